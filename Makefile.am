@@ -1,0 +1,45 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -include $(top_builddir)/config.h -I$(top_srcdir)/include -I$(top_srcdir) \
+	-DSYSCONFDIR='"$(sysconfdir)"'
+AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes \
+	-Wmissing-prototypes -Wformat=2 -Wvla $(WERROR_CFLAGS)
+AM_LDFLAGS = -Wl,-z,relro,-z,now -Wl,--as-needed
+
+TEST_CFLAGS = -std=gnu11 -pthread -Wall $(WERROR_CFLAGS) $(CMOCKA_CFLAGS)
+
+# Each fragment appends to these.
+lib_LTLIBRARIES =
+noinst_LTLIBRARIES =
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_LTLIBRARIES =
+check_PROGRAMS =
+dist_man_MANS =
+dist_doc_DATA = README.md LICENSE
+TESTS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST =
+PHONY_TARGETS =
+
+# A provider's entries for dat.conf.d.
+dropindir = $(sysconfdir)/dat.conf.d
+dist_dropin_DATA =
+
+include include/Makefile.inc
+include common/Makefile.inc
+include dat/Makefile.inc
+include dapl/Makefile.inc
+include providers/shm/Makefile.inc
+include providers/verbs/Makefile.inc
+include tools/Makefile.inc
+include tools/datinfo/Makefile.inc
+include etc/Makefile.inc
+include test/Makefile.inc
+include test/unit/Makefile.inc
+include test/conformance/Makefile.inc
+include test/tools/Makefile.inc
+include test/bench/Makefile.inc
+
+.PHONY: $(PHONY_TARGETS)

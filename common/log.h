@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* One-line messages to stderr or syslog. Each library has its own copy of this state. */
+#ifndef COMMON_LOG_H
+#define COMMON_LOG_H
+
+#include <dat2/dat_descriptor.h>
+#include <stdint.h>
+
+/* The words of a destination setting. */
+extern const DAT_SETTING_WORD log_destination_words[];
+
+extern uint32_t log_topics;
+
+/* Call once, before a second thread can log. */
+void log_configure(const char *prefix, uint32_t topics, const DAT_SETTING *destination);
+
+/* Escapes control characters, adds the prefix and the newline, and preserves errno. */
+void log_line(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
+
+#define log_topic(topic, ...)                  \
+	do {                                   \
+		if (log_topics & (topic))      \
+			log_line(__VA_ARGS__); \
+	} while (0)
+
+#endif

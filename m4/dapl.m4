@@ -1,0 +1,25 @@
+# DAPL_TRY_FLAGS(VARIABLE, FLAGS)
+# Appends FLAGS to VARIABLE if a program builds with them and draws no warning.
+AC_DEFUN([DAPL_TRY_FLAGS], [
+	AC_MSG_CHECKING([whether $CC accepts $2])
+	dapl_saved_cflags=$CFLAGS
+	CFLAGS="$CFLAGS -Werror $2"
+	AC_LINK_IFELSE([AC_LANG_PROGRAM()],
+		[AC_MSG_RESULT([yes]); $1="$$1 $2"],
+		[AC_MSG_RESULT([no])])
+	CFLAGS=$dapl_saved_cflags
+])
+
+# DAPL_OPTIONAL_PACKAGE(OPTION, PREFIX, MODULES, HELP)
+# Adds --with-OPTION and the conditional HAVE_PREFIX. Asking for what is absent is an error.
+AC_DEFUN([DAPL_OPTIONAL_PACKAGE], [
+	AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1], [$4 @<:@default: if found@:>@])],
+		[], [with_$1=auto])
+	AS_IF([test "$with_$1" != no], [
+		PKG_CHECK_MODULES([$2], [$3], [with_$1=yes], [
+			AS_IF([test "$with_$1" = yes], [AC_MSG_ERROR([--with-$1 needs $3])])
+			with_$1=no
+		])
+	])
+	AM_CONDITIONAL([HAVE_$2], [test "$with_$1" = yes])
+])
