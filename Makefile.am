@@ -6,7 +6,7 @@ AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wconversion -Wshadow -Wstrict-pro
 	-Wmissing-prototypes -Wformat=2 -Wvla $(WERROR_CFLAGS)
 AM_LDFLAGS = -Wl,-z,relro,-z,now -Wl,--as-needed
 
-TEST_CFLAGS = -std=gnu11 -pthread -Wall $(WERROR_CFLAGS) $(CMOCKA_CFLAGS)
+test_cflags = -std=gnu11 -pthread -Wall $(WERROR_CFLAGS) $(CMOCKA_CFLAGS)
 
 # Each fragment appends to these.
 lib_LTLIBRARIES =
