@@ -1,0 +1,26 @@
+# A test program linked with these runs from the build tree with no libtool wrapper script.
+test_ldflags = $(AM_LDFLAGS) -no-install
+
+TEST_EXTENSIONS = .sh
+SH_LOG_COMPILER = bash
+AM_TESTS_ENVIRONMENT = . '$(abs_top_builddir)/test/env';
+
+noinst_DATA = test/env test/dat.conf
+CLEANFILES += test/env test/dat.conf
+EXTRA_DIST += test/env.in test/dat.conf.in
+
+fill_in_directories = $(MKDIR_P) $(@D) && \
+	sed -e 's|@SOURCE_DIR@|$(abs_top_srcdir)|g' -e 's|@BUILD_DIR@|$(abs_top_builddir)|g'
+
+test/env: test/env.in Makefile
+	$(AM_V_GEN)$(fill_in_directories) $(srcdir)/test/env.in >$@
+
+test/dat.conf: test/dat.conf.in Makefile
+	$(AM_V_GEN)$(fill_in_directories) $(srcdir)/test/dat.conf.in >$@
+
+# For clang-tidy and clangd. Flags that only some targets have go in lint_cppflags.
+lint_cppflags = $(VERBS_CFLAGS) $(CMOCKA_CFLAGS)
+CLEANFILES += compile_flags.txt
+
+compile_flags.txt: Makefile config.h $(BUILT_SOURCES)
+	$(AM_V_GEN)printf '%s\n' -std=gnu11 $(DEFS) -I. $(AM_CPPFLAGS) $(lint_cppflags) >$@
