@@ -1,0 +1,12 @@
+# Linked into the registry and into every provider, and exported by none.
+noinst_LTLIBRARIES += libcommon.la
+libcommon_la_SOURCES = \
+	common/list.h \
+	common/log.c \
+	common/log.h \
+	common/settings.c \
+	common/settings.h \
+	common/text.c \
+	common/text.h \
+	common/util.h
+libcommon_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
