@@ -7,7 +7,8 @@ AM_TESTS_ENVIRONMENT = . '$(abs_top_builddir)/test/env';
 
 noinst_DATA = test/env test/dat.conf
 CLEANFILES += test/env test/dat.conf
-EXTRA_DIST += test/env.in test/dat.conf.in
+EXTRA_DIST += test/env.in test/dat.conf.in test/vm/run test/vm/build-image test/vm/init \
+	test/vm/boot test/vm/link
 
 fill_in_directories = $(MKDIR_P) $(@D) && \
 	sed -e 's|@SOURCE_DIR@|$(abs_top_srcdir)|g' -e 's|@BUILD_DIR@|$(abs_top_builddir)|g'
