@@ -1,0 +1,186 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: BSD-2-Clause
+# Runs Debian's programs on a chosen registry and provider, and judges them by their output.
+#
+# A case reads these variables, which a suite sets for one call or for many:
+#   provider        shm, shm-ring (shm without cross-memory attach), cma, scm or ucm
+#   server, client  REGISTRY/PROVIDER of each side, where each part is "ours" or "old"
+#   link            if set, the sides use rxe1 and rxe2, and packets must cross between them
+
+: "${top_srcdir:?}" "${top_builddir:?}" "${debian:?}" "${logs:?}" "${only?}"
+
+usual_stack=${INTEROP_STACK:-ours/ours}
+provider=shm
+server=$usual_stack
+client=$usual_stack
+link=''
+
+old_libraries=("$debian"/usr/lib/*/libdat2.so.2)
+declare -A library_folder=([ours]=$top_builddir/.libs [old]=${old_libraries[0]%/*})
+declare -A provider_library=([shm]=libdaploshm.so.2 [shm-ring]=libdaploshm.so.2
+	[cma]=libdaplofa.so.2 [scm]=libdaploscm.so.2 [ucm]=libdaploucm.so.2)
+declare -A pid
+addresses=(192.0.2.1 198.51.100.1 198.51.100.2)
+complaints='error|fail|unexpected|invalid|mismatch|wrong|\<err\>'
+
+# A pipe that stays empty: a read from it sleeps without the cost of a process.
+exec {never}<> <(:)
+
+# Fails the case, giving the reason.
+fail() {
+	echo "$*" >>"$log.verdict"
+	return 1
+}
+
+# The number of the Soft-RoCE device that side $1 uses.
+device_of() {
+	case ${link:+link}-$1 in
+	link-server) device=1 ;;
+	link-client) device=2 ;;
+	*) device=0 ;;
+	esac
+}
+
+# start SIDE PROGRAM ARGUMENT...
+start() {
+	local side=$1 stack=${!1} program=$2 device parameters='' settings=()
+	shift 2
+
+	device_of "$side"
+	case $provider in
+	shm-ring) settings=(DAPL_SHM_CMA=0) ;;
+	cma) parameters="rdma$device 0" ;;
+	scm | ucm) parameters="rxe$device 1" ;;
+	esac
+	[[ $provider-$stack != scm-*/old ]] || settings=("DAPL_SCM_NETDEV=rdma$device")
+	[[ $program == /* ]] || program=$debian/usr/bin/$program
+
+	printf '%s u2.0 nonthreadsafe default "%s" dapl.2.0 "%s" ""\n' "$adapter" \
+		"${library_folder[${stack#*/}]}/${provider_library[$provider]}" "$parameters" \
+		>"$log.$side.conf"
+	: >"$log.$side"
+	timeout --foreground --kill-after=5 "${INTEROP_TIMEOUT:-90}" stdbuf -oL env "${settings[@]}" \
+		DAT_OVERRIDE="$log.$side.conf" LD_LIBRARY_PATH="${library_folder[${stack%/*}]}" \
+		LD_DEBUG=files LD_DEBUG_OUTPUT="$log.$side.loader" \
+		"$program" "$@" </dev/null >>"$log.$side" 2>&1 {exchange_lock}>&- &
+	pid[$side]=$!
+}
+
+# await SIDE CONDITION...: waits until the condition holds; fails if the side ends first.
+await() {
+	local side=$1
+	shift
+	until "$@"; do
+		kill -0 "${pid[$side]}" 2>/dev/null || "$@" || fail "the $side ended before: $*" || return
+		read -r -t 0.05 -u "$never"
+	done
+	return 0
+}
+
+has_printed() {
+	[[ $(<"$log.$1") =~ $2 ]]
+}
+
+# The dtest family hands out the server's address on TCP port 15828 (0x3DD4); 0A is LISTEN.
+offers_address() {
+	[[ $(</proc/net/tcp) == *':3DD4 00000000:0000 0A'* ]]
+}
+
+gave_address() {
+	! offers_address
+}
+
+# finish SIDE: waits for the side to end, and checks which libraries it had loaded.
+finish() {
+	local side=$1 stack=${!1} status=0 loaded library
+
+	wait "${pid[$side]}" 2>/dev/null || status=$?
+	unset "pid[$side]"
+	((status != 124)) || fail "the $side timed out" || return
+	((status == 0)) || fail "the $side ended with status $status" || return
+
+	loaded=$(sed -n -E 's/.*calling init: (.*\/lib(dat2|daplo)[^/]*)$/\1/p' "$log.$side.loader".*)
+	[[ $loaded == *libdat2* && ($loaded == *libdaplo* || -n ${may_open_nothing:-}) ]] ||
+		fail "the $side loaded only: $loaded" || return
+	while read -r library; do
+		[[ $library == "${library_folder[${stack%/*}]}/libdat2.so.2" ||
+			$library == "${library_folder[${stack#*/}]}/${provider_library[$provider]}" ]] ||
+			fail "the $side loaded $library" || return
+	done <<<"$loaded"
+}
+
+# judge SIDE PATTERN...: the side ends well, prints every pattern and makes no complaint,
+# other than lines that match $tolerated.
+judge() {
+	local side=$1 pattern line
+	shift
+
+	finish "$side" || return
+	for pattern; do
+		has_printed "$side" "$pattern" || fail "the $side never printed: $pattern" || return
+	done
+	while IFS= read -r line; do
+		[[ -n ${tolerated:-} && $line =~ $tolerated ]] || fail "the $side said: $line" || return
+	done < <(grep -aiE "$complaints" "$log.$side")
+}
+
+# Starts both sides of a program of the dtest family. Only one pair at a time can use the port.
+start_pair() {
+	flock "$exchange_lock"
+	start server "$@" -P "$adapter" -s
+	await server offers_address || return
+	start client "$@" -P "$adapter" ${client_flag:+"$client_flag"} -h "$server_address"
+	await client gave_address || return
+	flock --unlock "$exchange_lock"
+}
+
+judge_pair() {
+	judge client "$@" && judge server "$@"
+}
+
+link_packets() {
+	"$top_srcdir/test/vm/link" packets
+}
+
+run_case() {
+	local before after exchange_lock adapter=ofa-v2-${provider%-ring} device server_address
+
+	device_of server
+	server_address=${addresses[device]}
+	[[ $provider != shm* ]] || server_address=127.0.0.1
+	exec {exchange_lock}>"$scratch/exchange.lock"
+	trap 'kill "${pid[@]}" 2>/dev/null; wait' EXIT
+
+	[[ -n $link ]] || { "$@"; return; }
+	read -r -a before < <(link_packets)
+	"$@" || return
+	read -r -a after < <(link_packets)
+	((after[0] - before[0] >= 20 && after[1] - before[1] >= 20)) ||
+		fail "too few packets crossed the link: from ${before[*]} to ${after[*]}"
+}
+
+# check PROGRAM ARGUMENT...: runs the function case_PROGRAM and prints one line of result.
+check() {
+	local name=$provider log pattern reason began=$SECONDS
+
+	[[ $server == "$usual_stack" && $client == "$usual_stack" ]] ||
+		name+=" server=$server client=$client"
+	name+="${link:+ link}: $*"
+	[[ $name =~ $only ]] || return 0
+
+	while IFS=$'\t' read -r pattern reason; do
+		# shellcheck disable=SC2053 # the list holds patterns
+		if [[ $pattern != '#'* && $name == $pattern ]]; then
+			echo "SKIP: $name ($reason)"
+			return
+		fi
+	done <"$top_srcdir/test/interop/exclusions"
+
+	log=$logs/${name//[^a-zA-Z0-9]/_}
+	if (run_case "case_$1" "${@:2}"); then
+		echo "PASS: $name ($((SECONDS - began)) s)"
+	else
+		echo "FAIL: $name"
+		{ echo "---- $name" && tail -n 25 "$log".@(verdict|server|client); } >"$log.failure"
+	fi
+}

@@ -1,0 +1,88 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: BSD-2-Clause
+# How each of Debian's programs is started, and what it prints when it has really passed.
+
+case_dtest() {
+	local result='Message PingPong.*RDMA write \(bi-direction\)'
+
+	case " $* " in
+	*' -'[WD]' '*) result='RDMA write PingPong' ;;
+	*' -w '*) result='RDMA write \((bi|uni)-direction\)' ;;
+	esac
+	start_pair dtest "$@" && judge_pair "$result" 'DAPL Test Complete\. PASSED'
+}
+
+case_dtestx() {
+	local results=('IMMEDIATE_DATA test - PASSED' 'CMP_SWAP test - PASSED'
+		'FETCH_ADD test - PASSED' 'immed/atomic test PASSED')
+
+	case " $* " in
+	*' -q '*)
+		start client dtestx -P "$adapter" "$@"
+		judge client 'Open_Query: Provider Specific Attribute\[[0-9]+\] DAT_IB_RDMA_READ=TRUE'
+		return
+		;;
+	*' -'[uU]' '*) results=('UD test PASSED') ;;
+	esac
+	client_flag=-c start_pair dtestx "$@" && judge_pair "${results[@]}"
+}
+
+# case_dtestcm -c CONNECTIONS ...
+case_dtestcm() {
+	start_pair dtestcm "$@" && judge_pair "ALL $2 CONNECTED" 'DAPL Connection Test Complete'
+}
+
+# case_dtestsrq -c CONNECTIONS ...
+case_dtestsrq() {
+	start server dtestsrq "$@" -P "$adapter" -s
+	await server has_printed server 'server ready' || return
+	start client dtestsrq "$@" -P "$adapter" -h "$server_address"
+	judge_pair "ALL $2 CONNECTED" 'SRQ Test Complete'
+}
+
+# dapltest_session RESULT MODE ARGUMENT...: a server, one client, and a client that stops it.
+dapltest_session() {
+	local result=$1 mode=$2 common=(-D "$adapter" -n "${qualifier:-62000}")
+	shift 2
+
+	start server dapltest -T S "${common[@]}"
+	await server has_printed server 'Service Point Ready' || return
+	start client dapltest -T "$mode" "${common[@]}" -s "$server_address" "$@"
+	judge client "$result" 'End of Work' || return
+	await server has_printed server 'Service Point Ready.*Service Point Ready' || return
+	start client dapltest -T Q "${common[@]}" -s "$server_address"
+	judge client 'End of Work' && judge server 'DT_cs_Server .*Exiting'
+}
+
+dapltest_limits() {
+	local results=() object
+
+	for object in PZs CNOs EVDs EPs RSPs PSPs LMRs; do
+		results+=("$object created: $2"$'\n')
+	done
+	start client dapltest -T L -D "$adapter" "$@"
+	# It posts receives until one is refused.
+	tolerated='dat_ep_post_recv fails: DAT_INSUFFICIENT_RESOURCES' \
+		judge client "IAs opened: $2"$'\n' "${results[@]}" 'recv buffers posted per EP: [1-9]'
+}
+
+# It prints "Result: PASS" even after a failed assertion, which "judge" finds as a complaint.
+dapltest_functional() {
+	start client dapltest -T F -D "$adapter" -s "$server_address" "$@"
+	may_open_nothing=yes tolerated='^\s*Description|passing an invalid handle' \
+		judge client 'Result: PASS'
+}
+
+case_dapltest() {
+	case $2 in
+	T) dapltest_session 'Total WQE|Test completed successfully' "${@:2}" ;;
+	P) dapltest_session 'raw: R[WR], ' "${@:2}" ;;
+	L) dapltest_limits "${@:3}" ;;
+	F) dapltest_functional "${@:3}" ;;
+	esac
+}
+
+case_load-local() {
+	start client "$top_builddir/test/interop/load-local" "$adapter"
+	judge client "opened and closed $adapter"
+}
