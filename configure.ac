@@ -36,7 +36,7 @@ AS_IF([test "$enable_lto" = yes], [
 ])
 AC_SUBST([LTO_CFLAGS])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile dat/dat2.pc])
 AC_OUTPUT
 
 AC_MSG_NOTICE([$PACKAGE_STRING

@@ -4,7 +4,13 @@
 #define COMMON_LOG_H
 
 #include <dat2/dat_descriptor.h>
+#include <stdarg.h>
 #include <stdint.h>
+
+enum log_destination {
+	LOG_TO_STDERR = 0x1,
+	LOG_TO_SYSLOG = 0x2,
+};
 
 /* The words of a destination setting. */
 extern const DAT_SETTING_WORD log_destination_words[];
@@ -16,6 +22,11 @@ void log_configure(const char *prefix, uint32_t topics, const DAT_SETTING *desti
 
 /* Escapes control characters, adds the prefix and the newline, and preserves errno. */
 void log_line(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
+
+/* log_line() without the state, for the registry: linked statically, it shares a provider's copy.
+ */
+void log_write(const char *prefix, uint32_t destinations, const char *format, va_list arguments)
+	__attribute__((format(printf, 3, 0)));
 
 #define log_topic(topic, ...)                  \
 	do {                                   \

@@ -59,16 +59,16 @@ bool setting_parse(const DAT_SETTING *setting, const char *text, uint32_t *value
 void setting_syntax(const DAT_SETTING *setting, char syntax[SETTING_SYNTAX_MAX])
 {
 	if (setting->kind == DAT_SETTING_MASK)
-		(void)snprintf(syntax, SETTING_SYNTAX_MAX, "a comma-separated list of numbers");
+		snprintf(syntax, SETTING_SYNTAX_MAX, "a comma-separated list of numbers");
 	else
-		(void)snprintf(syntax, SETTING_SYNTAX_MAX, "a number from %u to %u",
-			       setting->minimum, setting->maximum);
+		snprintf(syntax, SETTING_SYNTAX_MAX, "a number from %u to %u", setting->minimum,
+			 setting->maximum);
 
 	for (const DAT_SETTING_WORD *word = setting->words; word && word->word; word++) {
 		size_t used = strlen(syntax);
 
-		(void)snprintf(syntax + used, SETTING_SYNTAX_MAX - used, "%s %s",
-			       word == setting->words ? ", or" : ",", word->word);
+		snprintf(syntax + used, SETTING_SYNTAX_MAX - used, "%s %s",
+			 word == setting->words ? ", or" : ",", word->word);
 	}
 }
 

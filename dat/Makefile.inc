@@ -1,0 +1,41 @@
+# The parser alone, for its tests and its fuzzer.
+datconf_sources = \
+	dat/datconf.c \
+	dat/datconf.h \
+	dat/line.c \
+	dat/line.h \
+	dat/parser.c \
+	dat/search.c
+
+lib_LTLIBRARIES += libdat2.la
+libdat2_la_SOURCES = \
+	$(datconf_sources) \
+	dat/discovery.c \
+	dat/dispatch.c \
+	dat/extension.c \
+	dat/handle.h \
+	dat/ia.c \
+	dat/library.c \
+	dat/library.h \
+	dat/nearest.c \
+	dat/nearest.h \
+	dat/reason.c \
+	dat/reason.h \
+	dat/registration.c \
+	dat/registration.h \
+	dat/registry.c \
+	dat/registry.h \
+	dat/related.c \
+	dat/resolve.c \
+	dat/resolve.h \
+	dat/settings.c \
+	dat/settings.h \
+	dat/strerror.c
+libdat2_la_LIBADD = libcommon.la
+# Providers stay loaded and keep pointers into the registry, so it stays too.
+libdat2_la_LDFLAGS = $(AM_LDFLAGS) -version-info 2:0:0 -Wl,-z,nodelete \
+	-Wl,--version-script=$(srcdir)/dat/libdat2.map
+EXTRA_libdat2_la_DEPENDENCIES = dat/libdat2.map
+EXTRA_DIST += dat/libdat2.map
+
+pkgconfig_DATA = dat/dat2.pc

@@ -211,7 +211,7 @@ typedef struct dat_os_wait_proxy_agent {
 #define DAT_IW_EXTENSION 2
 
 typedef int DAT_EXTENDED_OP;
-/* The registry takes an operation with one of these bits for an open or a close. */
+/* The registry itself sees to these two, which open and close an adapter by name. */
 #define DAT_OPEN_EXTENSION_BASE 0x1000
 #define DAT_CLOSE_EXTENSION_BASE 0x2000
 

@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The process's one registry: its lock, its configuration and its list of adapters. */
+#include "dat/registry.h"
+
+#include "dat/datconf.h"
+#include "dat/settings.h"
+
+#include <pthread.h>
+
+static const char *const candidates[] = {
+	SYSCONFDIR "/dat.conf", /* NOLINT(bugprone-suspicious-missing-comma): one path */
+	"/etc/dat.conf",	"/etc/rdma/dat.conf", "/etc/ofed/dat.conf", NULL,
+};
+
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static unsigned int lock_depth;
+static int holder_cancel_state;
+
+static struct datconf config;
+static bool is_read;
+static bool is_discovered;
+static const DAT_CONFIG_FINDING *const *unlogged_findings = &config.lists.findings;
+
+void registry_lock(void)
+{
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&lock);
+	if (lock_depth++ == 0)
+		holder_cancel_state = cancel_state;
+}
+
+void registry_unlock(void)
+{
+	int cancel_state = --lock_depth == 0 ? holder_cancel_state : PTHREAD_CANCEL_DISABLE;
+
+	pthread_mutex_unlock(&lock);
+	pthread_setcancelstate(cancel_state, NULL);
+}
+
+static void log_entries(const DAT_CONFIG_ENTRY *entry)
+{
+	for (; entry; entry = entry->next)
+		registry_log(TOPIC_CONFIG, "%s:%u: %s %s u%u.%u %s \"%s\"", entry->file,
+			     entry->line, entry->is_discovered ? "discovered" : "entry",
+			     entry->ia_name, entry->api_major, entry->api_minor, entry->library,
+			     entry->ia_params);
+}
+
+static void log_finding(const DAT_CONFIG_FINDING *finding)
+{
+	static const char *const severities[] = {
+		[DAT_SEVERITY_NOTE] = "note",
+		[DAT_SEVERITY_WARNING] = "warning",
+		[DAT_SEVERITY_ERROR] = "error",
+	};
+	enum registry_topic topic =
+		finding->severity == DAT_SEVERITY_NOTE ? TOPIC_NOTES : TOPIC_ERRORS;
+
+	/* With a precision of 0, line 0 prints as nothing. */
+	registry_log(topic, "%s%s%.0u: %s: %s", finding->file, finding->line ? ":" : "",
+		     finding->line, severities[finding->severity], finding->text);
+}
+
+static void load(enum registry_extent extent)
+{
+	if (!is_read) {
+		struct datconf_search search = { registry_override(), candidates,
+						 SYSCONFDIR "/dat.conf.d" };
+
+		is_read = true;
+		datconf_init(&config);
+		datconf_read(&config, &search);
+		for (const DAT_CONFIG_FILE *file = config.lists.files; file; file = file->next)
+			registry_log(TOPIC_CONFIG, "reading %s", file->path);
+		log_entries(config.lists.entries);
+	}
+	if (extent == REGISTRY_DISCOVERED && !is_discovered) {
+		const DAT_CONFIG_ENTRY *const *first_new = config.entries_end;
+
+		is_discovered = true;
+		datconf_discover(&config);
+		log_entries(*first_new);
+	}
+}
+
+const DAT_CONFIG *registry_config(enum registry_extent extent)
+{
+	load(extent);
+	for (; *unlogged_findings; unlogged_findings = &(*unlogged_findings)->next)
+		log_finding(*unlogged_findings);
+	return config.out_of_memory ? NULL : &config.lists;
+}
+
+const DAT_CONFIG *dat_registry_config(void)
+{
+	const DAT_CONFIG *lists;
+
+	registry_lock();
+	load(REGISTRY_DISCOVERED);
+	unlogged_findings = config.findings_end;
+	lists = registry_config(REGISTRY_DISCOVERED);
+	registry_unlock();
+	return lists;
+}
+
+void registry_entry_info(const DAT_CONFIG_ENTRY *entry, DAT_PROVIDER_INFO *info)
+{
+	*info = (DAT_PROVIDER_INFO){
+		.dapl_version_major = entry->api_major,
+		.dapl_version_minor = entry->api_minor,
+		.is_thread_safe = entry->is_thread_safe,
+	};
+	snprintf(info->ia_name, sizeof(info->ia_name), "%s", entry->ia_name);
+}
+
+DAT_RETURN dat_registry_list_providers(DAT_COUNT capacity, DAT_COUNT *count,
+				       DAT_PROVIDER_INFO *list[])
+{
+	const DAT_CONFIG *lists;
+	DAT_COUNT filled = 0;
+
+	if (!count)
+		return DAT_FAILURE(DAT_INVALID_PARAMETER, DAT_INVALID_ARG2);
+	registry_lock();
+	lists = registry_config(REGISTRY_DISCOVERED);
+	registry_unlock();
+	if (!lists)
+		return DAT_FAILURE(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY);
+
+	*count = (DAT_COUNT)config.listed_count;
+	if (capacity <= 0)
+		return DAT_FAILURE(DAT_INVALID_PARAMETER, DAT_INVALID_ARG1);
+	if (!list)
+		return DAT_FAILURE(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3);
+
+	/* A list that is too short is no error: Open MPI has room for 8. */
+	for (const DAT_CONFIG_ENTRY *entry = lists->entries; entry && filled < capacity;
+	     entry = entry->next) {
+		if (!entry->position)
+			continue;
+		if (!list[filled])
+			return DAT_FAILURE(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3);
+		registry_entry_info(entry, list[filled++]);
+	}
+	*count = filled;
+	return DAT_SUCCESS;
+}
+
+const DAT_LIBRARY_VERSION *dat_library_version(void)
+{
+	static const DAT_LIBRARY_VERSION version = {
+		.name = PACKAGE_NAME,
+		.release = PACKAGE_VERSION,
+		.api_major = DAT_VERSION_MAJOR,
+		.api_minor = DAT_VERSION_MINOR,
+	};
+
+	return &version;
+}
