@@ -23,8 +23,8 @@ CLEANFILES =
 EXTRA_DIST =
 PHONY_TARGETS =
 
-# A provider's entries for dat.conf.d.
-dropindir = $(sysconfdir)/dat.conf.d
+# A provider's entries for dat.conf.d. These are the originals, which etc/ copies into place.
+dropindir = $(pkgdatadir)/dat.conf.d
 dist_dropin_DATA =
 
 include include/Makefile.inc

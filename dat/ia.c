@@ -127,6 +127,14 @@ DAT_RETURN dat_ia_close(DAT_IA_HANDLE ia, DAT_CLOSE_FLAGS flags)
 	return status;
 }
 
+const DAT_CONFIG_ENTRY *dat_ia_config_entry(DAT_IA_HANDLE ia)
+{
+	const struct registration *registration =
+		handle_is_object(ia) ? NULL : registrations[DAT_IA_HANDLE_TO_UL(ia)];
+
+	return registration ? registration->entry : NULL;
+}
+
 static DAT_IA_HANDLE find_index(DAT_IA_HANDLE object)
 {
 	/* A new IA may get the address of one whose slot is not yet cleared: prefer the live one.

@@ -80,6 +80,9 @@ typedef struct dat_config {
  */
 const DAT_CONFIG *dat_registry_config(void);
 
+/* The entry behind an open IA, or NULL if there is no such IA or the program registered it. */
+const DAT_CONFIG_ENTRY *dat_ia_config_entry(DAT_IA_HANDLE ia);
+
 /* Opening one entry, step by step. */
 
 typedef enum dat_open_step {

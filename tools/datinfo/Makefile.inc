@@ -1,0 +1,20 @@
+bin_PROGRAMS += datinfo
+datinfo_SOURCES = \
+	tools/datinfo/attributes.c \
+	tools/datinfo/check.c \
+	tools/datinfo/datinfo.h \
+	tools/datinfo/environment.c \
+	tools/datinfo/explain.c \
+	tools/datinfo/generate.c \
+	tools/datinfo/main.c \
+	tools/datinfo/report.c \
+	tools/datinfo/report.h \
+	tools/datinfo/survey.c \
+	tools/datinfo/survey.h \
+	tools/datinfo/table.c
+datinfo_LDADD = libdat2.la tools/lib/libwriter.la
+
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = tools/datinfo/completion/datinfo
+dist_man_MANS += man/datinfo.1
+dist_doc_DATA += docs/diagnostics.md

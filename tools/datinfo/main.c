@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* datinfo shows the DAT adapters of this host, and says why one will not open. */
+#include "tools/datinfo/datinfo.h"
+
+#include <errno.h>
+#include <error.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define EXIT_USAGE 2
+
+enum mode {
+	MODE_ADAPTERS,
+	MODE_CHECK = 'c',
+	MODE_ENVIRONMENT = 'e',
+	MODE_GENERATE = 'g',
+	MODE_NAMES = 'n',
+};
+
+struct arguments {
+	enum mode mode;
+	bool json;
+	char *operand;
+};
+
+static const char help[] =
+	"Usage: datinfo [--json] [NAME | --check [FILE] | --generate | --env | --names]\n"
+	"Show this host's DAT adapters, and why one will not open.\n"
+	"\n"
+	"  (nothing)           try every adapter, and show the ready ones first\n"
+	"  NAME                its attributes, or step by step why it will not open\n"
+	"  -c, --check [FILE]  look for mistakes in the configuration, or in FILE\n"
+	"  -g, --generate      print a dat.conf with the adapters that open here\n"
+	"  -e, --env           show every setting, and variables that are none\n"
+	"  -n, --names         list the names as programs get them, opening none\n"
+	"  -j, --json          print one JSON object\n"
+	"  -h, --help          show this help\n"
+	"  -V, --version       show the versions of datinfo and of the libdat2 in use\n"
+	"\n"
+	"Exit status: 0 if all is well, 1 if not, 2 for a mistake in the command.\n";
+
+static _Noreturn void usage_error(const char *text)
+{
+	if (text)
+		error(0, 0, "%s", text);
+	fputs("Try 'datinfo --help'.\n", stderr);
+	exit(EXIT_USAGE);
+}
+
+static void print_version(void)
+{
+	const DAT_LIBRARY_VERSION *library = dat_library_version();
+
+	printf("datinfo (%s) %s\nlibdat2 (%s) %s, uDAPL %u.%u\n", PACKAGE_NAME, PACKAGE_VERSION,
+	       library->name, library->release, library->api_major, library->api_minor);
+}
+
+static struct arguments parse_arguments(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "check", no_argument, NULL, MODE_CHECK },
+		{ "env", no_argument, NULL, MODE_ENVIRONMENT },
+		{ "generate", no_argument, NULL, MODE_GENERATE },
+		{ "names", no_argument, NULL, MODE_NAMES },
+		{ "json", no_argument, NULL, 'j' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },
+		{ 0 },
+	};
+	struct arguments arguments = { MODE_ADAPTERS, false, NULL };
+	int option;
+
+	while ((option = getopt_long(argc, argv, "cegnjhV", options, NULL)) != -1) {
+		switch (option) {
+		case 'j':
+			arguments.json = true;
+			break;
+		case 'h':
+			fputs(help, stdout);
+			exit(EXIT_SUCCESS);
+		case 'V':
+			print_version();
+			exit(EXIT_SUCCESS);
+		case '?':
+			usage_error(NULL);
+		default:
+			if (arguments.mode != MODE_ADAPTERS)
+				usage_error(
+					"give only one of --check, --generate, --env and --names");
+			arguments.mode = (enum mode)option;
+		}
+	}
+	if (optind < argc && (arguments.mode == MODE_ADAPTERS || arguments.mode == MODE_CHECK))
+		arguments.operand = argv[optind++];
+	if (optind < argc)
+		usage_error("too many arguments");
+	if (arguments.operand && !*arguments.operand)
+		usage_error("the argument is empty");
+	return arguments;
+}
+
+/* The providers of dapl 2.1 log to stdout: send that to stderr, and keep the real one. */
+static FILE *claim_stdout(void)
+{
+	int fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
+
+	if (!out)
+		error(EXIT_FAILURE, errno, "standard output");
+	dup2(STDERR_FILENO, STDOUT_FILENO);
+	return out;
+}
+
+static bool wants_colour(FILE *out)
+{
+	const char *refusal = getenv("NO_COLOR");
+	const char *terminal = getenv("TERM");
+
+	return isatty(fileno(out)) && !(refusal && *refusal) && terminal &&
+	       strcmp(terminal, "dumb") != 0;
+}
+
+static bool run(struct report *report, const DAT_CONFIG *config, const struct arguments *arguments)
+{
+	switch (arguments->mode) {
+	case MODE_CHECK:
+		return show_check(report, config);
+	case MODE_ENVIRONMENT:
+		return show_environment(report, config);
+	case MODE_GENERATE:
+		return show_generated(report, config);
+	case MODE_NAMES:
+		return show_names(report, config);
+	default:
+		return arguments->operand ? show_adapter(report, config, arguments->operand) :
+					    show_table(report, config);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	struct arguments arguments;
+	const DAT_CONFIG *config;
+	struct report report;
+	struct json json;
+	bool is_well;
+
+	program_invocation_name = argv[0] = program_invocation_short_name;
+	arguments = parse_arguments(argc, argv);
+	if (arguments.mode == MODE_CHECK && arguments.operand)
+		setenv("DAT_OVERRIDE",
+		       strcmp(arguments.operand, "-") == 0 ? "/dev/stdin" : arguments.operand, 1);
+
+	json = (struct json){ .out = claim_stdout() };
+	report = (struct report){ json.out, wants_colour(json.out), arguments.json ? &json : NULL };
+	config = dat_registry_config();
+	if (!config)
+		error(EXIT_FAILURE, ENOMEM, "cannot read the configuration");
+
+	if (arguments.json)
+		json_open(&json, NULL, '{');
+	is_well = run(&report, config, &arguments);
+	if (arguments.json)
+		json_close(&json, '}');
+	if (ferror(report.out) || fclose(report.out) != 0)
+		error(EXIT_FAILURE, errno, "standard output");
+	return is_well ? EXIT_SUCCESS : EXIT_FAILURE;
+}

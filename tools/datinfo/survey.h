@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Tries every entry of the configuration, and keeps what came of it. */
+#ifndef TOOLS_DATINFO_SURVEY_H
+#define TOOLS_DATINFO_SURVEY_H
+
+#include <arpa/inet.h>
+#include <dat2/dat_diagnostics.h>
+#include <stdbool.h>
+
+struct adapter {
+	const DAT_CONFIG_ENTRY *entry;
+	DAT_UINT32 position; /* of its name in the list that programs get, or 0 */
+	DAT_RETURN status;
+	DAT_OPEN_STEP step;
+	char *reason;
+	const struct adapter *chosen; /* the first of its name that opens, or NULL */
+	char device[DAT_NAME_MAX_LENGTH];
+	char address[INET6_ADDRSTRLEN];
+};
+
+struct survey {
+	struct adapter *adapters; /* in the configuration's order, without wildcards */
+	size_t count;
+	size_t ready_count;
+};
+
+/* A program that asks for the name gets this one. */
+static inline bool adapter_is_ready(const struct adapter *adapter)
+{
+	return adapter->chosen == adapter;
+}
+
+bool entry_is_wildcard(const DAT_CONFIG_ENTRY *entry);
+
+struct survey survey_take(const DAT_CONFIG *config);
+void survey_free(struct survey *survey);
+
+/* Gives "" for anything but an IP address. */
+void format_address(const struct sockaddr *address, char text[INET6_ADDRSTRLEN]);
+
+#endif
