@@ -1,0 +1,45 @@
+dist_doc_DATA += docs/calls.md
+EXTRA_DIST += test/conformance/without-cma.sh
+
+if HAVE_CMOCKA
+check_PROGRAMS += test/conformance/conformance
+TESTS += test/conformance/conformance test/conformance/without-cma.sh
+
+test_conformance_conformance_CFLAGS = $(test_cflags)
+test_conformance_conformance_LDFLAGS = $(test_ldflags)
+test_conformance_conformance_LDADD = libdat2.la $(CMOCKA_LIBS)
+# Topics run in this order.
+test_conformance_conformance_SOURCES = \
+	test/conformance/harness/ends.c \
+	test/conformance/harness/fixture.c \
+	test/conformance/harness/fixture.h \
+	test/conformance/harness/harness.h \
+	test/conformance/harness/ranks.c \
+	test/conformance/harness/runner.c \
+	test/conformance/exclusions.c \
+	test/conformance/library.c \
+	test/conformance/ia.c \
+	test/conformance/attributes.c \
+	test/conformance/handles.c \
+	test/conformance/evd.c \
+	test/conformance/cno.c \
+	test/conformance/lmr.c \
+	test/conformance/ep.c \
+	test/conformance/connect.c \
+	test/conformance/service_points.c \
+	test/conformance/disconnect.c \
+	test/conformance/dto.c \
+	test/conformance/protection.c \
+	test/conformance/transfers.c \
+	test/conformance/polled.c \
+	test/conformance/rmr.c \
+	test/conformance/srq.c \
+	test/conformance/immediate.c \
+	test/conformance/atomics.c \
+	test/conformance/counters.c \
+	test/conformance/ud.c \
+	test/conformance/threads.c \
+	test/conformance/consumers.c \
+	test/conformance/mpi.c \
+	test/conformance/model.c
+endif

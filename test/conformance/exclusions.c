@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The exclusion list: the only way for a test to be skipped. */
+#include "harness/fixture.h"
+
+#include <fnmatch.h>
+
+#define PROVIDER "DAT_IB_PROVIDER_NAME"
+
+/* Tests are skipped where a named provider attribute, "" if it is absent, matches a pattern. */
+static const struct exclusion {
+	const char *tests;
+	const char *attribute;
+	const char *values;
+	const char *reason;
+} exclusions[] = {
+	{ "ud.*", DAT_IB_ATTR_UD, "!(TRUE)", "the adapter does not advertise UD endpoints" },
+	{ "atomics.*", DAT_IB_ATTR_FETCH_AND_ADD, "!(TRUE)", "the device has no atomics" },
+	{ "immediate.*", DAT_IB_ATTR_IMMED_DATA, "!(TRUE)", "the device has no immediate data" },
+	{ "disconnect.death_of_*", PROVIDER, "UCM",
+	  "nothing outlives a ucm process to tell its peers" },
+	{ "*ipv[46]_address*", PROVIDER, "UCM", "a ucm address names a queue pair, not a host" },
+};
+
+const char *exclusion_reason(const char *test_name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(exclusions); i++) {
+		const struct exclusion *exclusion = &exclusions[i];
+
+		if (!fnmatch(exclusion->tests, test_name, FNM_EXTMATCH) &&
+		    !fnmatch(exclusion->values, named_attribute(exclusion->attribute),
+			     FNM_EXTMATCH))
+			return exclusion->reason;
+	}
+	return NULL;
+}

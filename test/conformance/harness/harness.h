@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * How tests are declared and run. cmocka's process never calls DAT: it hands each test to one or
+ * more worker processes, the test's ranks, and replaces them if one fails, crashes or hangs. An
+ * assertion may therefore fail in any thread of any rank.
+ */
+#ifndef CONFORMANCE_HARNESS_H
+#define CONFORMANCE_HARNESS_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define KiB ((size_t)1024)
+#define MiB (1024 * KiB)
+
+/* Times are in microseconds, as in DAT. */
+#define MILLISECOND 1000U
+#define SECOND (1000 * MILLISECOND)
+/* The longest wait for something that must happen. */
+#define PATIENCE (20 * SECOND)
+/* How long to watch for something that must not happen. */
+#define MOMENT (10 * MILLISECOND)
+
+#define RANKS_MAX 4
+
+struct test {
+	const char *file;
+	const char *function;
+	void (*run)(void);
+	int ranks;
+	char name[128]; /* topic.function */
+};
+
+void register_test(struct test *test);
+
+/* Declares a test whose body runs in @count processes at once. */
+#define TEST_ON_RANKS(count, function)                                                  \
+	static void function(void);                                                     \
+	__attribute__((constructor)) static void register_##function(void)              \
+	{                                                                               \
+		static struct test test = { __FILE__, #function, function, count, "" }; \
+		register_test(&test);                                                   \
+	}                                                                               \
+	static void function(void)
+#define TEST(function) TEST_ON_RANKS(1, function)
+
+/* What the runner and all the ranks can see of one rank. */
+struct rank_board {
+	atomic_uint barriers;
+	atomic_bool dying;
+	const char *_Atomic file;
+	atomic_int line;
+	unsigned char offer[256];
+};
+
+extern struct rank_board *boards;
+extern int rank;
+extern int rank_count;
+
+/* Evaluates @expression, and leaves its place in the test for the report of a failure. */
+#ifdef INSIDE_HARNESS
+#define TRACED(expression) (expression)
+#else
+#define TRACED(expression) (trace(__FILE__, __LINE__), (expression))
+#endif
+void trace(const char *file, int line);
+
+/* Waits, with no DAT call, for every living rank. */
+void barrier(void);
+/* Fills @all with the @size bytes that each rank offers. */
+void gather(const void *mine, void *all, size_t size);
+/* Gives every rank the bytes that @root has. */
+void broadcast(int root, void *data, size_t size);
+/* Ends this rank by SIGKILL, which is then no failure. */
+_Noreturn void die(void);
+
+uint64_t now(void);
+void pause_for(uint64_t microseconds);
+void fail_after(uint64_t deadline, const char *condition);
+/* Spins until @condition holds. */
+#define await(condition)                                                             \
+	for (uint64_t deadline_ = TRACED(now()) + (uint64_t)PATIENCE; !(condition);) \
+	fail_after(deadline_, #condition)
+
+pthread_t start_thread(void *(*function)(void *), void *argument);
+void *join_thread(pthread_t thread);
+
+/* A repeatable number from 0 to @bound - 1. */
+uint32_t random_below(uint64_t *state, size_t bound);
+/* The seed of the random tests: DAT_TEST_SEED, or 1. */
+uint64_t test_seed(void);
+
+/* Why the open adapter cannot run this test, or NULL. */
+const char *exclusion_reason(const char *test_name);
+
+#endif

@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the processes and threads of one test use to keep in step, with no help from DAT. */
+#define INSIDE_HARNESS
+#include "harness.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+struct rank_board *boards;
+int rank;
+int rank_count;
+
+void trace(const char *file, int line)
+{
+	atomic_store_explicit(&boards[rank].file, file, memory_order_relaxed);
+	atomic_store_explicit(&boards[rank].line, line, memory_order_relaxed);
+}
+
+/* A rank that never arrives fails by its own deadline, or by the runner's. */
+void barrier(void)
+{
+	unsigned int reached = ++boards[rank].barriers;
+
+	for (int other = 0; other < rank_count; other++)
+		while (boards[other].barriers < reached && !boards[other].dying)
+			pause_for(200);
+}
+
+static void offer(const void *data, size_t size)
+{
+	assert_true(size <= sizeof(boards->offer));
+	memcpy(boards[rank].offer, data, size);
+	barrier();
+}
+
+void gather(const void *mine, void *all, size_t size)
+{
+	offer(mine, size);
+	for (int other = 0; other < rank_count; other++)
+		memcpy((char *)all + (size_t)other * size, boards[other].offer, size);
+	barrier();
+}
+
+void broadcast(int root, void *data, size_t size)
+{
+	offer(data, size);
+	memcpy(data, boards[root].offer, size);
+	barrier();
+}
+
+void die(void)
+{
+	boards[rank].dying = true;
+	raise(SIGKILL);
+	abort();
+}
+
+uint64_t now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_nsec / 1000;
+}
+
+void pause_for(uint64_t microseconds)
+{
+	usleep((useconds_t)microseconds);
+}
+
+void fail_after(uint64_t deadline, const char *condition)
+{
+	if (now() > deadline)
+		fail_msg("gave up waiting for: %s", condition);
+	sched_yield();
+}
+
+/* The stack is as small as dapltest's. */
+pthread_t start_thread(void *(*function)(void *), void *argument)
+{
+	size_t least = (size_t)PTHREAD_STACK_MIN;
+	pthread_attr_t attr;
+	pthread_t thread;
+
+	pthread_attr_init(&attr);
+	assert_int_equal(pthread_attr_setstacksize(&attr, least > 64 * KiB ? least : 64 * KiB), 0);
+	assert_int_equal(pthread_create(&thread, &attr, function, argument), 0);
+	pthread_attr_destroy(&attr);
+	return thread;
+}
+
+void *join_thread(pthread_t thread)
+{
+	void *result;
+
+	assert_int_equal(pthread_join(thread, &result), 0);
+	return result;
+}
+
+uint32_t random_below(uint64_t *state, size_t bound)
+{
+	*state = *state * 6364136223846793005U + 1442695040888963407U;
+	return (uint32_t)((*state >> 32) * bound >> 32);
+}
+
+uint64_t test_seed(void)
+{
+	const char *text = getenv("DAT_TEST_SEED");
+
+	return text ? strtoull(text, NULL, 0) : 1;
+}

@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The cmocka program: gives each test to worker processes and judges how they end. */
+#define INSIDE_HARNESS
+#include "fixture.h"
+
+#include <fnmatch.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define TESTS_MAX 512
+#define TEST_TIME_LIMIT_MS (120 * 1000)
+
+/* Workers outlive a test because loading a provider is slow. Being forks, they share addresses. */
+struct worker {
+	pid_t pid;
+	int socket;
+};
+
+struct order {
+	const struct test *test; /* NULL: exit */
+};
+
+struct verdict {
+	const char *exclusion; /* NULL: passed */
+};
+
+static struct test *tests[TESTS_MAX];
+static size_t test_count;
+static struct worker workers[RANKS_MAX];
+static size_t skipped;
+
+static const int crash_signals[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGSYS };
+static struct sigaction crash_actions[ARRAY_SIZE(crash_signals)];
+
+void register_test(struct test *test)
+{
+	const char *topic = basename(test->file);
+
+	assert_true(test_count < TESTS_MAX);
+	snprintf(test->name, sizeof(test->name), "%.*s.%s", (int)strcspn(topic, "."), topic,
+		 test->function);
+	tests[test_count++] = test;
+}
+
+static _Noreturn void serve(int socket)
+{
+	struct order order;
+
+	/* A failure must end this process, not jump back into its copy of cmocka. */
+	setenv("CMOCKA_TEST_ABORT", "1", 1);
+	for (size_t i = 0; i < ARRAY_SIZE(crash_signals); i++)
+		sigaction(crash_signals[i], &crash_actions[i], NULL);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	setvbuf(stdout, NULL, _IONBF, 0);
+
+	while (read(socket, &order, sizeof(order)) == sizeof(order) && order.test) {
+		struct verdict verdict;
+
+		rank_count = order.test->ranks;
+		fixture_open();
+		verdict.exclusion = exclusion_reason(order.test->name);
+		if (!verdict.exclusion)
+			order.test->run();
+		barrier();
+		fixture_close();
+		assert_int_equal(write(socket, &verdict, sizeof(verdict)), sizeof(verdict));
+	}
+	release_provider();
+	exit(EXIT_SUCCESS);
+}
+
+static void start_worker(int index)
+{
+	int sockets[2];
+	pid_t pid;
+
+	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets), 0);
+	fflush(NULL);
+	pid = fork();
+	assert_true(pid >= 0);
+	if (!pid) {
+		rank = index;
+		serve(sockets[1]);
+	}
+	close(sockets[1]);
+	workers[index] = (struct worker){ pid, sockets[0] };
+}
+
+static void give_order(const struct worker *worker, const struct test *test)
+{
+	struct order order = { test };
+
+	send(worker->socket, &order, sizeof(order), MSG_NOSIGNAL);
+}
+
+/* Returns the worker's wait status. */
+static int reap(struct worker *worker)
+{
+	int status = 0;
+
+	waitpid(worker->pid, &status, 0);
+	close(worker->socket);
+	worker->pid = 0;
+	return status;
+}
+
+static void abandon(const struct test *test)
+{
+	for (int i = 0; i < test->ranks; i++) {
+		if (boards[i].file)
+			print_error("\n%s:%d: the last place that rank %d passed\n", boards[i].file,
+				    boards[i].line, i);
+		if (workers[i].pid) {
+			kill(workers[i].pid, SIGKILL);
+			reap(&workers[i]);
+		}
+	}
+}
+
+/* Returns false if the rank has ended when it should not have. */
+static bool collect(int index, struct verdict *verdict)
+{
+	int status;
+
+	if (read(workers[index].socket, verdict, sizeof(*verdict)) == sizeof(*verdict))
+		return true;
+	status = reap(&workers[index]);
+	if (!boards[index].dying)
+		print_error("\nrank %d ended: %s\n", index,
+			    WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it called exit");
+	return boards[index].dying;
+}
+
+static bool supervise(const struct test *test, struct verdict *verdict)
+{
+	struct pollfd watched[RANKS_MAX];
+	int running = test->ranks;
+
+	for (int i = 0; i < test->ranks; i++)
+		watched[i] = (struct pollfd){ .fd = workers[i].socket, .events = POLLIN };
+	while (running) {
+		if (poll(watched, (nfds_t)test->ranks, TEST_TIME_LIMIT_MS) <= 0) {
+			print_error("the test hangs\n");
+			return false;
+		}
+		for (int i = 0; i < test->ranks; i++) {
+			if (!watched[i].revents)
+				continue;
+			if (!collect(i, verdict))
+				return false;
+			watched[i].fd = -1;
+			running--;
+		}
+	}
+	return true;
+}
+
+static void delegate(void **state)
+{
+	const struct test *test = *state;
+	struct verdict verdict = { NULL };
+
+	memset(boards, 0, RANKS_MAX * sizeof(*boards));
+	for (int i = 0; i < test->ranks; i++) {
+		if (!workers[i].pid)
+			start_worker(i);
+		give_order(&workers[i], test);
+	}
+	if (!supervise(test, &verdict)) {
+		abandon(test);
+		fail();
+	}
+	if (verdict.exclusion) {
+		print_message("excluded: %s\n", verdict.exclusion);
+		skipped++;
+		skip();
+	}
+}
+
+/* This is when a sanitizer reports leaks. */
+static bool workers_exit_cleanly(void)
+{
+	bool clean = true;
+
+	for (int i = 0; i < RANKS_MAX; i++) {
+		struct pollfd hangup = { .fd = workers[i].socket };
+
+		if (!workers[i].pid)
+			continue;
+		give_order(&workers[i], NULL);
+		if (poll(&hangup, 1, TEST_TIME_LIMIT_MS) <= 0)
+			kill(workers[i].pid, SIGKILL);
+		if (reap(&workers[i])) {
+			print_error("[  FAILED  ] rank %d did not exit cleanly\n", i);
+			clean = false;
+		}
+	}
+	return clean;
+}
+
+int main(int argc, char **argv)
+{
+	static struct CMUnitTest chosen[TESTS_MAX];
+	const char *pattern = argc > 1 ? argv[1] : "*";
+	size_t count = 0;
+	int failures;
+
+	for (size_t i = 0; i < test_count; i++)
+		if (!fnmatch(pattern, tests[i]->name, FNM_EXTMATCH))
+			chosen[count++] = (struct CMUnitTest){ .name = tests[i]->name,
+							       .test_func = delegate,
+							       .initial_state = tests[i] };
+	if (argc > 2 || !count) {
+		fprintf(stderr, "usage: conformance [PATTERN]\n"
+				"PATTERN must match a test, as 'evd.*' or '@(srq|rmr).*' do.\n"
+				"DAT_TEST_ADAPTER names the adapter.\n");
+		return 2;
+	}
+
+	boards = mmap(NULL, RANKS_MAX * sizeof(*boards), PROT_READ | PROT_WRITE,
+		      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	assert_true(boards != MAP_FAILED);
+	for (size_t i = 0; i < ARRAY_SIZE(crash_signals); i++)
+		sigaction(crash_signals[i], NULL, &crash_actions[i]);
+
+	failures = _cmocka_run_group_tests(adapter_name(), chosen, count, NULL, NULL);
+	if (!workers_exit_cleanly() || failures)
+		return EXIT_FAILURE;
+	return skipped == count ? 77 : EXIT_SUCCESS;
+}

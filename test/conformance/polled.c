@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Consumers that spin on memory, with no DAT call, and trust the bytes before the flag. */
+#include "harness/fixture.h"
+
+#define SLOT (64 * KiB)
+#define ROUNDS 300
+
+/* Each rank receives into the first slot of its memory, and sends from the second. */
+struct trailer {
+	size_t size;
+	size_t flag_offset;
+	size_t flag_size;
+	enum op_kind kind;
+};
+
+static uint32_t read_flag(const uint8_t *flag, size_t size)
+{
+	return size == 1 ? __atomic_load_n(flag, __ATOMIC_ACQUIRE) :
+			   __atomic_load_n((const uint32_t *)flag, __ATOMIC_ACQUIRE);
+}
+
+/* Spins hard, so as to catch a transfer half done. */
+static uint32_t await_flag(const uint8_t *flag, size_t size)
+{
+	uint64_t deadline = now() + PATIENCE;
+	uint32_t value;
+
+	for (unsigned int spins = 1; !(value = read_flag(flag, size)); spins++)
+		if (spins % 8192 == 0)
+			fail_after(deadline, "the flag of a message");
+	return value;
+}
+
+/* No byte of a flag is zero, so a part of one cannot pass for the whole. */
+static uint32_t flag_for(size_t length, size_t size)
+{
+	uint32_t word = 0x81818181 ^ (uint32_t)((length & 0x7c) | (length & 0x3f00) << 1);
+
+	return size == 1 ? word & 0xff : word;
+}
+
+static void send_flagged(const struct end *end, const struct trailer *trailer, size_t length,
+			 size_t round)
+{
+	uint8_t *message = end->bytes + 2 * SLOT - trailer->size - length;
+	uint8_t *flag = message + length + trailer->flag_offset;
+	uint32_t value = flag_for(length, trailer->flag_size);
+
+	fill(message, length + trailer->size, round);
+	if (trailer->flag_size == 1)
+		*flag = (uint8_t)value;
+	else
+		memcpy(flag, &value, sizeof(value));
+	post(end, trailer->kind, .length = length + trailer->size,
+	     .offset = (size_t)(message - end->bytes),
+	     .remote_offset = SLOT - trailer->size - length);
+}
+
+static void receive_flagged(const struct end *end, const struct trailer *trailer, size_t length,
+			    size_t round)
+{
+	uint8_t *message = end->bytes + SLOT - trailer->size - length;
+	uint8_t *flag = message + length + trailer->flag_offset;
+	uint32_t value = await_flag(flag, trailer->flag_size);
+	uint8_t first = message[0], last = flag[-1];
+
+	/* If the provider stores the flag twice, the next round will see a message too soon. */
+	memset(flag, 0, trailer->flag_size);
+	assert_int_equal(value, flag_for(length, trailer->flag_size));
+	assert_filled(&first, 1, round);
+	assert_filled(&last, 1, round + length + trailer->flag_offset - 1);
+	assert_filled(message, length + trailer->flag_offset, round);
+	memset(message, 0, length + trailer->flag_offset);
+}
+
+static size_t length_of_round(size_t round)
+{
+	uint64_t random = test_seed() << 32 | round;
+
+	random_below(&random, 1);
+	return 4 + 4 * random_below(&random, (size_t)2 << (round % 13));
+}
+
+static void play_ping_pong(struct trailer trailer)
+{
+	struct end *end = make_rank_end(.memory = 2 * SLOT);
+
+	for (size_t round = 0; round < ROUNDS; round++) {
+		size_t length = length_of_round(round), whole = length + trailer.size;
+
+		if (trailer.kind == SEND)
+			post(end, RECEIVE, .length = whole, .offset = SLOT - whole);
+		if (rank == 0)
+			send_flagged(end, &trailer, length, round);
+		receive_flagged(end, &trailer, length, round);
+		if (rank == 1)
+			send_flagged(end, &trailer, length, round);
+		expect_done(end, trailer.kind, 0, whole);
+		if (trailer.kind == SEND)
+			expect_done(end, RECEIVE, 0, whole);
+	}
+}
+
+/* MVAPICH2 finds the start of a message from this word. */
+TEST_ON_RANKS(2, a_closing_32_bit_length_appears_whole_and_last)
+{
+	play_ping_pong((struct trailer){ .size = 4, .flag_size = 4, .kind = WRITE });
+}
+
+/* Open MPI. */
+TEST_ON_RANKS(2, a_byte_four_from_the_end_follows_the_rest)
+{
+	play_ping_pong(
+		(struct trailer){ .size = 8, .flag_offset = 4, .flag_size = 1, .kind = WRITE });
+}
+
+/* NetPIPE and dtest, with lengths that end off any word boundary. */
+TEST_ON_RANKS(2, the_last_byte_of_a_write_lands_last)
+{
+	play_ping_pong(
+		(struct trailer){ .size = 3, .flag_offset = 2, .flag_size = 1, .kind = WRITE });
+}
+
+/* NetPIPE's default. */
+TEST_ON_RANKS(2, the_last_byte_of_a_message_lands_last)
+{
+	play_ping_pong((struct trailer){ .size = 1, .flag_size = 1, .kind = SEND });
+}
+
+TEST_ON_RANKS(2, transfers_finish_with_neither_side_calling)
+{
+	const size_t size = 1 * MiB;
+	struct end *end = make_rank_end(.memory = 3 * size);
+
+	fill(end->bytes, size, (uint64_t)rank);
+	post(end, RECEIVE, .length = size, .offset = 2 * size);
+	/* Having just polled, each side may be thought attentive. */
+	expect_empty(end->receive_evd);
+	barrier();
+	if (rank == 0) {
+		post(end, WRITE, .length = size, .remote_offset = size, .flags = SUPPRESS);
+		post(end, SEND, .length = size, .flags = SUPPRESS);
+		post(end, READ, .length = size, .offset = size, .flags = SUPPRESS);
+		await_flag(end->bytes + 2 * size - 1, 1);
+	} else {
+		await_flag(end->bytes + 3 * size - 1, 1);
+		assert_filled(end->bytes + size, size, 0);
+	}
+}
