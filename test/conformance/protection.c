@@ -167,6 +167,18 @@ TEST_ON_RANKS(2, a_failure_flushes_what_follows_and_ends_both_sides_once)
 	expect_quiet(end->connect_evd);
 }
 
+static void expect_local_error(const struct end *end, enum op_kind kind, uint64_t cookie,
+			       DAT_DTO_COMPLETION_STATUS status)
+{
+	DAT_EVENT event = next_event(kind == RECEIVE ? end->receive_evd : end->request_evd);
+
+	/* Soft-RoCE does not tell most local errors apart. */
+	if (!strncmp(self.attr.adapter_name, "rxe", 3) &&
+	    dto_of(event).status == DAT_DTO_ERR_LOCAL_EP)
+		status = DAT_DTO_ERR_LOCAL_EP;
+	check_completion(&event, end, kind, cookie, status);
+}
+
 /* The post itself may refuse a bad local segment. If it does not, the completion must. */
 static void assert_locally_refused(struct end *a, enum op_kind kind, DAT_LMR_TRIPLET local)
 {
@@ -179,7 +191,7 @@ static void assert_locally_refused(struct end *a, enum op_kind kind, DAT_LMR_TRI
 	}
 	if (kind == RECEIVE)
 		post(a->peer, SEND, .length = local.segment_length);
-	expect_status(a, kind, 0, DAT_DTO_ERR_LOCAL_PROTECTION);
+	expect_local_error(a, kind, 0, DAT_DTO_ERR_LOCAL_PROTECTION);
 	expect_connection(a, DAT_CONNECTION_EVENT_BROKEN);
 	expect_ending(a->peer);
 	if (kind == RECEIVE)
@@ -241,7 +253,7 @@ TEST(a_receive_in_a_freed_region_is_not_filled)
 	succeeds(dat_lmr_free(sink.lmr));
 	fill(a->bytes, 100, 1);
 	post(a, SEND, .length = 100);
-	expect_status(a->peer, RECEIVE, 0, DAT_DTO_ERR_LOCAL_PROTECTION);
+	expect_local_error(a->peer, RECEIVE, 0, DAT_DTO_ERR_LOCAL_PROTECTION);
 	assert_untouched(&sink);
 }
 
@@ -255,7 +267,7 @@ TEST(a_message_longer_than_its_receive)
 		post(b, RECEIVE, .length = room, .cookie = 1);
 		post(b, RECEIVE, .length = REGION, .cookie = 2);
 		post(a, SEND, .length = sizes[i]);
-		expect_status(b, RECEIVE, 1, DAT_DTO_ERR_LOCAL_LENGTH);
+		expect_local_error(b, RECEIVE, 1, DAT_DTO_ERR_LOCAL_LENGTH);
 		expect_status(b, RECEIVE, 2, DAT_DTO_ERR_FLUSHED);
 		expect_connection(b, DAT_CONNECTION_EVENT_BROKEN);
 		expect_ending(a);

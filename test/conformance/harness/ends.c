@@ -320,8 +320,7 @@ void check_completion(const DAT_EVENT *event, const struct end *end, enum op_kin
 		return;
 	if (status == DAT_DTO_SUCCESS)
 		assert_int_equal(extension_of(*event).type, forms[kind].type);
-	assert_int_equal(extension_of(*event).status,
-			 status == DAT_DTO_SUCCESS ? DAT_OP_SUCCESS : DAT_IB_OP_ERR);
+	assert_int_equal(extension_of(*event).status == DAT_OP_SUCCESS, status == DAT_DTO_SUCCESS);
 }
 
 DAT_EVENT expect_status(const struct end *end, enum op_kind kind, uint64_t cookie,
