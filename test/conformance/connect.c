@@ -149,6 +149,7 @@ TEST(may_begin_just_before_the_listener_exists)
 	struct listener listener = { .evd = make_evd(DAT_EVD_CR_FLAG, 4),
 				     .qualifier = unused_qualifier() };
 	struct end *a = make_end(), *b = make_end();
+	DAT_CR_HANDLE request;
 
 	post(a, RECEIVE, .length = 8, .cookie = 1);
 	fill(data, 48, 1);
@@ -157,8 +158,7 @@ TEST(may_begin_just_before_the_listener_exists)
 	pause_for(2 * MOMENT);
 	succeeds(dat_psp_create(self.ia, listener.qualifier, listener.evd, DAT_PSP_CONSUMER_FLAG,
 				&listener.psp));
-	DAT_CR_HANDLE request = expect_request(&listener);
-
+	request = expect_request(&listener);
 	assert_filled(query_request(request).private_data, 48, 1);
 	accept_request(request, a, b);
 	perform(b, SEND, .length = 8);
@@ -299,6 +299,9 @@ TEST(dup_reaches_the_same_listener)
 	request = expect_request(&listener);
 	assert_filled(query_request(request).private_data, 8, 1);
 	accept_request(request, twin, make_end());
+	fails_with(dat_ep_dup_connect(make_end()->ep, a->peer->ep, PATIENCE, 0, NULL,
+				      DAT_QOS_BEST_EFFORT),
+		   DAT_INVALID_PARAMETER);
 	assert_usable(twin);
 	assert_usable(a);
 }

@@ -77,6 +77,18 @@ TEST(of_an_endpoint_follow_its_traffic)
 	assert_int_equal(counter(a->ep, DCNT_EP_POST_READ), 1);
 }
 
+TEST(of_connections_run_only_while_started)
+{
+	make_pair();
+	assert_int_equal(counter(self.ia, DCNT_IA_CM_ACTIVE_EST), 1);
+	succeeds(dat_ib_stop_counter(self.ia, DCNT_IA_CM));
+	make_pair();
+	assert_int_equal(counter(self.ia, DCNT_IA_CM_ACTIVE_EST), 1);
+	succeeds(dat_ib_start_counter(self.ia, DCNT_IA_CM));
+	make_pair();
+	assert_int_equal(counter(self.ia, DCNT_IA_CM_PASSIVE_EST), 2);
+}
+
 TEST(of_an_evd_follow_its_consumer)
 {
 	DAT_EVD_HANDLE evd = make_evd(DAT_EVD_SOFTWARE_FLAG, 4);
@@ -101,6 +113,8 @@ TEST(arguments_are_checked)
 		   DAT_INVALID_PARAMETER);
 	fails_with(dat_ib_query_counters(self.ia, 0, NULL, 0), DAT_INVALID_PARAMETER);
 	fails_with(dat_ib_query_counters(self.pz, 0, &value, 0), DAT_INVALID_HANDLE);
+	fails_with(dat_ib_start_counter(self.pz, DCNT_IA_CM), DAT_INVALID_HANDLE);
+	fails_with(dat_ib_start_counter(self.ia, 9), DAT_INVALID_PARAMETER);
 	for (DAT_IA_COUNTER_TYPE type = DCNT_IA_CM; type <= DCNT_IA_DIAG; type++) {
 		succeeds(dat_ib_start_counter(self.ia, type));
 		succeeds(dat_ib_stop_counter(self.ia, type));

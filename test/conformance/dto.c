@@ -61,6 +61,7 @@ TEST(a_refused_post_disturbs_no_other)
 	}
 	assert_int_not_equal(try_post(a, RECEIVE, .local = many, .segments = 64), DAT_SUCCESS);
 	fails_with(try_post(a, RECEIVE, .segments = -2), DAT_INVALID_PARAMETER);
+	fails_with(try_post(a, SEND, .length = 8, .flags = 0x8000), DAT_INVALID_PARAMETER);
 	fails_with(dat_ep_post_send(a->ep, 1, NULL, COOKIE(0), 0), DAT_INVALID_PARAMETER);
 	fails_with(dat_ep_post_recv(a->ep, 1, NULL, COOKIE(0), 0), DAT_INVALID_PARAMETER);
 	fails_with(dat_ep_post_rdma_write(a->ep, 1, many, COOKIE(0), NULL, 0),

@@ -174,23 +174,22 @@ TEST(modify_changes_zone_and_evds)
 	assert_usable(a);
 }
 
-TEST(modify_loses_no_receive)
+TEST(modify_keeps_the_receives)
 {
 	struct end *a = make_end();
 	DAT_EP_PARAM param = query_ep(a->ep);
-	DAT_RETURN status;
 
 	post(a, RECEIVE, .length = 8, .cookie = 1);
-	param.ep_attr.max_rdma_read_in = 2;
-	param.ep_attr.max_message_size = 4096;
-	succeeds(dat_ep_modify(a->ep, DAT_EP_FIELD_EP_ATTR_MAX_MESSAGE_SIZE, &param));
+	post(a, RECEIVE, .length = 8, .cookie = 2);
+	param.ep_attr.max_recv_dtos = 1;
+	fails_with(dat_ep_modify(a->ep, DAT_EP_FIELD_EP_ATTR_ALL, &param), DAT_INVALID_STATE);
 	param.ep_attr.max_recv_dtos = 32;
-	status = dat_ep_modify(a->ep, DAT_EP_FIELD_EP_ATTR_ALL, &param);
-	if (status != DAT_SUCCESS)
-		fails_with(status, DAT_INVALID_STATE);
+	succeeds(dat_ep_modify(a->ep, DAT_EP_FIELD_EP_ATTR_ALL, &param));
 	connect_ends(a, make_end());
-	perform(a->peer, SEND, .length = 8);
-	expect_done(a, RECEIVE, 1, 8);
+	for (uint64_t cookie = 1; cookie <= 2; cookie++) {
+		perform(a->peer, SEND, .length = 8);
+		expect_done(a, RECEIVE, cookie, 8);
+	}
 }
 
 TEST(a_bad_modify_changes_nothing)

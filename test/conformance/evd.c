@@ -180,6 +180,15 @@ TEST(unwaitable_releases_and_refuses_waiters)
 	expect_marks(evd, 1, 2);
 }
 
+TEST(freeing_it_aborts_a_waiter)
+{
+	DAT_EVD_HANDLE evd = make_evd(DAT_EVD_DTO_FLAG, 4);
+	struct waiter *waiter = start_waiter(evd, 1);
+
+	succeeds(dat_evd_free(evd));
+	fails_with(finish_waiter(waiter), DAT_ABORT);
+}
+
 TEST(a_cancelled_waiter_leaves_it_usable)
 {
 	struct end *a = make_pair();

@@ -331,6 +331,33 @@ TEST(all_are_refused_after_the_last_close)
 			refused(types[type].destroy(handles[type]));
 }
 
+TEST(queries_refuse_unknown_fields)
+{
+	const DAT_UINT32 unknown = 0x80000000;
+
+	make_objects();
+	fails_with(dat_pz_query(HANDLE(PZ), unknown, ANY), DAT_INVALID_PARAMETER);
+	fails_with(dat_evd_query(HANDLE(EVD), unknown, ANY), DAT_INVALID_PARAMETER);
+	fails_with(dat_ep_query(HANDLE(EP), unknown, ANY), DAT_INVALID_PARAMETER);
+	fails_with(dat_lmr_query(HANDLE(LMR), unknown, ANY), DAT_INVALID_PARAMETER);
+	fails_with(dat_cr_query(HANDLE(CR), unknown, ANY), DAT_INVALID_PARAMETER);
+}
+
+/* However long it takes a provider to reuse an object's memory, the new object starts clean. */
+TEST(may_be_made_and_freed_without_end)
+{
+	for (int i = 0; i < 600; i++) {
+		DAT_EVD_HANDLE evd = make_evd(DAT_EVD_SOFTWARE_FLAG, 1);
+		DAT_CONTEXT context;
+
+		succeeds(dat_get_consumer_context(evd, &context));
+		assert_int_equal(context.as_64, 0);
+		succeeds(dat_set_consumer_context(evd, COOKIE(1)));
+		succeeds(post_software_event(evd, NULL));
+		succeeds(dat_evd_free(evd));
+	}
+}
+
 #define needs_pointer(call) fails_with(call, DAT_INVALID_PARAMETER)
 
 TEST(results_need_somewhere_to_go)

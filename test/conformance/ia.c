@@ -111,8 +111,7 @@ TEST(abrupt_close_releases_a_waiter)
 
 TEST(two_share_evds_and_nothing_else)
 {
-	DAT_EVD_HANDLE evd = make_evd(DAT_EVD_CONNECTION_FLAG, 8);
-	struct end *a = make_end(.connect_evd = evd), *b;
+	struct end *a = make_end(), *b;
 	DAT_IA_HANDLE first_ia = self.ia;
 	DAT_PZ_HANDLE first_pz = self.pz;
 	DAT_EVD_HANDLE shared = make_evd(DAT_EVD_CONNECTION_FLAG, 8);
@@ -133,10 +132,21 @@ TEST(two_share_evds_and_nothing_else)
 				  NULL),
 		   DAT_INVALID_HANDLE);
 
-	/* This takes away an EVD that the other IA's endpoint is using. */
 	succeeds(dat_ia_close(first_ia, DAT_CLOSE_ABRUPT_FLAG));
-	await(dat_ep_get_status(b->ep, NULL, NULL, NULL) != DAT_SUCCESS ||
-	      state_of(b->ep) == DAT_EP_STATE_DISCONNECTED);
+	expect_connection(b, DAT_CONNECTION_EVENT_DISCONNECTED);
+}
+
+TEST(a_bystander_inherits_nothing)
+{
+	DAT_IA_HANDLE owner = open_ia(NULL);
+	DAT_EVD_HANDLE evd;
+
+	succeeds(dat_evd_create(owner, 8, DAT_HANDLE_NULL, DAT_EVD_CONNECTION_FLAG, &evd));
+	make_end(.connect_evd = evd);
+	succeeds(dat_ia_close(owner, DAT_CLOSE_ABRUPT_FLAG));
+	close_ia(DAT_CLOSE_ABRUPT_FLAG);
+	/* This closes the oldest IA gracefully. */
+	release_provider();
 }
 
 TEST(a_zone_in_use_cannot_be_freed)

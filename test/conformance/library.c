@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -129,6 +130,42 @@ TEST(connections_leak_no_descriptor)
 	await(descriptor_count() <= descriptors);
 }
 
+static rlim_t limit_descriptors(rlim_t count)
+{
+	struct rlimit limit;
+	rlim_t before;
+
+	assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
+	before = limit.rlim_cur;
+	limit.rlim_cur = count;
+	assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
+	return before;
+}
+
+TEST(running_out_of_descriptors_is_an_error_and_no_more)
+{
+	struct listener listener = make_listener();
+	struct end *a = make_end();
+	DAT_RETURN connected, created;
+	DAT_CNO_HANDLE cno;
+	DAT_FD descriptor;
+	rlim_t usual;
+
+	usual = limit_descriptors(STDERR_FILENO + 1);
+	created = dat_cno_fd_create(self.ia, &descriptor, &cno);
+	connected = try_connect(a, listener.qualifier, PATIENCE, NULL, 0);
+	limit_descriptors(usual);
+
+	fails_with(created, DAT_INSUFFICIENT_RESOURCES);
+	/* Not every provider needs one to connect. */
+	if (connected != DAT_SUCCESS) {
+		fails_with(connected, DAT_INSUFFICIENT_RESOURCES);
+		start_connect(a, listener.qualifier);
+	}
+	accept_request(expect_request(&listener), a, make_end());
+	assert_usable(a);
+}
+
 static bool inherited[1024];
 
 static void note_inheritable(int descriptor)
@@ -160,7 +197,7 @@ TEST(descriptors_close_on_exec)
 	list_numbers("/proc/self/fd", check_close_on_exec);
 }
 
-TEST(a_forked_child_may_exit)
+TEST(a_forked_child_may_close_and_exit)
 {
 	struct end *a = make_pair(), *b = a->peer;
 	int status;
@@ -172,6 +209,7 @@ TEST(a_forked_child_may_exit)
 	if (!child) {
 		/* A leak checker would speak of the threads that a child lacks. */
 		close(STDERR_FILENO);
+		dat_ia_close(self.ia, DAT_CLOSE_ABRUPT_FLAG);
 		exit(EXIT_SUCCESS);
 	}
 	await(waitpid(child, &status, WNOHANG) == child);

@@ -127,6 +127,21 @@ TEST(a_request_outlives_its_psp)
 	assert_usable(a);
 }
 
+TEST(a_request_that_was_never_seen_is_refused_with_its_evd)
+{
+	struct listener listener = make_listener();
+	DAT_CNO_HANDLE cno = make_cno();
+	struct end *a = make_end();
+	DAT_EVD_HANDLE evd;
+
+	succeeds(dat_evd_modify_cno(listener.evd, cno));
+	start_connect(a, listener.qualifier);
+	succeeds(dat_cno_wait(cno, PATIENCE, &evd));
+	succeeds(dat_psp_free(listener.psp));
+	succeeds(dat_evd_free(listener.evd));
+	expect_connection(a, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+}
+
 TEST(a_request_that_overflows_is_refused)
 {
 	struct listener listener = make_listener();

@@ -224,13 +224,15 @@ TEST(resize_keeps_the_receives)
 	deliver(&pool, sender, 40);
 }
 
+/* DAT gives watermarks a reason, but no event number. */
+static void expect_watermark(DAT_HANDLE handle, DAT_COUNT reason)
+{
+	assert_int_equal(expect_async(DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR, handle), reason);
+}
+
 static void expect_low_watermark(const struct pool *pool)
 {
-	DAT_ASYNCH_ERROR_EVENT_DATA data =
-		next_event(self.async_evd).event_data.asynch_error_event_data;
-
-	assert_ptr_equal(data.dat_handle, pool->srq);
-	assert_int_equal(data.reason, DAT_SRQ_LOW_WATERMARK_EVENT);
+	expect_watermark(pool->srq, DAT_SRQ_LOW_WATERMARK_EVENT);
 }
 
 TEST(the_low_watermark_fires_once_for_each_setting)
@@ -265,4 +267,41 @@ TEST(a_low_watermark_may_be_given_at_creation)
 	expect_quiet(self.async_evd);
 	deliver(&pool, sender, 1);
 	expect_low_watermark(&pool);
+}
+
+TEST(an_endpoints_soft_watermark_fires_once_for_each_setting)
+{
+	struct end *a = make_pair();
+
+	fails_with(dat_ep_set_watermark(a->ep, -5, DAT_HW_DEFAULT), DAT_INVALID_PARAMETER);
+	fails_with(dat_ep_set_watermark(a->ep, DAT_HW_DEFAULT, -5), DAT_INVALID_PARAMETER);
+	succeeds(dat_ep_set_watermark(a->ep, 2, DAT_WATERMARK_INFINITE));
+	post(a, RECEIVE, .length = 8);
+	post(a, RECEIVE, .length = 8);
+	expect_empty(self.async_evd);
+	post(a, RECEIVE, .length = 8);
+	expect_watermark(a->ep, DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
+	post(a, RECEIVE, .length = 8);
+	expect_empty(self.async_evd);
+	succeeds(dat_ep_set_watermark(a->ep, 3, DAT_WATERMARK_INFINITE));
+	expect_watermark(a->ep, DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
+	assert_int_equal(state_of(a->ep), DAT_EP_STATE_CONNECTED);
+}
+
+TEST(an_endpoints_hard_watermark_breaks_its_connection)
+{
+	struct pool pool = make_pool(4, DAT_SRQ_LW_DEFAULT);
+	struct end *sender = make_sender(&pool), *receiver = sender->peer;
+
+	supply(&pool, 0, 4);
+	succeeds(dat_ep_set_watermark(receiver->ep, DAT_WATERMARK_INFINITE, 1));
+	deliver(&pool, sender, 0);
+	deliver(&pool, sender, 1);
+
+	succeeds(dat_ep_set_watermark(receiver->ep, 0, 0));
+	post(sender, SEND, .length = 8);
+	assert_int_equal(dto_of(next_event(receiver->receive_evd)).user_cookie.as_64, 2);
+	expect_watermark(receiver->ep, DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
+	expect_connection(receiver, DAT_CONNECTION_EVENT_BROKEN);
+	expect_ending(sender);
 }

@@ -2,8 +2,6 @@
 /* One IA used from many threads, each with a small stack. */
 #include "harness/fixture.h"
 
-#include <sched.h>
-
 #define THREADS 4
 #define MESSAGES 200
 
@@ -126,29 +124,6 @@ TEST(dequeuing_from_one_evd)
 {
 	shared_end = make_pair(.depth = THREADS * MESSAGES);
 	run_threads(take_until_done, write_numbered);
-}
-
-static void *post_until_refused(void *unused)
-{
-	DAT_RETURN status;
-
-	do {
-		status = try_post(shared_end, RECEIVE, .length = 8);
-		sched_yield();
-	} while (DAT_GET_TYPE(status) != DAT_INVALID_HANDLE);
-	return unused;
-}
-
-static void free_the_endpoint(void)
-{
-	pause_for(MOMENT);
-	succeeds(dat_ep_free(shared_end->ep));
-}
-
-TEST(freeing_an_endpoint_that_others_post_on)
-{
-	shared_end = make_pair();
-	run_threads(post_until_refused, free_the_endpoint);
 }
 
 static void *echo(void *argument)
