@@ -1,5 +1,6 @@
-# The parser alone, for its tests and its fuzzer.
-datconf_sources = \
+# The parser alone, for its tests.
+noinst_LTLIBRARIES += libdatconf.la
+libdatconf_la_SOURCES = \
 	dat/datconf.c \
 	dat/datconf.h \
 	dat/line.c \
@@ -9,7 +10,6 @@ datconf_sources = \
 
 lib_LTLIBRARIES += libdat2.la
 libdat2_la_SOURCES = \
-	$(datconf_sources) \
 	dat/discovery.c \
 	dat/dispatch.c \
 	dat/extension.c \
@@ -31,7 +31,7 @@ libdat2_la_SOURCES = \
 	dat/settings.c \
 	dat/settings.h \
 	dat/strerror.c
-libdat2_la_LIBADD = libcommon.la
+libdat2_la_LIBADD = libdatconf.la libcommon.la
 # Providers stay loaded and keep pointers into the registry, so it stays too.
 libdat2_la_LDFLAGS = $(AM_LDFLAGS) -version-info 2:0:0 -Wl,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/dat/libdat2.map

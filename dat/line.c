@@ -43,7 +43,12 @@ static void complain(struct datconf_line *line, DAT_SEVERITY severity, unsigned 
 
 static void refuse(struct datconf_line *line, unsigned int index, const char *expected)
 {
-	/* The rest of the line shows what happened, when a field is missing or split. */
+	complain(line, DAT_SEVERITY_ERROR, index, expected, line->fields[index].end);
+}
+
+/* For a mistake that moves the fields' boundaries: shows the rest of the line. */
+static void refuse_rest(struct datconf_line *line, unsigned int index, const char *expected)
+{
 	complain(line, DAT_SEVERITY_ERROR, index, expected, line->end);
 }
 
@@ -79,8 +84,9 @@ static char *read_field(struct datconf_line *line, unsigned int index, char *out
 		}
 		if (at < line->end)
 			at++;
-		else
-			refuse(line, index, "every quote to be closed");
+		else /* The quote that was left out may be an earlier field's. */
+			refuse_rest(line, MIN(index, (unsigned int)FIELD_IA_PARAMS),
+				    "every quote to be closed");
 	}
 	field->end = at;
 	if (memchr(field->start, '\0', (size_t)(at - field->start)))
@@ -161,18 +167,20 @@ static void check_api_version(struct datconf_line *line)
 
 	if (!*text || !strchr("uUkK", *text) ||
 	    !parse_version(text + 1, &entry->api_major, &entry->api_minor)) {
-		refuse(line, FIELD_API_VERSION, "u2.0");
+		if (line->field_count <= FIELD_IA_PARAMS)
+			refuse_rest(line, FIELD_NAME, "an entry of 8 fields, or # and a comment");
+		else
+			refuse(line, FIELD_API_VERSION, "u2.0");
 	} else if (*text == 'k' || *text == 'K') {
-		note(line, FIELD_API_VERSION, "u2.0, as kernel entries are ignored");
+		note(line, FIELD_API_VERSION, "u2.0 (kernel entries are ignored)");
 		line->is_entry = false;
 	} else if (*text == 'U') {
 		warn(line, FIELD_API_VERSION, "lower case");
 	} else if (entry->api_major != DAT_VERSION_MAJOR) {
 		note(line, FIELD_API_VERSION,
-		     "u2.0, as libdat2 lists but never opens other major versions");
+		     "u2.0 (libdat2 lists other major versions, and never opens them)");
 	} else if (entry->api_minor != DAT_VERSION_MINOR) {
-		note(line, FIELD_API_VERSION,
-		     "u2.0, the latest API, though a higher minor version serves");
+		note(line, FIELD_API_VERSION, "u2.0 (there is no later API, but the entry serves)");
 	}
 }
 
@@ -206,7 +214,7 @@ static void check_provider_version(struct datconf_line *line)
 {
 	const char *text = line->fields[FIELD_PROVIDER_VERSION].value;
 	const char *dot = strchr(text, '.');
-	static const char expected[] = "ID.MAJOR.MINOR, as in dapl.2.0";
+	static const char expected[] = "ID.MAJOR.MINOR (as in dapl.2.0)";
 	DAT_UINT32 major;
 	DAT_UINT32 minor;
 
@@ -230,19 +238,19 @@ static bool has_port_after_colon(const char *params)
 static void check_ia_params(struct datconf_line *line)
 {
 	const char *params = line->fields[FIELD_IA_PARAMS].value;
-	static const char quotes[] = "plain double quotes, as in \"ib0 0\" \"\"";
+	static const char quotes[] = "plain double quotes (as in \"ib0 0\" \"\")";
 
 	line->entry.ia_params = params;
 	if (line->field_count <= FIELD_IA_PARAMS)
 		refuse(line, FIELD_IA_PARAMS, "all 8 fields on one line");
 	else if (!is_quoted(line, FIELD_IA_PARAMS) && line->field_count > FIELD_COUNT)
-		refuse(line, FIELD_IA_PARAMS, quotes);
+		refuse_rest(line, FIELD_IA_PARAMS, quotes);
 	else if (!is_quoted(line, FIELD_IA_PARAMS) && !is_quoted(line, FIELD_PLATFORM_PARAMS))
 		complain(line, DAT_SEVERITY_WARNING, FIELD_IA_PARAMS, quotes, line->end);
 	else if (!is_ascii_text(params))
 		warn(line, FIELD_IA_PARAMS, "plain ASCII");
 	else if (strchr(params, '$'))
-		warn(line, FIELD_IA_PARAMS, "a device, as variables are not expanded");
+		warn(line, FIELD_IA_PARAMS, "a device (variables are not expanded)");
 	else if (is_blank(*params) && params[strspn(params, BLANKS)])
 		warn(line, FIELD_IA_PARAMS, "a device before the blank");
 	else if (has_port_after_colon(params))
@@ -252,7 +260,7 @@ static void check_ia_params(struct datconf_line *line)
 static void check_platform_params(struct datconf_line *line)
 {
 	if (line->field_count > FIELD_COUNT)
-		refuse(line, FIELD_COUNT, "the end of the line after 8 fields");
+		refuse_rest(line, FIELD_COUNT, "the end of the line after 8 fields");
 	else if (line->field_count < FIELD_COUNT ||
 		 !is_ascii_text(line->fields[FIELD_PLATFORM_PARAMS].value))
 		warn(line, FIELD_PLATFORM_PARAMS, "\"\"");

@@ -5,43 +5,68 @@
 #include "common/util.h"
 
 #include <ctype.h>
-#include <string.h>
+#include <stdbool.h>
 
 /* Bounds the work, which grows as the square. */
 #define COMPARED_MAX 64
 
-static size_t edit_distance(const char *a, const char *b)
+/* Lower case, and one byte for each UTF-8 character. */
+struct folded {
+	unsigned char text[COMPARED_MAX];
+	size_t length;
+};
+
+static struct folded fold(const char *name)
 {
-	size_t a_length = strnlen(a, COMPARED_MAX);
-	size_t b_length = strnlen(b, COMPARED_MAX);
+	struct folded folded = { .length = 0 };
+
+	for (; *name && folded.length < COMPARED_MAX; name++) {
+		unsigned char byte = (unsigned char)*name;
+
+		if ((byte & 0xc0) != 0x80)
+			folded.text[folded.length++] =
+				isascii(byte) ? (unsigned char)tolower(byte) : byte;
+	}
+	return folded;
+}
+
+/* What is not ASCII is most likely a pasted look-alike, such as a dash. */
+static bool differ(unsigned char a, unsigned char b)
+{
+	return a != b && isascii(a) && isascii(b);
+}
+
+static size_t edit_distance(const struct folded *a, const struct folded *b)
+{
 	size_t row[COMPARED_MAX + 1];
 
-	for (size_t j = 0; j <= b_length; j++)
+	for (size_t j = 0; j <= b->length; j++)
 		row[j] = j;
-	for (size_t i = 0; i < a_length; i++) {
+	for (size_t i = 0; i < a->length; i++) {
 		size_t diagonal = row[0]++;
 
-		for (size_t j = 0; j < b_length; j++) {
-			size_t replaced = diagonal + (tolower((unsigned char)a[i]) !=
-						      tolower((unsigned char)b[j]));
+		for (size_t j = 0; j < b->length; j++) {
+			size_t replaced = diagonal + differ(a->text[i], b->text[j]);
 			size_t shifted = MIN(row[j], row[j + 1]) + 1;
 
 			diagonal = row[j + 1];
 			row[j + 1] = MIN(replaced, shifted);
 		}
 	}
-	return row[b_length];
+	return row[b->length];
 }
 
 const DAT_CONFIG_ENTRY *datconf_nearest(const DAT_CONFIG *config, const char *name)
 {
 	const DAT_CONFIG_ENTRY *nearest = NULL;
+	struct folded wanted = fold(name);
 	size_t least = SIZE_MAX;
 
 	for (const DAT_CONFIG_ENTRY *entry = config->entries; entry; entry = entry->next) {
-		size_t distance = entry->position ? edit_distance(name, entry->ia_name) : SIZE_MAX;
+		struct folded other = fold(entry->ia_name);
+		size_t distance = edit_distance(&wanted, &other);
 
-		if (distance < least) {
+		if (entry->position && distance < least) {
 			least = distance;
 			nearest = entry;
 		}

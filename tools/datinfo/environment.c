@@ -100,7 +100,7 @@ static void show_settings(struct listing *listing, const char *owner, setting_so
 			report_newline(report);
 		}
 		listing->shown = allocated(
-			reallocarray(listing->shown, listing->count + 1, sizeof(*listing->shown)));
+			reallocarray(listing->shown, listing->count + 1, sizeof(DAT_SETTING *)));
 		listing->shown[listing->count++] = setting;
 
 		dat_setting_read(setting, &value);

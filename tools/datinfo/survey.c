@@ -52,7 +52,7 @@ struct survey survey_take(const DAT_CONFIG *config)
 	for (const DAT_CONFIG_ENTRY *entry = config->entries; entry; entry = entry->next)
 		capacity++;
 	survey.adapters = allocated(calloc(capacity, sizeof(*survey.adapters)));
-	chosen = allocated(calloc(capacity, sizeof(*chosen)));
+	chosen = allocated(calloc(capacity, sizeof(struct adapter *)));
 
 	for (const DAT_CONFIG_ENTRY *entry = config->entries; entry; entry = entry->next) {
 		struct adapter *adapter = &survey.adapters[survey.count];
