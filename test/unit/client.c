@@ -69,6 +69,8 @@ int main(int argc, char **argv)
 {
 	if (argc < 2)
 		errx(2, "usage: client LIBDAT2 [NAME]...");
+	/* LeakSanitizer ends a set-user-ID process before stdio is flushed. */
+	setlinebuf(stdout);
 	library = dlopen(argv[1], RTLD_NOW | RTLD_LOCAL);
 	if (!library)
 		errx(1, "%s", dlerror());

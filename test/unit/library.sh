@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # SPDX-License-Identifier: BSD-2-Clause
-# libdat2 as a process meets it: headers, dependencies, loading, logging, privilege and installation.
+# libdat2 from outside: headers, dependencies, loading, logging, privilege and installation.
 # shellcheck source=harness.sh
 . "${top_srcdir:?}/test/unit/harness.sh"
 
@@ -12,8 +12,8 @@ expect_run "each header compiles alone as C" 0 '' \
 expect_run "each header compiles alone as C++" 0 '' \
 	"${cxx[@]}" "${flags[@]}" -xc++ "$top_srcdir"/include/dat2/*.h
 
-expect "libdat2 needs only libc" 'libc.so*' \
-	"$(objdump -p "$libdat2" | awk '$1 == "NEEDED" && $2 !~ /san\.so/ { print $2 }' | paste -sd' ' | grep -v ' ')"
+expect "libdat2 needs only libc" 'libc.so?(.[0-9])' \
+	"$(objdump -p "$libdat2" | awk '$1 == "NEEDED" && $2 !~ /san\.so/ { print $2 }')"
 
 {
 	entry good mlx5_0
@@ -60,7 +60,6 @@ if chown 65534:65534 client 2>/dev/null && ! findmnt -nT . -o OPTIONS | grep -qw
 	! grep -q '^NoNewPrivs:.1' /proc/self/status; then
 	for mode in 4755 2755; do
 		chmod "$mode" client
-		# LeakSanitizer cannot inspect such a process, and so spoils its exit status.
 		expect "DAT_OVERRIDE is ignored in a program of mode $mode" '!(|*by-path*)' \
 			"$(./client "$scratch/libdat2.so.2" 2>/dev/null)"
 	done
