@@ -36,3 +36,6 @@ dapltest_SOURCES = tools/dapltest/dapltest.h tools/dapltest/function.c tools/dap
 	tools/dapltest/main.c tools/dapltest/performance.c tools/dapltest/server.c \
 	tools/dapltest/transaction.c
 dapltest_LDADD = $(tool_libraries)
+
+dist_man_MANS += man/dtest.1 man/dtestx.1 man/dtestcm.1 man/dtestsrq.1 man/dapltest.1
+dist_doc_DATA += docs/tools.md

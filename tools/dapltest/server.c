@@ -52,7 +52,7 @@ static noreturn void hold_qualifier(int ready)
 		const char *complaint = decoy_check(&decoy);
 
 		if (complaint)
-			fprintf(stderr, "%s: Error: %s\n", tool.name, complaint);
+			fprintf(stderr, "%s: Warning: %s\n", tool.name, complaint);
 		watch_pet();
 	}
 }

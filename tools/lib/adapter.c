@@ -153,7 +153,8 @@ void adapter_close(void)
 		if (event.event_number != DAT_ASYNC_ERROR_EP_BROKEN)
 			fail("the adapter raised asynchronous error %#x", event.event_number);
 	MUST_TIMED(COST_PZ_FREE, dat_pz_free(adapter.pz));
-	MUST_TIMED(COST_CLOSE, dat_ia_close(adapter.ia, DAT_CLOSE_GRACEFUL_FLAG));
+	/* Not graceful: the scm of dapl 2.1 keeps datagram requests that nothing can free. */
+	MUST_TIMED(COST_CLOSE, dat_ia_close(adapter.ia, DAT_CLOSE_ABRUPT_FLAG));
 }
 
 const char *adapter_attribute(const char *name)

@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: BSD-2-Clause
+# What the tools say on meeting those of dapl 2.1, found in the folder given.
+# shellcheck source=test/tools/harness.sh
+. "${top_srcdir:?}/test/tools/harness.sh"
+
+# The old programs have fixed ports, so this is for the guest or a network namespace.
+old=${1:?the folder of the old programs}
+host=${2:-192.0.2.1}
+differ='old one of dapl 2\.1.*cannot test each other'
+
+listens() {
+	[[ $(</proc/net/tcp) == *':3DD4 00000000:0000 0A'* ]]
+}
+
+# Starts an old program, whose own fate is of no interest.
+start_old() {
+	timeout --kill-after=1 30 "$old/$1" "${@:2}" </dev/null >"$work/old" 2>&1 &
+	old_program=$!
+}
+
+stop_old() {
+	kill "$old_program" 2>/dev/null
+	wait "$old_program" 2>/dev/null
+	true
+}
+
+# An old server cannot bind its port soon after another has used it, so it goes first.
+start "$old/dtest" -P "$adapter" -b 64
+await listens
+try 1 dtest -h "$host" -P "$adapter"
+shows "the server is not dapl-ng's dtest.*$differ"
+kill -KILL "$background"
+wait "$background" 2>/dev/null
+
+start stdbuf -oL "$old/dapltest" -T S -D "$adapter"
+await has_printed 'Service Point Ready'
+try 1 dapltest -T Q -s "$host" -D "$adapter" --timeout 2
+shows 'the old server of dapl 2\.1 does not listen there'
+kill -KILL "$background"
+wait "$background" 2>/dev/null
+
+for tool in dtestx dtestcm dtestsrq; do
+	start $tool -P "$adapter"
+	await has_printed 'waiting for a client'
+	start_old $tool -h "$host" -P "$adapter"
+	ends 1
+	shows "$differ"
+	stop_old
+done
+
+start dapltest -D "$adapter"
+await has_printed 'Service Point Ready'
+start_old dapltest -T Q -s "$host" -D "$adapter"
+await has_printed "$differ"
+stop_old
+try 0 dapltest -T Q -s "$host" -D "$adapter"
+ends 0
+shows "$differ"
