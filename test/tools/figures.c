@@ -13,7 +13,7 @@
 
 const struct tool tool = { .name = "figures" };
 
-static void latencies_are_by_nearest_rank(void **state)
+static void latencies_are_by_nearest_rank(void **state __attribute__((unused)))
 {
 	struct result result = { .count = 200 };
 	uint64_t stamps[201] = { 5000 };
@@ -31,7 +31,7 @@ static void latencies_are_by_nearest_rank(void **state)
 	assert_int_equal(result.count, 400);
 }
 
-static void poison_differs_in_every_byte_and_stays_in_bounds(void **state)
+static void poison_differs_in_every_byte_and_stays_in_bounds(void **state __attribute__((unused)))
 {
 	for (size_t size = 0; size < 40; size++) {
 		uint8_t data[41] = { 0 }, poison[41] = { 0 };
@@ -43,7 +43,7 @@ static void poison_differs_in_every_byte_and_stays_in_bounds(void **state)
 	}
 }
 
-static void json_is_well_formed_for_any_text(void **state)
+static void json_is_well_formed_for_any_text(void **state __attribute__((unused)))
 {
 	char *text;
 	size_t size;
@@ -65,7 +65,7 @@ static void json_is_well_formed_for_any_text(void **state)
 	free(text);
 }
 
-static void csv_cells_stay_text(void **state)
+static void csv_cells_stay_text(void **state __attribute__((unused)))
 {
 	static const char *const cells[] = { "plain", "", "a,\"b\"\n", "=1", "@x", "-2", "+3" };
 	char *text;

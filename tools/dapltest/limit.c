@@ -12,6 +12,9 @@
 #define PAGE 4096U
 #define MAX_WIDTH 1000U
 #define MAX_OBJECTS 10000000U
+/* Some providers turn qualifiers outside this range into privileged ports. */
+#define FIRST_QUALIFIER 1024
+#define LAST_QUALIFIER 64000
 
 /* What it takes to make any other object. Objects are spread over `width` of these. */
 struct set {
@@ -77,9 +80,10 @@ static DAT_RETURN create_service_point(const struct set *set, struct object *obj
 	DAT_RETURN status = DAT_CONN_QUAL_IN_USE;
 
 	for (int tries = 0; tries < 1000 && DAT_GET_TYPE(status) == DAT_CONN_QUAL_IN_USE; tries++) {
-		/* Some providers turn qualifiers near 65535 into privileged ports. */
-		DAT_CONN_QUAL qualifier = 1024 + (settings.qualifier++ + 61952) % 62976;
+		DAT_CONN_QUAL qualifier = settings.qualifier++;
 
+		if (settings.qualifier == LAST_QUALIFIER)
+			settings.qualifier = FIRST_QUALIFIER;
 		status = object->ep ? dat_rsp_create(set->ia, qualifier, object->ep, set->requests,
 						     &object->handle) :
 				      dat_psp_create(set->ia, qualifier, set->requests,

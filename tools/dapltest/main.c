@@ -171,7 +171,7 @@ static void read_command_line(int argc, char **argv)
 
 	for (int i = 0; i < argc; i++) {
 		is_loopback |= !strcmp(argv[i], "--loopback");
-		if (!name && !strcmp(argv[i], "-f") && argv[i + 1])
+		if (!name && !strcmp(argv[i], "-f") && i + 1 < argc)
 			add_script(argv[++i]);
 		else
 			add_word(argv[i]);

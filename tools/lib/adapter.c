@@ -97,7 +97,7 @@ static void open_first(void)
 	if (count <= 0)
 		fail("the registry lists no adapter; check dat.conf and DAT_OVERRIDE");
 	entries = allocate((size_t)count, sizeof(*entries));
-	list = allocate((size_t)count, sizeof(*list));
+	list = allocate((size_t)count, sizeof(DAT_PROVIDER_INFO *));
 	for (DAT_COUNT i = 0; i < count; i++)
 		list[i] = &entries[i];
 	MUST(dat_registry_list_providers(count, &count, list));

@@ -120,7 +120,9 @@ static int compare_samples(const void *left, const void *right)
 /* By nearest rank: the smallest sample that `percent` of them do not exceed. */
 static double percentile(const uint64_t *sorted, size_t count, unsigned int percent)
 {
-	return (double)sorted[((uint64_t)count * percent + 99) / 100 - 1];
+	uint64_t rank = ((uint64_t)count * percent + 99) / 100;
+
+	return (double)sorted[rank - 1];
 }
 
 void result_set_latencies(struct result *result, const uint64_t *stamps, unsigned int legs)
