@@ -19,6 +19,12 @@ PKG_INSTALLDIR
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([pthread_create], [pthread])
 
+AC_MSG_CHECKING([for __builtin_thread_pointer])
+AC_LINK_IFELSE([AC_LANG_PROGRAM([void *volatile self;], [self = __builtin_thread_pointer();])], [
+	AC_MSG_RESULT([yes])
+	AC_DEFINE([HAVE_BUILTIN_THREAD_POINTER], [1], [A thread can name itself without a call.])
+], [AC_MSG_RESULT([no])])
+
 DAPL_OPTIONAL_PACKAGE([verbs], [VERBS], [libibverbs librdmacm], [build the verbs providers])
 DAPL_OPTIONAL_PACKAGE([cmocka], [CMOCKA], [cmocka], [build the tests])
 

@@ -40,6 +40,8 @@ struct dapl_timer {
 
 /* Nanoseconds on the monotonic clock. */
 uint64_t dapl_now(void);
+/* One step of a wait for another thread or process: a spin at first, then a short sleep. */
+void dapl_back_off(unsigned int tries);
 
 /* Level-triggered. Starting a running watch changes its events. Returns 0 or an errno. */
 int dapl_watch_start(struct dapl_adapter *adapter, struct dapl_watch *watch, enum dapl_lane lane,

@@ -38,7 +38,9 @@ struct dapl_stream {
 	struct dapl_watch watch;
 	struct dapl_timer deadline;
 	int fd;
+	uint32_t watched; /* epoll events */
 	bool dialling;
+	bool finished;
 	size_t expected;
 	size_t length;
 	int files[DAPL_STREAM_FILES_MAX]; /* that came with the message, or -1; the stream closes
@@ -79,6 +81,8 @@ void dapl_stream_expect_more(struct dapl_stream *stream, size_t size);
 /* Sends a message in one write, with @file_count descriptors on a Unix socket. */
 int dapl_stream_send(struct dapl_stream *stream, const void *message, size_t size, const int *files,
 		     size_t file_count);
+/* Closes the descriptors that came with the message, once they have served. */
+void dapl_stream_drop_files(struct dapl_stream *stream);
 void dapl_stream_close(struct dapl_stream *stream);
 
 #endif

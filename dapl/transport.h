@@ -252,6 +252,8 @@ void dapl_describe(struct dapl_adapter *adapter, const char *name, const char *f
 void dapl_count(struct dapl_adapter *adapter, DAT_IA_COUNTERS counter);
 /* Tells every IA. If it is @fatal, every connection is broken too. */
 void dapl_device_failed(struct dapl_adapter *adapter, bool fatal);
+/* A peer has waited long for a consumer that is thought to be polling. */
+void dapl_attention_doubted(struct dapl_adapter *adapter);
 
 /* Upcalls: connections. */
 

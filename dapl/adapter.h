@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What all the IAs opened under one name share: a device, its progress thread, and one lock. */
+#ifndef DAPL_ADAPTER_H
+#define DAPL_ADAPTER_H
+
+#include "dapl/attention.h"
+#include "dapl/lock.h"
+#include "dapl/object.h"
+#include "dapl/thread.h"
+#include "dapl/transport.h"
+#include "dapl/wait.h"
+
+#define DAPL_NAMED_ATTRS_MAX 24
+#define DAPL_NAMED_VALUE_SIZE 64
+
+/* A name that the registry has initialised this provider for. */
+struct dapl_entry {
+	DAT_PROVIDER table;
+	DAT_PROVIDER_INFO info;
+	struct dapl_adapter *adapter; /* while an IA is open */
+	struct list node;
+	char ia_params[];
+};
+
+struct dapl_adapter {
+	struct dapl_lock lock;
+	struct dapl_device *device;
+	struct list ended; /* connections that dapl_settle() has yet to take down */
+	struct dapl_attention attention;
+	struct dapl_waiting waiting;
+	struct dapl_loop loop;
+	struct list agents; /* CNOs whose proxy agent is due */
+
+	struct dapl_entry *entry;
+	pid_t pid;
+	unsigned int references; /* under the provider's mutex */
+	struct list ias;
+	struct dapl_device_info info;
+	uint64_t counters[DCNT_IA_ALL_COUNTERS];
+	DAT_COUNT named_count;
+	DAT_NAMED_ATTR named[DAPL_NAMED_ATTRS_MAX];
+	char named_values[DAPL_NAMED_ATTRS_MAX][DAPL_NAMED_VALUE_SIZE];
+};
+
+/* Finds or opens the adapter of that name. */
+DAT_RETURN dapl_adapter_get(const char *name, struct dapl_adapter **adapter);
+void dapl_adapter_put(struct dapl_adapter *adapter);
+
+DAT_RETURN dapl_adapter_open(struct dapl_entry *entry, struct dapl_adapter **result);
+void dapl_adapter_close(struct dapl_adapter *adapter);
+
+void dapl_connections_reap(struct dapl_adapter *adapter);
+
+/* Follows every call into the transport that may have ended a connection. */
+static ALWAYS_INLINE void dapl_settle(struct dapl_adapter *adapter)
+{
+	if (unlikely(!list_empty(&adapter->ended)))
+		dapl_connections_reap(adapter);
+}
+
+/* The consumer has found nothing, and drives the transport. Settle afterwards. */
+static ALWAYS_INLINE void dapl_adapter_poll(struct dapl_adapter *adapter)
+{
+	if (!dapl_data_ops.progress)
+		return;
+	dapl_attention_add(&adapter->attention.polls, 1);
+	if (unlikely(!adapter->attention.polling))
+		dapl_attention_claim(adapter);
+	adapter->attention.fruitful += dapl_data_ops.progress(adapter->device);
+}
+
+struct dapl_guard {
+	struct dapl_adapter *adapter;
+	int cancel_state;
+};
+
+struct dapl_guard dapl_enter(struct dapl_adapter *adapter);
+void dapl_leave(const struct dapl_guard *guard);
+
+/* Holds the lock to the end of the block, where a thread cannot be cancelled, and then settles. */
+#define DAPL_GUARD(owner)                                                     \
+	const struct dapl_guard guard __attribute__((cleanup(dapl_leave), unused)) = \
+		dapl_enter((owner)->object.adapter)
+
+#endif

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* One connection, or the attempt at one, from the first request to its last event. */
+#ifndef DAPL_CONNECTION_H
+#define DAPL_CONNECTION_H
+
+#include "dapl/adapter.h"
+
+struct dapl_notice;
+
+/* A connected endpoint has one. A datagram endpoint has one for each peer that it resolves. */
+struct dapl_connection {
+	struct dapl_ep *ep;
+	struct dapl_link *link;
+	bool open; /* from connect or accept until it has been taken down */
+	bool active;
+	bool established;
+	bool ended;
+	bool fault_reported;
+	enum dapl_ending ending;
+	struct list ended_node;
+	struct list ep_node;
+
+	union dapl_address address;
+	DAT_CONN_QUAL local_qualifier;
+	DAT_CONN_QUAL remote_qualifier;
+
+	struct dapl_timer timeout; /* of the attempt, and later of a graceful disconnect */
+	struct dapl_timer retry;
+	uint64_t retry_until;
+	uint64_t retry_delay;
+
+	/* Set aside at the start, so that no event can be lost for want of memory. */
+	struct dapl_notice *outcome;
+	struct dapl_notice *farewell;
+
+	/* What this side sends, until the peer's answer replaces it. */
+	size_t data_size;
+	_Alignas(8) uint8_t data[DAPL_PRIVATE_DATA_MAX];
+};
+
+/* Checks private data that is the argument after its size. */
+DAT_RETURN dapl_check_private_data(DAT_COUNT size, const void *data, size_t limit,
+				   DAT_RETURN_SUBTYPE size_argument);
+
+/* Starts @ep's connection to @address, or for datagrams one more. Returns NULL without memory. */
+struct dapl_connection *dapl_connection_begin(struct dapl_ep *ep, const union dapl_address *address,
+					      struct dapl_bytes private_data);
+DAT_RETURN dapl_connection_dial(struct dapl_ep *ep, const union dapl_address *address,
+				DAT_CONN_QUAL qualifier, DAT_TIMEOUT timeout,
+				struct dapl_bytes private_data);
+/* For an endpoint that becomes a datagram one, and for one that no longer is. */
+bool dapl_connection_stand_alone(struct dapl_ep *ep);
+void dapl_connection_forget(struct dapl_ep *ep);
+
+/* Disconnects once the outstanding requests, of which there are some, have completed. */
+void dapl_connection_drain(struct dapl_ep *ep);
+void dapl_connection_abort(struct dapl_ep *ep);
+/* Flushes @ep and ends its connections with no event. */
+void dapl_connections_abandon(struct dapl_ep *ep);
+/* Frees a datagram connection that @handle names. */
+DAT_RETURN dapl_connection_release(struct dapl_ep *ep, const void *handle);
+
+/* A request has completed during a graceful disconnect. */
+void dapl_drain_advanced(struct dapl_ep *ep);
+
+#endif

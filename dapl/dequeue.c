@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* How events leave an EVD. */
+#include "dapl/calls.h"
+#include "dapl/cno.h"
+#include "dapl/evd.h"
+
+#include <stdlib.h>
+
+struct evd_waiter {
+	struct dapl_waiter waiter;
+	struct dapl_evd *evd;
+	uint32_t threshold;
+	bool solicited_only;
+};
+
+static const struct {
+	uint8_t operation;	/* DAT_DTOS or DAT_IB_DTOS */
+	uint8_t extension_type; /* DAT_IB_EXT_TYPE */
+	bool extended;
+} kinds[DAPL_OP_NOTICE] = {
+	[DAPL_OP_SEND] = { DAT_DTO_SEND, 0, false },
+	[DAPL_OP_WRITE] = { DAT_DTO_RDMA_WRITE, 0, false },
+	[DAPL_OP_READ] = { DAT_DTO_RDMA_READ, 0, false },
+	[DAPL_OP_RECEIVE] = { DAT_DTO_RECEIVE, 0, false },
+	[DAPL_OP_SEND_INVALIDATE] = { DAT_DTO_SEND, 0, false },
+	[DAPL_OP_RECEIVE_INVALIDATE] = { DAT_DTO_RECEIVE_WITH_INVALIDATE, 0, false },
+	[DAPL_OP_WRITE_IMMEDIATE] = { DAT_IB_DTO_RDMA_WRITE_IMMED, DAT_IB_RDMA_WRITE_IMMED, true },
+	[DAPL_OP_FETCH_ADD] = { DAT_IB_DTO_FETCH_ADD, DAT_IB_FETCH_AND_ADD, true },
+	[DAPL_OP_COMPARE_SWAP] = { DAT_IB_DTO_CMP_SWAP, DAT_IB_CMP_AND_SWAP, true },
+	[DAPL_OP_SEND_DATAGRAM] = { DAT_IB_DTO_SEND_UD, DAT_IB_UD_SEND, true },
+	[DAPL_OP_RECEIVE_WRITE_IMMEDIATE] = { DAT_IB_DTO_RECV_IMMED, DAT_IB_RDMA_WRITE_IMMED_DATA,
+					      true },
+	[DAPL_OP_RECEIVE_SEND_IMMEDIATE] = { DAT_IB_DTO_RECV_MSG_IMMED, DAT_IB_RECV_IMMED_DATA,
+					     true },
+	[DAPL_OP_RECEIVE_DATAGRAM] = { DAT_IB_DTO_RECV_UD, DAT_IB_UD_RECV, true },
+};
+
+static ALWAYS_INLINE void describe_transfer(const struct dapl_work *work, DAT_EVENT *event)
+{
+	event->event_number = DAT_DTO_COMPLETION_EVENT;
+	event->event_data.dto_completion_event_data = (DAT_DTO_COMPLETION_EVENT_DATA){
+		.ep_handle = work->ep,
+		.user_cookie = work->cookie,
+		.status = work->status,
+		.transfered_length = work->length,
+		.operation = kinds[work->op].operation,
+	};
+}
+
+static NOINLINE void deliver_unusual(struct dapl_evd *evd, struct dapl_work *work, DAT_EVENT *event)
+{
+	if (work->op == DAPL_OP_NOTICE) {
+		struct dapl_notice *notice = container_of(work, struct dapl_notice, work);
+
+		*event = notice->event;
+		evd->counted -= notice->counted;
+		evd->overflowed = false;
+		free(notice);
+		return;
+	}
+	if (work->op == DAPL_OP_BIND) {
+		event->event_number = DAT_RMR_BIND_COMPLETION_EVENT;
+		event->event_data.rmr_completion_event_data = (DAT_RMR_BIND_COMPLETION_EVENT_DATA){
+			.rmr_handle = work->bind.rmr,
+			.user_cookie = work->cookie,
+			.status = work->status,
+		};
+	} else {
+		describe_transfer(work, event);
+	}
+	if (work->op == DAPL_OP_RECEIVE_INVALIDATE)
+		event->event_data.dto_completion_event_data.rmr_context = work->value;
+	if (kinds[work->op].extended) {
+		event->event_number = (DAT_EVENT_NUMBER)DAT_IB_DTO_EVENT;
+		*dapl_extension_data(event) = (DAT_IB_EXTENSION_EVENT_DATA){
+			.type = kinds[work->op].extension_type,
+			.status = work->status ? DAT_IB_OP_ERR : DAT_OP_SUCCESS,
+			.val.immed.data = work->value,
+		};
+	}
+	dapl_work_release(work);
+}
+
+static ALWAYS_INLINE void deliver(struct dapl_evd *evd, DAT_EVENT *event)
+{
+	struct dapl_work *work = dapl_queue_pop(&evd->events);
+
+	event->evd_handle = evd;
+	if (likely(work->op <= DAPL_OP_RECEIVE)) {
+		describe_transfer(work, event);
+		dapl_work_release(work);
+	} else {
+		deliver_unusual(evd, work, event);
+	}
+	if (unlikely(evd->cno))
+		dapl_cno_consumed(evd->cno);
+}
+
+static ALWAYS_INLINE void poll_for(struct dapl_evd *evd, uint32_t count)
+{
+	dapl_evd_collect(evd, count);
+	dapl_adapter_poll(evd->object.adapter);
+	dapl_settle(evd->object.adapter);
+}
+
+static ALWAYS_INLINE DAT_RETURN dequeue(struct dapl_evd *evd, DAT_EVENT *event)
+{
+	if (unlikely(!list_empty(&evd->waiters)))
+		return DAPL_BAD_STATE(EVD_WAITER);
+	if (!evd->events.head) {
+		poll_for(evd, 1);
+		if (!evd->events.head) {
+			evd->counters[DCNT_EVD_DEQUEUE_NOT_FOUND]++;
+			/* Programs compare the result for a completion EVD with the bare type. */
+			return evd->flags & DAPL_DATA_STREAMS ?
+				       DAT_QUEUE_EMPTY :
+				       DAT_FAILURE(DAT_QUEUE_EMPTY, DAT_NO_SUBTYPE);
+		}
+		evd->counters[DCNT_EVD_DEQUEUE_POLL_FOUND]++;
+	}
+	evd->counters[DCNT_EVD_DEQUEUE_FOUND]++;
+	deliver(evd, event);
+	return DAT_SUCCESS;
+}
+
+DAT_RETURN dapl_evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT *event)
+{
+	struct dapl_evd *evd = dapl_object_from(handle, DAT_HANDLE_TYPE_EVD);
+	struct dapl_lock *lock;
+	DAT_RETURN status;
+
+	if (unlikely(!evd))
+		return DAPL_BAD_HANDLE(1);
+	if (unlikely(!event))
+		return DAPL_BAD_ARGUMENT(2);
+
+	lock = &evd->object.adapter->lock;
+	dapl_lock(lock);
+	status = dequeue(evd, event);
+	dapl_unlock(lock);
+	return status;
+}
+
+static bool wait_satisfied(struct dapl_waiter *waiter)
+{
+	const struct evd_waiter *wait = container_of(waiter, struct evd_waiter, waiter);
+	struct dapl_evd *evd = wait->evd;
+
+	if (evd->events.count < wait->threshold)
+		poll_for(evd, wait->threshold);
+	return evd->events.count >= wait->threshold && (!wait->solicited_only || evd->signalled);
+}
+
+static void arm(struct dapl_evd *evd, bool solicited_only)
+{
+	if (evd->cq)
+		dapl_data_ops.cq_arm(evd->cq, solicited_only);
+}
+
+static void wait_arm(struct dapl_waiter *waiter)
+{
+	const struct evd_waiter *wait = container_of(waiter, struct evd_waiter, waiter);
+
+	wait->evd->counters[DCNT_EVD_WAIT_NOTIFY]++;
+	arm(wait->evd, wait->solicited_only && !wait->evd->signalled);
+}
+
+static const struct dapl_wait_ops wait_ops = { .satisfied = wait_satisfied, .arm = wait_arm };
+
+static DAT_RETURN await_events(struct dapl_evd *evd, uint32_t threshold, DAT_TIMEOUT timeout,
+			       int cancel_state)
+{
+	struct evd_waiter wait = {
+		.waiter = { .ops = &wait_ops,
+			    .adapter = evd->object.adapter,
+			    .for_data = evd->flags & DAPL_DATA_STREAMS },
+		.evd = evd,
+		.threshold = threshold,
+		.solicited_only =
+			evd->solicited_streams && evd->solicited_streams == evd->data_streams,
+	};
+
+	/* A device shows that a message was solicited only to a queue that was armed for it. */
+	if (wait.solicited_only)
+		arm(evd, true);
+	poll_for(evd, threshold);
+	if (evd->events.count >= threshold)
+		return DAT_SUCCESS;
+	evd->signalled = false;
+	evd->counters[DCNT_EVD_WAIT_BLOCKED]++;
+	return dapl_wait(&wait.waiter, &evd->waiters, timeout, cancel_state);
+}
+
+DAT_RETURN dapl_evd_wait(DAT_EVD_HANDLE handle, DAT_TIMEOUT timeout, DAT_COUNT threshold,
+			 DAT_EVENT *event, DAT_COUNT *remaining)
+{
+	struct dapl_evd *evd = dapl_object_from(handle, DAT_HANDLE_TYPE_EVD);
+	DAT_RETURN status = DAT_SUCCESS;
+
+	if (!evd)
+		return DAPL_BAD_HANDLE(1);
+	if (!event)
+		return DAPL_BAD_ARGUMENT(4);
+	if (!remaining)
+		return DAPL_BAD_ARGUMENT(5);
+
+	DAPL_GUARD(evd);
+	if (threshold < 1 || (uint32_t)threshold > evd->length)
+		return DAPL_BAD_ARGUMENT(3);
+	if (evd->unwaitable)
+		return DAPL_BAD_STATE(EVD_UNWAITABLE);
+	if (!list_empty(&evd->waiters))
+		return DAPL_BAD_STATE(EVD_WAITER);
+
+	evd->counters[DCNT_EVD_WAIT]++;
+	if (evd->events.count < (uint32_t)threshold)
+		status = await_events(evd, (uint32_t)threshold, timeout, guard.cancel_state);
+	if (status & DAT_CLASS_ERROR)
+		return status;
+	if (!status)
+		deliver(evd, event);
+	else if (evd->cno || !(evd->flags & DAPL_DATA_STREAMS))
+		status |= DAT_CLASS_ERROR; /* programs compare the others with the bare type */
+	*remaining = (DAT_COUNT)evd->events.count;
+	return status;
+}

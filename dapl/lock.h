@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A mutex that favours the thread that keeps taking it. That thread gets in and out with plain
+ * stores, which unlike an atomic operation do not wait for its earlier writes to reach the peer.
+ * Any other thread takes the mutex, withdraws the favour and makes up for the missing fence with
+ * membarrier(2).
+ */
+#ifndef DAPL_LOCK_H
+#define DAPL_LOCK_H
+
+#include "common/util.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define DAPL_LOCK_SEATS 16
+
+/* A seat is one thread's for good: a thread that is late to see it has lost favour still writes here. */
+struct dapl_seat {
+	uintptr_t thread;
+	atomic_bool inside;
+};
+
+struct dapl_lock {
+	_Atomic(struct dapl_seat *) favoured;
+	struct dapl_seat *held_from; /* NULL while it is held through the mutex */
+	pthread_mutex_t mutex;
+	uintptr_t last_thread;
+	unsigned int streak;
+	bool can_favour;
+	struct dapl_seat nobody;
+	struct dapl_seat seats[DAPL_LOCK_SEATS];
+};
+
+void dapl_lock_init(struct dapl_lock *lock);
+void dapl_lock_destroy(struct dapl_lock *lock);
+void dapl_lock_mutex(struct dapl_lock *lock);
+void dapl_unlock_mutex(struct dapl_lock *lock);
+
+static inline uintptr_t dapl_this_thread(void)
+{
+#ifdef HAVE_BUILTIN_THREAD_POINTER
+	return (uintptr_t)__builtin_thread_pointer();
+#else
+	return (uintptr_t)pthread_self();
+#endif
+}
+
+static ALWAYS_INLINE void dapl_lock(struct dapl_lock *lock)
+{
+	struct dapl_seat *seat = atomic_load_explicit(&lock->favoured, memory_order_acquire);
+
+	if (likely(seat->thread == dapl_this_thread())) {
+		atomic_store_explicit(&seat->inside, true, memory_order_relaxed);
+		atomic_signal_fence(memory_order_seq_cst);
+		if (likely(atomic_load_explicit(&lock->favoured, memory_order_acquire) == seat)) {
+			lock->held_from = seat;
+			return;
+		}
+		atomic_store_explicit(&seat->inside, false, memory_order_release);
+	}
+	dapl_lock_mutex(lock);
+}
+
+static ALWAYS_INLINE void dapl_unlock(struct dapl_lock *lock)
+{
+	if (likely(lock->held_from))
+		atomic_store_explicit(&lock->held_from->inside, false, memory_order_release);
+	else
+		dapl_unlock_mutex(lock);
+}
+
+#endif

@@ -1,0 +1,237 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the registry sees: the exports, the table of calls, and the names it has asked for. */
+#include "dapl/adapter.h"
+#include "dapl/calls.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define CALL_SLOT(name) .name##_func = dapl_##name,
+
+const DAT_PROVIDER dapl_calls = { .device_name = "",
+				  .ia_open_func = dapl_ia_open,
+				  .ia_ha_related_func = dapl_ia_related,
+				  .handle_extendedop_func = dapl_extensions,
+				  DAPL_FOR_EACH_CALL(CALL_SLOT) };
+
+static const DAT_SETTING_WORD topic_words[] = {
+	{ "none", 0 },
+	{ "error", DAPL_LOG_ERROR },
+	{ "warning", DAPL_LOG_WARNING },
+	{ "evd", DAPL_LOG_EVD },
+	{ "cm", DAPL_LOG_CM },
+	{ "ep", DAPL_LOG_EP },
+	{ "device", DAPL_LOG_DEVICE },
+	{ "dto", DAPL_LOG_DTO },
+	{ "all", UINT32_MAX },
+	{ NULL, 0 },
+};
+
+static const DAT_SETTING log_type = {
+	.name = "DAPL_DBG_TYPE",
+	.help = "what providers log",
+	.kind = DAT_SETTING_MASK,
+	.default_value = DAPL_LOG_ERROR | DAPL_LOG_WARNING,
+	.maximum = UINT32_MAX,
+	.words = topic_words,
+};
+
+static const DAT_SETTING log_level = {
+	.name = "DAPL_DBG_LEVEL",
+	.help = "what providers log besides",
+	.kind = DAT_SETTING_MASK,
+	.maximum = UINT32_MAX,
+	.words = topic_words,
+};
+
+static const DAT_SETTING log_destination = {
+	.name = "DAPL_DBG_DEST",
+	.help = "where providers log",
+	.kind = DAT_SETTING_MASK,
+	.default_value = 1,
+	.maximum = 3,
+	.words = log_destination_words,
+};
+
+static const DAT_SETTING *const core_settings[] = { &log_type, &log_level, &log_destination };
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct list entries = { &entries, &entries };
+static _Thread_local char open_failure[256];
+
+DAT_RETURN dapl_open_failed(DAT_RETURN status, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(open_failure, sizeof(open_failure), format, arguments);
+	va_end(arguments);
+	log_topic(DAPL_LOG_DEVICE, "open failed: %s", open_failure);
+	return status;
+}
+
+static void before_fork(void)
+{
+	pthread_mutex_lock(&mutex);
+	dapl_objects_lock();
+}
+
+static void after_fork(void)
+{
+	dapl_objects_unlock();
+	pthread_mutex_unlock(&mutex);
+}
+
+/* The adapters' threads stayed with the parent, so the child opens its own. */
+static void after_fork_in_child(void)
+{
+	list_for_each(&entries, struct dapl_entry, entry, node)
+		entry->adapter = NULL;
+	after_fork();
+}
+
+static void start_up(void)
+{
+	log_configure("dapl", setting_number(&log_type) | setting_number(&log_level),
+		      &log_destination);
+	pthread_atfork(before_fork, after_fork, after_fork_in_child);
+}
+
+/* The newest, if one name was initialised under several keys. */
+static struct dapl_entry *entry_named(const char *name)
+{
+	struct dapl_entry *found = NULL;
+
+	list_for_each(&entries, struct dapl_entry, entry, node) {
+		if (name == entry->table.device_name)
+			return entry;
+		if (strcmp(entry->info.ia_name, name) == 0)
+			found = entry;
+	}
+	return found;
+}
+
+DAT_RETURN dapl_adapter_get(const char *name, struct dapl_adapter **adapter)
+{
+	DAT_RETURN status = DAT_SUCCESS;
+	struct dapl_entry *entry;
+
+	open_failure[0] = '\0';
+	pthread_mutex_lock(&mutex);
+	entry = entry_named(name);
+	if (!entry)
+		status = DAT_FAILURE(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
+	else if (!entry->adapter)
+		status = dapl_adapter_open(entry, &entry->adapter);
+	if (!status) {
+		*adapter = entry->adapter;
+		entry->adapter->references++;
+	}
+	pthread_mutex_unlock(&mutex);
+	return status;
+}
+
+void dapl_adapter_put(struct dapl_adapter *adapter)
+{
+	bool last;
+
+	pthread_mutex_lock(&mutex);
+	last = --adapter->references == 0;
+	if (last)
+		adapter->entry->adapter = NULL;
+	pthread_mutex_unlock(&mutex);
+	if (last)
+		dapl_adapter_close(adapter);
+}
+
+void dat_provider_init(const DAT_PROVIDER_INFO *info, const char *ia_params)
+{
+	const size_t size = strlen(ia_params) + 1;
+	struct dapl_entry *entry = calloc(1, sizeof(*entry) + size);
+
+	pthread_once(&once, start_up);
+	if (!entry)
+		return;
+	entry->info = *info;
+	entry->table = dapl_calls;
+	entry->table.device_name = entry->info.ia_name;
+	memcpy(entry->ia_params, ia_params, size);
+
+	if (dat_registry_add_provider(&entry->table, &entry->info) != DAT_SUCCESS) {
+		free(entry);
+		return;
+	}
+	pthread_mutex_lock(&mutex);
+	list_append(&entries, &entry->node);
+	pthread_mutex_unlock(&mutex);
+}
+
+static bool same_key(const DAT_PROVIDER_INFO *a, const DAT_PROVIDER_INFO *b)
+{
+	return strcmp(a->ia_name, b->ia_name) == 0 &&
+	       a->dapl_version_major == b->dapl_version_major &&
+	       a->dapl_version_minor == b->dapl_version_minor &&
+	       a->is_thread_safe == b->is_thread_safe;
+}
+
+void dat_provider_fini(const DAT_PROVIDER_INFO *info)
+{
+	struct dapl_entry *idle = NULL;
+
+	pthread_mutex_lock(&mutex);
+	list_for_each(&entries, struct dapl_entry, entry, node) {
+		if (same_key(&entry->info, info) && !entry->adapter)
+			idle = entry;
+	}
+	if (idle)
+		list_remove(&idle->node);
+	pthread_mutex_unlock(&mutex);
+
+	/* If the registry keeps the table, it has to stay. */
+	if (idle && DAT_GET_TYPE(dat_registry_remove_provider(&idle->table, &idle->info)) !=
+			    DAT_PROVIDER_IN_USE)
+		free(idle);
+}
+
+static void discover(DAT_DISCOVERY *discovery, DAT_OFFER_FUNC offer)
+{
+	pthread_once(&once, start_up);
+	if (dapl_cm_ops.discover)
+		dapl_cm_ops.discover(discovery, offer);
+}
+
+static const char *last_open_failure(void)
+{
+	return open_failure;
+}
+
+static const DAT_SETTING *setting_at(DAT_COUNT index)
+{
+	size_t skip = (size_t)index;
+
+	if (skip < ARRAY_SIZE(core_settings))
+		return core_settings[skip];
+	skip -= ARRAY_SIZE(core_settings);
+	for (const DAT_SETTING *const *const *group = dapl_cm_ops.settings; group && *group; group++) {
+		for (const DAT_SETTING *const *setting = *group; *setting; setting++) {
+			if (!skip--)
+				return *setting;
+		}
+	}
+	return NULL;
+}
+
+const DAT_PROVIDER_DESCRIPTOR *dat_provider_describe(void)
+{
+	static const DAT_PROVIDER_DESCRIPTOR descriptor = {
+		.version = DAT_PROVIDER_DESCRIPTOR_VERSION,
+		.discover = discover,
+		.open_failure = last_open_failure,
+		.setting = setting_at,
+	};
+
+	return &descriptor;
+}

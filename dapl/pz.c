@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Protection zones. */
+#include "dapl/pz.h"
+
+#include "dapl/calls.h"
+
+#include <search.h>
+
+static int compare_grants(const void *a, const void *b)
+{
+	const struct dapl_grant *first = a, *second = b;
+
+	return (first->key > second->key) - (first->key < second->key);
+}
+
+bool dapl_grant_list(struct dapl_pz *pz, struct dapl_grant *grant)
+{
+	struct dapl_grant **node = tsearch(grant, &pz->grants, compare_grants);
+
+	grant->listed = node && *node == grant;
+	return node != NULL;
+}
+
+void dapl_grant_unlist(struct dapl_pz *pz, struct dapl_grant *grant)
+{
+	if (grant->listed)
+		tdelete(grant, &pz->grants, compare_grants);
+	grant->listed = false;
+}
+
+struct dapl_grant *dapl_grant_find(const struct dapl_pz *pz, uint32_t key)
+{
+	const struct dapl_grant wanted = { .key = key };
+	struct dapl_grant **node = tfind(&wanted, &pz->grants, compare_grants);
+
+	return node ? *node : NULL;
+}
+
+DAT_RETURN dapl_pz_create(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE *handle)
+{
+	struct dapl_ia *ia = dapl_ia_from(ia_handle);
+	struct dapl_pz *pz;
+	int error;
+
+	if (!ia)
+		return DAPL_BAD_HANDLE(_IA);
+	if (!handle)
+		return DAPL_BAD_ARGUMENT(2);
+
+	DAPL_GUARD(ia);
+	pz = dapl_object_create(ia, DAT_HANDLE_TYPE_PZ, sizeof(*pz));
+	if (!pz)
+		return DAPL_OUT_OF(MEMORY);
+	error = dapl_data_ops.domain_create(ia->object.adapter->device, &pz->domain);
+	if (error) {
+		dapl_object_destroy(&pz->object);
+		return dapl_transport_error(error, DAT_RESOURCE_PROTECTION_DOMAIN);
+	}
+	ia->counters[DCNT_IA_PZ_CREATE]++;
+	*handle = pz;
+	return DAT_SUCCESS;
+}
+
+DAT_RETURN dapl_pz_query(DAT_PZ_HANDLE handle, DAT_PZ_PARAM_MASK mask, DAT_PZ_PARAM *param)
+{
+	const struct dapl_pz *pz = dapl_object_from(handle, DAT_HANDLE_TYPE_PZ);
+	const DAT_RETURN status = dapl_check_query(mask, DAT_PZ_FIELD_ALL, param);
+
+	if (!pz)
+		return DAPL_BAD_HANDLE(_PZ);
+	if (!status)
+		param->ia_handle = dapl_ia_handle(&pz->object);
+	return status;
+}
+
+void dapl_pz_destroy(struct dapl_pz *pz)
+{
+	pz->object.ia->counters[DCNT_IA_PZ_FREE]++;
+	dapl_data_ops.domain_destroy(pz->domain);
+	dapl_object_destroy(&pz->object);
+}
+
+DAT_RETURN dapl_pz_free(DAT_PZ_HANDLE handle)
+{
+	struct dapl_pz *pz = dapl_object_from(handle, DAT_HANDLE_TYPE_PZ);
+
+	if (!pz)
+		return DAPL_BAD_HANDLE(_PZ);
+
+	DAPL_GUARD(pz);
+	if (pz->object.users)
+		return DAPL_BAD_STATE(PZ_IN_USE);
+	dapl_pz_destroy(pz);
+	return DAT_SUCCESS;
+}

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The parts of pools and queues that are off the data path. */
+#include "dapl/queue.h"
+
+#include <stdlib.h>
+
+struct dapl_chunk {
+	struct dapl_chunk *next;
+	uint64_t slots[];
+};
+
+struct dapl_pool *dapl_pool_create(uint32_t limit, uint32_t segments)
+{
+	struct dapl_pool *pool = calloc(1, sizeof(*pool));
+
+	if (!pool)
+		return NULL;
+	pool->limit = limit;
+	pool->segments = segments;
+	pool->stride =
+		sizeof(struct dapl_work) + MAX(segments * sizeof(DAT_LMR_TRIPLET), DAPL_STASH_SIZE);
+	if (!dapl_pool_reserve(pool, limit)) {
+		free(pool);
+		return NULL;
+	}
+	return pool;
+}
+
+NOINLINE struct dapl_work *dapl_pool_carve(struct dapl_pool *pool)
+{
+	struct dapl_work *work = (struct dapl_work *)pool->untouched;
+
+	pool->untouched += pool->stride;
+	work->pool = pool;
+	return work;
+}
+
+bool dapl_pool_reserve(struct dapl_pool *pool, uint32_t capacity)
+{
+	struct dapl_chunk *chunk;
+	size_t size;
+
+	if (capacity <= pool->capacity)
+		return true;
+	if (__builtin_mul_overflow(capacity - pool->capacity, pool->stride, &size) ||
+	    size > PTRDIFF_MAX)
+		return false;
+	chunk = malloc(sizeof(*chunk) + size);
+	if (!chunk)
+		return false;
+
+	while (pool->untouched != pool->end) {
+		struct dapl_work *work = dapl_pool_carve(pool);
+
+		work->next = pool->free;
+		pool->free = work;
+	}
+	chunk->next = pool->chunks;
+	pool->chunks = chunk;
+	pool->untouched = (char *)chunk->slots;
+	pool->end = pool->untouched + size;
+	pool->capacity = capacity;
+	return true;
+}
+
+NOINLINE void dapl_pool_abandon(struct dapl_pool *pool)
+{
+	if (!pool)
+		return;
+	pool->abandoned = true;
+	if (pool->used)
+		return;
+	while (pool->chunks) {
+		struct dapl_chunk *chunk = pool->chunks;
+
+		pool->chunks = chunk->next;
+		free(chunk);
+	}
+	free(pool);
+}
+
+void dapl_queue_remove(struct dapl_queue *queue, const struct dapl_work *work)
+{
+	struct dapl_work **link = &queue->head;
+
+	while (*link != work)
+		link = &(*link)->next;
+	dapl_queue_unlink(queue, link);
+}
+
+void dapl_queue_discard(struct dapl_queue *queue)
+{
+	while (queue->head)
+		dapl_work_release(dapl_queue_pop(queue));
+}
