@@ -10,7 +10,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 struct dapl_guard dapl_enter(struct dapl_adapter *adapter)
 {
@@ -110,7 +109,6 @@ DAT_RETURN dapl_adapter_open(struct dapl_entry *entry, struct dapl_adapter **res
 	if (!adapter)
 		return dapl_open_failed(DAPL_OUT_OF(MEMORY), "out of memory");
 	adapter->entry = entry;
-	adapter->pid = getpid();
 	dapl_lock_init(&adapter->lock);
 	dapl_attention_init(adapter);
 	list_init(&adapter->ended);
@@ -132,6 +130,18 @@ void dapl_adapter_close(struct dapl_adapter *adapter)
 	dapl_thread_join(adapter);
 	dapl_cm_ops.close(adapter->device);
 	adapter_free(adapter);
+}
+
+void dapl_adapter_disown(struct dapl_adapter *adapter)
+{
+	list_for_each(&adapter->ias, struct dapl_ia, ia, object.node) {
+		ia->object.magic = 0;
+		for (size_t type = 0; type < DAPL_OBJECT_TYPES; type++) {
+			list_for_each(&ia->objects[type], struct dapl_object, object, node)
+				object->magic = 0;
+		}
+	}
+	dapl_loop_disown(adapter);
 }
 
 void dapl_count(struct dapl_adapter *adapter, DAT_IA_COUNTERS counter)

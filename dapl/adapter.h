@@ -32,7 +32,6 @@ struct dapl_adapter {
 	struct list agents; /* CNOs whose proxy agent is due */
 
 	struct dapl_entry *entry;
-	pid_t pid;
 	unsigned int references; /* under the provider's mutex */
 	struct list ias;
 	struct dapl_device_info info;
@@ -48,6 +47,8 @@ void dapl_adapter_put(struct dapl_adapter *adapter);
 
 DAT_RETURN dapl_adapter_open(struct dapl_entry *entry, struct dapl_adapter **result);
 void dapl_adapter_close(struct dapl_adapter *adapter);
+/* In a forked child: makes its handles stale, and lets go of the parent's connections. */
+void dapl_adapter_disown(struct dapl_adapter *adapter);
 
 void dapl_connections_reap(struct dapl_adapter *adapter);
 
@@ -78,7 +79,7 @@ struct dapl_guard dapl_enter(struct dapl_adapter *adapter);
 void dapl_leave(const struct dapl_guard *guard);
 
 /* Holds the lock to the end of the block, where a thread cannot be cancelled, and then settles. */
-#define DAPL_GUARD(owner)                                                     \
+#define DAPL_GUARD(owner)                                                            \
 	const struct dapl_guard guard __attribute__((cleanup(dapl_leave), unused)) = \
 		dapl_enter((owner)->object.adapter)
 

@@ -25,7 +25,8 @@ static inline DAT_RETURN dapl_address_port(const union dapl_address *address, DA
 	if (address->any.sa_family != AF_INET && address->any.sa_family != AF_INET6)
 		return DAT_FAILURE(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
 	*port = ntohs(address->ipv4.sin_port); /* at the same place in both families */
-	return *port ? DAT_SUCCESS : DAT_FAILURE(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_MALFORMED);
+	return *port ? DAT_SUCCESS :
+		       DAT_FAILURE(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_MALFORMED);
 }
 
 #endif

@@ -70,8 +70,7 @@ static ALWAYS_INLINE DAT_EP_COUNTERS receive_counter(enum dapl_op op)
 	return op == DAPL_OP_RECEIVE_SEND_IMMEDIATE ? DCNT_EP_RECV_IMM : DCNT_EP_RECV_RDMA_IMM;
 }
 
-void dapl_receive_done(struct dapl_work *work, DAT_DTO_COMPLETION_STATUS status,
-				     uint32_t length)
+void dapl_receive_done(struct dapl_work *work, DAT_DTO_COMPLETION_STATUS status, uint32_t length)
 {
 	struct dapl_ep *ep = work->ep;
 

@@ -4,8 +4,6 @@
 #include "dapl/calls.h"
 #include "dapl/ep.h"
 
-
-
 /* Where a call has its timeout; the private data follows it. */
 struct attempt {
 	DAT_TIMEOUT timeout;
@@ -74,7 +72,8 @@ DAT_RETURN dapl_ep_common_connect(DAT_EP_HANDLE handle, DAT_IA_ADDRESS_PTR remot
 }
 
 DAT_RETURN dapl_ep_dup_connect(DAT_EP_HANDLE handle, DAT_EP_HANDLE model_handle,
-			       DAT_TIMEOUT timeout, DAT_COUNT data_size, DAT_PVOID data, DAT_QOS qos)
+			       DAT_TIMEOUT timeout, DAT_COUNT data_size, DAT_PVOID data,
+			       DAT_QOS qos)
 {
 	const struct attempt attempt = { timeout, data_size, data, DAT_INVALID_ARG3 };
 	struct dapl_ep *ep = dapl_ep_from(handle);

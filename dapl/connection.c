@@ -341,7 +341,8 @@ static bool connection_init(struct dapl_connection *connection, struct dapl_ep *
 	return connection->open;
 }
 
-/* A datagram endpoint works without a peer; its own connection stands for the life of its channel. */
+/* A datagram endpoint works without a peer; its own connection stands for the life of its channel.
+ */
 bool dapl_connection_stand_alone(struct dapl_ep *ep)
 {
 	ep->connection.established = connection_init(&ep->connection, ep);

@@ -112,7 +112,9 @@ static void gather_evd(struct dapl_evd *evd, struct counter_set *set)
 {
 	const uint64_t empty = evd->counters[DCNT_EVD_DEQUEUE_NOT_FOUND];
 
-	*set = (struct counter_set){ evd_names, DCNT_EVD_ALL_COUNTERS, evd->counter_offsets, { 0 } };
+	*set = (struct counter_set){
+		evd_names, DCNT_EVD_ALL_COUNTERS, evd->counter_offsets, { 0 }
+	};
 	memcpy(set->derived, evd->counters, sizeof(evd->counters));
 	set->derived[DCNT_EVD_DEQUEUE] = empty + evd->counters[DCNT_EVD_DEQUEUE_FOUND];
 	set->derived[DCNT_EVD_DEQUEUE_POLL] = empty + evd->counters[DCNT_EVD_DEQUEUE_POLL_FOUND];

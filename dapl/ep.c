@@ -7,9 +7,9 @@
 
 #include <string.h>
 
-#define OBJECT_FIELDS                                            \
-	(DAT_EP_FIELD_PZ_HANDLE | DAT_EP_FIELD_RECV_EVD_HANDLE | \
-	 DAT_EP_FIELD_REQUEST_EVD_HANDLE | DAT_EP_FIELD_CONNECT_EVD_HANDLE)
+#define OBJECT_FIELDS                                                                              \
+	(DAT_EP_FIELD_PZ_HANDLE | DAT_EP_FIELD_RECV_EVD_HANDLE | DAT_EP_FIELD_REQUEST_EVD_HANDLE | \
+	 DAT_EP_FIELD_CONNECT_EVD_HANDLE)
 
 COLD DAT_RETURN dapl_ep_state_error(const struct dapl_ep *ep)
 {
@@ -366,7 +366,8 @@ DAT_RETURN dapl_ep_query(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK mask, DAT_EP_PA
 	return DAT_SUCCESS;
 }
 
-/* The two "idle" results are counts of outstanding operations, as consumers have always had them. */
+/* The two "idle" results are counts of outstanding operations, as consumers have always had them.
+ */
 DAT_RETURN dapl_ep_get_status(DAT_EP_HANDLE handle, DAT_EP_STATE *state, DAT_BOOLEAN *receives,
 			      DAT_BOOLEAN *requests)
 {

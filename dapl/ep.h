@@ -21,7 +21,7 @@ struct dapl_ep_setup {
 struct dapl_ep {
 	struct dapl_object object;
 	DAT_EP_STATE state;
-	uint32_t watermark; /* the lower of the two below */
+	uint32_t watermark;	      /* the lower of the two below */
 	struct dapl_channel *channel; /* NULL when it is disconnected */
 	struct dapl_pool *request_pool;
 	struct dapl_pool *receive_pool;
@@ -47,7 +47,8 @@ static inline bool dapl_ep_is_datagram(const struct dapl_ep *ep)
 }
 
 /* Counts an operation, and its bytes in the next counter. */
-static ALWAYS_INLINE void dapl_ep_count(struct dapl_ep *ep, DAT_EP_COUNTERS counter, uint32_t length)
+static ALWAYS_INLINE void dapl_ep_count(struct dapl_ep *ep, DAT_EP_COUNTERS counter,
+					uint32_t length)
 {
 	ep->counters[counter]++;
 	ep->counters[counter + 1] += length;

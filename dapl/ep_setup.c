@@ -27,7 +27,8 @@ DAT_EP_ATTR dapl_ep_default_attr(const struct dapl_object *object)
 		.max_rdma_read_in = MIN(DEFAULT_READS, limits->max_rdma_read_per_ep_in),
 		.max_rdma_read_out = MIN(DEFAULT_READS, limits->max_rdma_read_per_ep_out),
 		.max_rdma_read_iov = MIN(DEFAULT_SEGMENTS, limits->max_iov_segments_per_rdma_read),
-		.max_rdma_write_iov = MIN(DEFAULT_SEGMENTS, limits->max_iov_segments_per_rdma_write),
+		.max_rdma_write_iov =
+			MIN(DEFAULT_SEGMENTS, limits->max_iov_segments_per_rdma_write),
 	};
 }
 
@@ -65,7 +66,8 @@ DAT_RETURN dapl_ep_setup_objects(const struct dapl_ia *ia, struct dapl_ep_setup 
 }
 
 /* There are no named attributes to set, and the consumer's lists are not kept. */
-void dapl_ep_setup_attr(struct dapl_ep_setup *setup, DAT_EP_PARAM_MASK mask, const DAT_EP_ATTR *attr)
+void dapl_ep_setup_attr(struct dapl_ep_setup *setup, DAT_EP_PARAM_MASK mask,
+			const DAT_EP_ATTR *attr)
 {
 #define TAKE(bit, field) \
 	(setup->attr.field = mask & DAT_EP_FIELD_EP_ATTR_##bit ? attr->field : setup->attr.field)
@@ -159,7 +161,8 @@ static DAT_COUNT request_segments(const DAT_EP_ATTR *attr, const DAT_IA_ATTR *li
 	return segments;
 }
 
-struct dapl_channel_spec dapl_ep_setup_channel(struct dapl_ep *ep, const struct dapl_ep_setup *setup)
+struct dapl_channel_spec dapl_ep_setup_channel(struct dapl_ep *ep,
+					       const struct dapl_ep_setup *setup)
 {
 	const DAT_EP_ATTR *attr = &setup->attr;
 	struct dapl_channel_spec spec = {

@@ -8,19 +8,22 @@
 
 #include <stdlib.h>
 
-#define CONSUMER_STREAMS \
-	((uint32_t)DAT_EVD_SOFTWARE_FLAG | DAT_EVD_CR_FLAG | DAT_EVD_CONNECTION_FLAG | DAPL_DATA_STREAMS)
+#define CONSUMER_STREAMS                                                               \
+	((uint32_t)DAT_EVD_SOFTWARE_FLAG | DAT_EVD_CR_FLAG | DAT_EVD_CONNECTION_FLAG | \
+	 DAPL_DATA_STREAMS)
 
 static struct dapl_evd *evd_from(DAT_EVD_HANDLE handle)
 {
 	return dapl_object_from(handle, DAT_HANDLE_TYPE_EVD);
 }
 
-struct dapl_evd *dapl_evd_for(const struct dapl_ia *ia, DAT_EVD_HANDLE handle, DAT_EVD_FLAGS streams)
+struct dapl_evd *dapl_evd_for(const struct dapl_ia *ia, DAT_EVD_HANDLE handle,
+			      DAT_EVD_FLAGS streams)
 {
 	struct dapl_evd *evd = evd_from(handle);
 
-	return evd && evd->object.adapter == ia->object.adapter && evd->flags & streams ? evd : NULL;
+	return evd && evd->object.adapter == ia->object.adapter && evd->flags & streams ? evd :
+											  NULL;
 }
 
 static bool is_valid_length(const struct dapl_object *object, DAT_COUNT length)

@@ -16,7 +16,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 #define PROVIDER_VERSION_MAJOR 2
 #define PROVIDER_VERSION_MINOR 0
@@ -64,8 +63,9 @@ static DAT_RETURN attach_async_evd(struct dapl_ia *ia, DAT_COUNT length, DAT_EVD
 	if (*handle) {
 		evd = dapl_evd_for(ia, *handle, DAT_EVD_ASYNC_FLAG);
 		if (!evd)
-			return dapl_open_failed(DAPL_BAD_HANDLE(_EVD_ASYNC),
-						"the asynchronous EVD is not one of this adapter's");
+			return dapl_open_failed(
+				DAPL_BAD_HANDLE(_EVD_ASYNC),
+				"the asynchronous EVD is not one of this adapter's");
 	} else {
 		const DAT_RETURN status = dapl_evd_new(ia, length, DAT_EVD_ASYNC_FLAG, &evd);
 
@@ -176,7 +176,7 @@ static void evd_release(struct dapl_evd *evd)
 #define DESTROY_ALL(ia, handle_type, kind, destroy)                                           \
 	list_for_each_safe(&(ia)->objects[DAT_HANDLE_TYPE_##handle_type], struct dapl_##kind, \
 			   each, object.node)                                                 \
-		destroy(each)
+	destroy(each)
 
 static DAT_RETURN ia_destroy(struct dapl_ia *ia, bool graceful)
 {
@@ -209,9 +209,6 @@ static DAT_RETURN ia_close(struct dapl_ia *ia, bool graceful)
 	DAT_RETURN status;
 	int cancel_state;
 
-	/* A forked child shares the parent's connections, and must leave them alone. */
-	if (adapter->pid != getpid())
-		return DAT_SUCCESS;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	status = ia_destroy(ia, graceful);
 	if (!status)
@@ -254,10 +251,9 @@ static void describe_provider(struct dapl_adapter *adapter, DAT_PROVIDER_ATTR *r
 		.lmr_mem_types_supported = DAT_MEM_TYPE_LMR | DAT_MEM_TYPE_SHARED_VIRTUAL,
 		.iov_ownership_on_return = DAT_IOV_CONSUMER,
 		.dat_qos_supported = DAT_QOS_BEST_EFFORT,
-		.completion_flags_supported = DAT_COMPLETION_SUPPRESS_FLAG |
-					      DAT_COMPLETION_SOLICITED_WAIT_FLAG |
-					      DAT_COMPLETION_BARRIER_FENCE_FLAG |
-					      DAT_COMPLETION_EVD_THRESHOLD_FLAG,
+		.completion_flags_supported =
+			DAT_COMPLETION_SUPPRESS_FLAG | DAT_COMPLETION_SOLICITED_WAIT_FLAG |
+			DAT_COMPLETION_BARRIER_FENCE_FLAG | DAT_COMPLETION_EVD_THRESHOLD_FLAG,
 		.max_private_data_size = (DAT_COUNT)info->connect_data_max,
 		.ep_creator = DAT_PSP_CREATES_EP_IFASKED,
 		.pz_support = DAT_PZ_UNIQUE,

@@ -17,7 +17,8 @@
 
 #define DAPL_LOCK_SEATS 16
 
-/* A seat is one thread's for good: a thread that is late to see it has lost favour still writes here. */
+/* A seat is one thread's for good: a thread that is late to see it has lost favour still writes
+ * here. */
 struct dapl_seat {
 	uintptr_t thread;
 	atomic_bool inside;

@@ -3,6 +3,7 @@
 #include "dapl/post.h"
 
 #include "dapl/calls.h"
+#include "dapl/evd.h"
 #include "dapl/rmr.h"
 
 #define KNOWN_FLAGS 0x3fU
@@ -67,9 +68,17 @@ static COLD DAT_RETURN check_unusual_request(const struct dapl_ep *ep, enum dapl
 		return DAPL_BAD_HANDLE(_EP);
 	if (ep->state != DAT_EP_STATE_CONNECTED && ep->state != DAT_EP_STATE_DISCONNECTED &&
 	    !(dapl_ep_is_datagram(ep) && ep->channel))
-		return ep->state == DAT_EP_STATE_DISCONNECT_PENDING ? DAPL_BAD_STATE(EP_DISCPENDING) :
-								      DAPL_BAD_STATE(EP_UNCONNECTED);
+		return ep->state == DAT_EP_STATE_DISCONNECT_PENDING ?
+			       DAPL_BAD_STATE(EP_DISCPENDING) :
+			       DAPL_BAD_STATE(EP_UNCONNECTED);
 	return ep->setup.request_evd ? DAT_SUCCESS : DAPL_BAD_STATE(EP_EVD_REQUEST);
+}
+
+/* Suppressed requests may have finished unseen, and give their slots back. */
+static COLD void make_room(struct dapl_ep *ep)
+{
+	dapl_evd_collect(ep->setup.request_evd, UINT32_MAX);
+	dapl_adapter_poll(ep->object.adapter);
 }
 
 static ALWAYS_INLINE DAT_RETURN request(struct dapl_ep *ep, const struct dapl_post *post)
@@ -90,6 +99,8 @@ static ALWAYS_INLINE DAT_RETURN request(struct dapl_ep *ep, const struct dapl_po
 		return is_one_sided(post->op) ? DAPL_BAD_ARGUMENT(6) : DAPL_BAD_ARGUMENT(5);
 	if (unlikely(is_one_sided(post->op) && post->segment_count && !post->remote))
 		return DAPL_BAD_ARGUMENT(5);
+	if (unlikely(ep->request_pool->used >= ep->request_pool->limit))
+		make_room(ep);
 	status = dapl_work_prepare(ep->request_pool, post, &work);
 	if (unlikely(status))
 		return status;
@@ -169,9 +180,13 @@ DAT_RETURN dapl_ep_post_recv(DAT_EP_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIP
 							  .cookie = cookie });
 }
 
-#define TRANSFER(operation, ...)                                                              \
-	(&(struct dapl_post){ .op = (operation), .segment_count = count, .segments = segments, \
-			      .cookie = cookie, .flags = flags, __VA_ARGS__ })
+#define TRANSFER(operation, ...)                      \
+	(&(struct dapl_post){ .op = (operation),      \
+			      .segment_count = count, \
+			      .segments = segments,   \
+			      .cookie = cookie,       \
+			      .flags = flags,         \
+			      __VA_ARGS__ })
 
 DAT_RETURN dapl_ep_post_send(DAT_EP_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET *segments,
 			     DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags)

@@ -3,10 +3,8 @@
 #include "dapl/adapter.h"
 #include "dapl/calls.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define CALL_SLOT(name) .name##_func = dapl_##name,
 
@@ -50,7 +48,7 @@ static const DAT_SETTING log_destination = {
 	.name = "DAPL_DBG_DEST",
 	.help = "where providers log",
 	.kind = DAT_SETTING_MASK,
-	.default_value = 1,
+	.default_value = LOG_TO_STDERR,
 	.maximum = 3,
 	.words = log_destination_words,
 };
@@ -76,20 +74,31 @@ DAT_RETURN dapl_open_failed(DAT_RETURN status, const char *format, ...)
 static void before_fork(void)
 {
 	pthread_mutex_lock(&mutex);
+	list_for_each(&entries, struct dapl_entry, entry, node) {
+		if (entry->adapter)
+			dapl_lock(&entry->adapter->lock);
+	}
 	dapl_objects_lock();
 }
 
 static void after_fork(void)
 {
 	dapl_objects_unlock();
+	list_for_each(&entries, struct dapl_entry, entry, node) {
+		if (entry->adapter)
+			dapl_unlock(&entry->adapter->lock);
+	}
 	pthread_mutex_unlock(&mutex);
 }
 
-/* The adapters' threads stayed with the parent, so the child opens its own. */
+/* The adapters stay with the parent, and the child opens its own. */
 static void after_fork_in_child(void)
 {
-	list_for_each(&entries, struct dapl_entry, entry, node)
+	list_for_each(&entries, struct dapl_entry, entry, node) {
+		if (entry->adapter)
+			dapl_adapter_disown(entry->adapter);
 		entry->adapter = NULL;
+	}
 	after_fork();
 }
 
@@ -215,7 +224,8 @@ static const DAT_SETTING *setting_at(DAT_COUNT index)
 	if (skip < ARRAY_SIZE(core_settings))
 		return core_settings[skip];
 	skip -= ARRAY_SIZE(core_settings);
-	for (const DAT_SETTING *const *const *group = dapl_cm_ops.settings; group && *group; group++) {
+	for (const DAT_SETTING *const *const *group = dapl_cm_ops.settings; group && *group;
+	     group++) {
 		for (const DAT_SETTING *const *setting = *group; *setting; setting++) {
 			if (!skip--)
 				return *setting;

@@ -16,7 +16,8 @@ struct dapl_pool {
 	bool abandoned; /* by its owner: it goes when its last event is dequeued */
 	uint32_t capacity;
 	size_t stride;
-	char *untouched; /* slots are first used in order, so a deep queue costs only what it fills */
+	char *untouched; /* slots are first used in order, so a deep queue costs only what it fills
+			  */
 	char *end;
 	struct dapl_chunk *chunks;
 };

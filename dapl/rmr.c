@@ -6,11 +6,12 @@
 #include "dapl/ep.h"
 #include "dapl/post.h"
 
-static bool uses_window(const struct dapl_rmr *rmr)
+/* A window that serves a whole zone cannot be zero-based. */
+static bool uses_window(const struct dapl_rmr *rmr, const struct dapl_binding *binding)
 {
 	const struct dapl_device_info *info = &rmr->object.adapter->info;
 
-	return rmr->for_ep ? info->ep_windows : info->pz_windows;
+	return rmr->for_ep ? info->ep_windows : info->pz_windows && !binding->zero_based;
 }
 
 static DAT_RETURN rmr_create(DAT_PZ_HANDLE pz_handle, bool for_ep, DAT_RMR_HANDLE *handle)
@@ -104,7 +105,7 @@ static int prepare(struct dapl_rmr *rmr, const struct dapl_lmr *lmr, const struc
 	struct dapl_keys keys = { 0 };
 	int error = 0;
 
-	if (binding->length && !uses_window(rmr)) {
+	if (binding->length && !uses_window(rmr, binding)) {
 		const struct dapl_region_spec spec = {
 			.domain = rmr->pz->domain,
 			.channel = rmr->for_ep ? ep->channel : NULL,
@@ -148,7 +149,7 @@ static void record_binding(struct dapl_rmr *rmr, struct dapl_lmr *lmr, struct da
 }
 
 static DAT_RETURN rebind(struct dapl_rmr *rmr, struct dapl_lmr *lmr, struct dapl_ep *ep,
-		       const struct dapl_post *post)
+			 const struct dapl_post *post)
 {
 	struct dapl_binding *binding = post->binding;
 	struct dapl_region *region = NULL;
@@ -159,8 +160,8 @@ static DAT_RETURN rebind(struct dapl_rmr *rmr, struct dapl_lmr *lmr, struct dapl
 	if (ep->state != DAT_EP_STATE_CONNECTED)
 		return dapl_post_locked(ep, post);
 
-	/* Only the endpoint that a window is confined to could rebind it. */
-	if (rmr->ep && rmr->ep != ep)
+	/* A window that this bind cannot rebind would keep the old key alive. */
+	if ((rmr->ep && rmr->ep != ep) || (rmr->window && !uses_window(rmr, binding)))
 		dapl_rmr_revoke(rmr);
 	error = prepare(rmr, lmr, ep, binding, &region);
 	if (error)

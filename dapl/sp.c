@@ -47,7 +47,8 @@ static int sp_listen_anywhere(struct dapl_sp *sp)
 	return error == EADDRINUSE ? EACCES : error;
 }
 
-/* Makes one like @model, whose EVD may be NULL. @found, unless NULL, asks for any free qualifier. */
+/* Makes one like @model, whose EVD may be NULL. @found, unless NULL, asks for any free qualifier.
+ */
 static DAT_RETURN sp_create(struct dapl_ia *ia, DAT_HANDLE_TYPE type, const struct dapl_sp *model,
 			    DAT_CONN_QUAL *found, DAT_HANDLE *handle)
 {

@@ -326,3 +326,16 @@ void dapl_loop_destroy(struct dapl_adapter *adapter)
 	if (loop->kick.fd >= 0)
 		close(loop->kick.fd);
 }
+
+void dapl_loop_disown(struct dapl_adapter *adapter)
+{
+	for (size_t i = 0; i < DAPL_LANES; i++) {
+		const struct dapl_lane_state *lane = &adapter->loop.lanes[i];
+
+		for (size_t fd = 0; fd < lane->size; fd++) {
+			if (lane->watches[fd])
+				close((int)fd);
+		}
+	}
+	close(adapter->loop.lanes[DAPL_LANE_CONTROL].epoll_fd);
+}

@@ -28,6 +28,9 @@ struct dapl_loop {
 
 int dapl_loop_init(struct dapl_adapter *adapter);
 void dapl_loop_destroy(struct dapl_adapter *adapter);
+/* Closes every watched descriptor, so that a child does not keep its dead parent's peers waiting.
+ */
+void dapl_loop_disown(struct dapl_adapter *adapter);
 
 int dapl_thread_start(struct dapl_adapter *adapter);
 /* Called without the lock. */

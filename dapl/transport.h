@@ -135,7 +135,7 @@ struct dapl_cm_ops {
 	void (*discover)(DAT_DISCOVERY *discovery, DAT_OFFER_FUNC offer);
 
 	/* Fails through dapl_open_failed(). */
-	DAT_RETURN (*open)
+	DAT_RETURN(*open)
 	(struct dapl_adapter *adapter, const char *ia_params, struct dapl_device_info *info,
 	 struct dapl_device **device);
 	/* All its objects are gone and the progress thread has ended. */

@@ -142,7 +142,8 @@ static DAT_RETURN sleep_until(struct dapl_waiter *waiter, uint64_t deadline, int
 			adapter->waiting.data_lane_borrowed = true;
 			waiter->has_data_lane = true;
 		}
-		/* From here on, whatever happens rings the bell: also what this last sweep finds. */
+		/* From here on, whatever happens rings the bell: also what this last sweep finds.
+		 */
 		waiter->asleep = true;
 		dapl_attention_release(adapter);
 		sleep_once(waiter, deadline == DAPL_NEVER ? DAPL_NEVER : deadline - now,
@@ -173,7 +174,8 @@ static DAT_RETURN spin_then_sleep(struct dapl_waiter *waiter, DAT_TIMEOUT timeou
 	if (spin && poll_briefly(waiter))
 		return DAT_SUCCESS;
 	start = dapl_now();
-	deadline = timeout == DAT_TIMEOUT_INFINITE ? DAPL_NEVER : start + timeout * DAPL_MICROSECOND;
+	deadline =
+		timeout == DAT_TIMEOUT_INFINITE ? DAPL_NEVER : start + timeout * DAPL_MICROSECOND;
 
 	if (spin) {
 		for (uint64_t now = start; now < start + SPIN_TIME; now = dapl_now()) {
