@@ -29,7 +29,8 @@ struct dapl_adapter {
 	struct dapl_attention attention;
 	struct dapl_waiting waiting;
 	struct dapl_loop loop;
-	struct list agents; /* CNOs whose proxy agent is due */
+	const struct dapl_cno *calling; /* whose proxy agent is running */
+	struct list agents;		/* CNOs whose proxy agent is due */
 
 	struct dapl_entry *entry;
 	unsigned int references; /* under the provider's mutex */

@@ -110,9 +110,11 @@ void dapl_cno_call_agents(struct dapl_adapter *adapter)
 		DAT_EVD_HANDLE evd = cno->due_evd;
 
 		list_remove(&cno->due_node);
+		adapter->calling = cno;
 		dapl_unlock(&adapter->lock);
 		agent.proxy_agent_func(agent.instance_data, evd);
 		dapl_lock(&adapter->lock);
+		adapter->calling = NULL;
 	}
 }
 
@@ -304,6 +306,8 @@ DAT_RETURN dapl_cno_trigger(DAT_CNO_HANDLE handle, DAT_EVD_HANDLE *evd)
 
 void dapl_cno_destroy(struct dapl_cno *cno)
 {
+	struct dapl_adapter *adapter = cno->object.adapter;
+
 	dapl_waiters_dismiss(&cno->waiters, DAT_FAILURE(DAT_ABORT, DAT_NO_SUBTYPE));
 	list_remove(&cno->due_node);
 	if (cno->fd >= 0)
@@ -311,6 +315,9 @@ void dapl_cno_destroy(struct dapl_cno *cno)
 	cno->fd = -1;
 	set_agent(cno, DAT_OS_WAIT_PROXY_AGENT_NULL);
 	dapl_object_destroy(&cno->object);
+	/* The consumer may free the agent's data next. */
+	for (unsigned int tries = 0; adapter->calling == cno && !dapl_on_thread(adapter); tries++)
+		dapl_lock_yield(&adapter->lock, tries);
 }
 
 DAT_RETURN dapl_cno_free(DAT_CNO_HANDLE handle)

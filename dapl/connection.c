@@ -319,7 +319,7 @@ static void timed_out(struct dapl_timer *timer)
 
 	if (connection->established)
 		ending = DAPL_END_DISCONNECTED;
-	else if (connection->retry.deadline)
+	else if (connection->retry_delay > FIRST_RETRY_DELAY && !connection->link)
 		ending = DAPL_END_REFUSED;
 	dapl_connection_ended(connection, ending, no_data);
 }

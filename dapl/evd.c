@@ -124,8 +124,6 @@ DAT_RETURN dapl_evd_free(DAT_EVD_HANDLE handle)
 	DAPL_GUARD(evd);
 	if (evd->object.users)
 		return DAPL_BAD_STATE(EVD_IN_USE);
-	if (!list_empty(&evd->waiters))
-		return DAPL_BAD_STATE(EVD_WAITER);
 	dapl_evd_destroy(evd);
 	return DAT_SUCCESS;
 }

@@ -29,6 +29,7 @@ struct dapl_evd {
 	DAT_EVD_FLAGS flags;
 	uint32_t length;
 	uint32_t counted; /* notices */
+	bool inherited;	  /* from an IA that has closed */
 	bool disabled;
 	bool unwaitable;
 	bool overflowed; /* reported, and nothing dequeued since */

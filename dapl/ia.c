@@ -150,7 +150,7 @@ static bool holds_objects(struct dapl_ia *ia)
 			const struct dapl_evd *evd = dapl_object_from(object, DAT_HANDLE_TYPE_EVD);
 			const struct dapl_ep *ep = dapl_object_from(object, DAT_HANDLE_TYPE_EP);
 
-			if (!(evd && evd->flags & DAT_EVD_ASYNC_FLAG) &&
+			if (!(evd && (evd->inherited || evd->flags & DAT_EVD_ASYNC_FLAG)) &&
 			    !(ep && ep->state == DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING))
 				return true;
 		}
@@ -171,6 +171,7 @@ static void evd_release(struct dapl_evd *evd)
 	list_remove(&evd->object.node);
 	list_append(&heir->objects[DAT_HANDLE_TYPE_EVD], &evd->object.node);
 	evd->object.ia = heir;
+	evd->inherited = true;
 }
 
 #define DESTROY_ALL(ia, handle_type, kind, destroy)                                           \

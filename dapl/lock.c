@@ -74,3 +74,10 @@ NOINLINE void dapl_unlock_mutex(struct dapl_lock *lock)
 	}
 	pthread_mutex_unlock(&lock->mutex);
 }
+
+void dapl_lock_yield(struct dapl_lock *lock, unsigned int tries)
+{
+	dapl_unlock(lock);
+	dapl_back_off(tries);
+	dapl_lock(lock);
+}

@@ -39,6 +39,8 @@ void dapl_lock_init(struct dapl_lock *lock);
 void dapl_lock_destroy(struct dapl_lock *lock);
 void dapl_lock_mutex(struct dapl_lock *lock);
 void dapl_unlock_mutex(struct dapl_lock *lock);
+/* One step of waiting for a thread that needs the lock. */
+void dapl_lock_yield(struct dapl_lock *lock, unsigned int tries);
 
 static inline uintptr_t dapl_this_thread(void)
 {

@@ -189,8 +189,7 @@ static void stream_finish_dial(struct dapl_stream *stream)
 	stream->ops->connected(stream);
 }
 
-/* The event may be an old one, for an earlier socket with the same number. */
-static bool has_hung_up(const struct dapl_stream *stream)
+bool dapl_stream_hung_up(const struct dapl_stream *stream)
 {
 	struct pollfd state = { .fd = stream->fd, .events = POLLRDHUP };
 
@@ -206,7 +205,7 @@ static void stream_ready(struct dapl_watch *watch, uint32_t epoll_events)
 		stream_finish_dial(stream);
 	else if (stream->length < stream->expected)
 		stream_read(stream);
-	else if (has_hung_up(stream))
+	else if (dapl_stream_hung_up(stream)) /* the event may be for an earlier socket */
 		stream_end(stream, ECONNRESET);
 }
 

@@ -81,6 +81,7 @@ void dapl_stream_expect_more(struct dapl_stream *stream, size_t size);
 /* Sends a message in one write, with @file_count descriptors on a Unix socket. */
 int dapl_stream_send(struct dapl_stream *stream, const void *message, size_t size, const int *files,
 		     size_t file_count);
+bool dapl_stream_hung_up(const struct dapl_stream *stream);
 /* Closes the descriptors that came with the message, once they have served. */
 void dapl_stream_drop_files(struct dapl_stream *stream);
 void dapl_stream_close(struct dapl_stream *stream);

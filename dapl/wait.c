@@ -85,7 +85,10 @@ static void cancelled(void *argument)
 
 	dapl_lock(lock);
 	leave(waiter);
+#ifndef __EXCEPTIONS
+	/* With -fexceptions, unwinding goes on to run the caller's guard, which does this. */
 	dapl_unlock(lock);
+#endif
 }
 
 /* The only place where a thread can be cancelled inside the library. */
@@ -213,11 +216,8 @@ void dapl_waiting_destroy(struct dapl_adapter *adapter)
 	struct dapl_waiting *waiting = &adapter->waiting;
 
 	dapl_lock(&adapter->lock);
-	for (unsigned int tries = 0; waiting->count; tries++) {
-		dapl_unlock(&adapter->lock);
-		dapl_back_off(tries);
-		dapl_lock(&adapter->lock);
-	}
+	for (unsigned int tries = 0; waiting->count; tries++)
+		dapl_lock_yield(&adapter->lock, tries);
 	dapl_unlock(&adapter->lock);
 
 	while (waiting->spare_bells) {

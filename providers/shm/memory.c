@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Protection zones and regions, which are rows on the board, and copies between segments. */
+#include "providers/shm/shm.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+int shm_domain_create(struct dapl_device *device, struct dapl_domain **result)
+{
+	struct dapl_domain *domain = malloc(sizeof(*domain));
+
+	if (!domain)
+		return ENOMEM;
+	*domain = (struct dapl_domain){ .device = device, .id = shm_next_id(device) };
+	*result = domain;
+	return 0;
+}
+
+void shm_domain_destroy(struct dapl_domain *domain)
+{
+	free(domain);
+}
+
+/* A device would refuse to pin a hole; we would crash in it, at the peer's request. */
+static bool is_mapped(char *base, size_t length)
+{
+	const size_t offset = (uintptr_t)base % (size_t)getpagesize();
+
+	return msync(base - offset, length + offset, MS_ASYNC) == 0;
+}
+
+static struct dapl_region *claim_row(struct dapl_device *device)
+{
+	struct dapl_region *region = device->spare_regions;
+
+	if (region) {
+		device->spare_regions = region->next_spare;
+		return region;
+	}
+	if (device->rows_used == SHM_KEYS - 1)
+		return NULL;
+	region = malloc(sizeof(*region));
+	/* Row 0 stays empty, so that key 0 opens nothing. */
+	if (region)
+		*region = (struct dapl_region){ .device = device, .row = ++device->rows_used };
+	return region;
+}
+
+int shm_region_create(const struct dapl_region_spec *spec, struct dapl_region **result,
+		      struct dapl_keys *keys)
+{
+	struct dapl_device *device = spec->domain->device;
+	struct dapl_region *region;
+	struct shm_key *entry;
+	uint32_t key;
+
+	if (!is_mapped(spec->base, spec->length))
+		return EFAULT;
+	region = claim_row(device);
+	if (!region)
+		return ENOMEM;
+
+	key = ++device->key_serial << SHM_KEY_INDEX_BITS | region->row;
+	entry = &device->board->keys[region->row];
+	entry->access = spec->access;
+	entry->domain = spec->domain->id;
+	entry->channel = spec->channel ? spec->channel->own.channel : 0;
+	entry->base = (uintptr_t)spec->base;
+	entry->address = spec->zero_based ? 0 : entry->base;
+	entry->length = spec->length;
+	atomic_store_explicit(&entry->key, key, memory_order_release);
+
+	*keys = (struct dapl_keys){ .local = key, .remote = key };
+	*result = region;
+	return 0;
+}
+
+void shm_region_destroy(struct dapl_region *region)
+{
+	struct dapl_device *device = region->device;
+
+	atomic_store(&device->board->keys[region->row].key, 0);
+	list_for_each(&device->hot, struct dapl_channel, channel, node)
+		shm_await_peer_copy(channel);
+	list_for_each(&device->cold, struct dapl_channel, channel, node)
+		shm_await_peer_copy(channel);
+	region->next_spare = device->spare_regions;
+	device->spare_regions = region;
+}
+
+bool shm_resolve(const struct shm_scope *scope, const DAT_LMR_TRIPLET *segments, uint32_t count,
+		 uint32_t access, uint32_t offset, uint32_t length, struct shm_span *span)
+{
+	span->count = 0;
+	for (uint32_t i = 0; i < count; i++) {
+		const uint32_t size = segments[i].segment_length;
+		unsigned char *start =
+			size ? shm_lookup_segment(scope, &segments[i], access) : NULL;
+		uint32_t part;
+
+		if (size && !start)
+			return false;
+		if (offset >= size) {
+			offset -= size;
+			continue;
+		}
+		part = MIN(size - offset, length);
+		if (part)
+			span->parts[span->count++] = (struct iovec){ start + offset, part };
+		length -= part;
+		offset = 0;
+	}
+	return length == 0;
+}
+
+void shm_span_gather(const struct shm_span *span, unsigned char *to)
+{
+	for (uint32_t i = 0; i < span->count; i++)
+		to = mempcpy(to, span->parts[i].iov_base, span->parts[i].iov_len);
+}
+
+void shm_span_place(const struct shm_span *span, const unsigned char *from)
+{
+	for (uint32_t i = 0; i < span->count; i++) {
+		shm_place(span->parts[i].iov_base, from, span->parts[i].iov_len);
+		from += span->parts[i].iov_len;
+	}
+}
+
+#define STORE_WHOLE(type, to, from)                                      \
+	({                                                               \
+		type word_;                                              \
+		memcpy(&word_, from, sizeof(word_));                     \
+		__atomic_store_n((type *)(to), word_, __ATOMIC_RELEASE); \
+		sizeof(word_);                                           \
+	})
+
+static size_t store_widest(unsigned char *to, const unsigned char *from, size_t room)
+{
+	const uintptr_t address = (uintptr_t)to;
+
+	if (address % sizeof(uint64_t) == 0 && room >= sizeof(uint64_t))
+		return STORE_WHOLE(uint64_t, to, from);
+	if (address % sizeof(uint32_t) == 0 && room >= sizeof(uint32_t))
+		return STORE_WHOLE(uint32_t, to, from);
+	if (address % sizeof(uint16_t) == 0 && room >= sizeof(uint16_t))
+		return STORE_WHOLE(uint16_t, to, from);
+	return STORE_WHOLE(uint8_t, to, from);
+}
+
+NOINLINE void shm_place_unaligned(unsigned char *to, const unsigned char *from, size_t length)
+{
+	/* From the aligned word that holds the eighth byte from the end. */
+	const size_t closing = sizeof(uint64_t) + ((uintptr_t)to + length) % sizeof(uint64_t);
+	size_t done = 0;
+
+	if (length > closing) {
+		done = length - closing;
+		memcpy(to, from, done);
+	}
+	while (done < length)
+		done += store_widest(to + done, from + done, length - done);
+}

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* From keys to addresses, and copies that keep the order in which consumers poll. */
+#ifndef SHM_MEMORY_H
+#define SHM_MEMORY_H
+
+#include "common/util.h"
+#include "providers/shm/layout.h"
+
+#include <stdbool.h>
+#include <string.h>
+#include <sys/uio.h>
+
+/* The keys that one end of a connection may use. */
+struct shm_scope {
+	const struct shm_board *board;
+	uint32_t domain;
+	uint32_t channel;
+};
+
+/* Resolved segments, in this process or in the peer. The spare part is for a tail. */
+struct shm_span {
+	uint32_t count;
+	struct iovec parts[SHM_SEGMENTS_MAX + 1];
+};
+
+/* Where the range is in the scope's process, or NULL if the key does not open it for @access. */
+static ALWAYS_INLINE unsigned char *shm_lookup(const struct shm_scope *scope, uint32_t key,
+					       uint64_t address, uint32_t length, uint32_t access)
+{
+	const struct shm_key *entry = &scope->board->keys[key % SHM_KEYS];
+	uint64_t offset;
+
+	if (unlikely(atomic_load_explicit(&entry->key, memory_order_acquire) != key ||
+		     entry->domain != scope->domain || (access && !(entry->access & access)) ||
+		     (entry->channel && entry->channel != scope->channel)))
+		return NULL;
+	offset = address - entry->address;
+	if (unlikely(offset > entry->length || length > entry->length - offset))
+		return NULL;
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the address may be another process's */
+	return (unsigned char *)(uintptr_t)(entry->base + offset);
+}
+
+static ALWAYS_INLINE unsigned char *
+shm_lookup_segment(const struct shm_scope *scope, const DAT_LMR_TRIPLET *segment, uint32_t access)
+{
+	return shm_lookup(scope, segment->lmr_context, segment->virtual_address,
+			  segment->segment_length, access);
+}
+
+/* Resolves @length bytes from @offset. Fails if any segment is bad, or they are too short. */
+bool shm_resolve(const struct shm_scope *scope, const DAT_LMR_TRIPLET *segments, uint32_t count,
+		 uint32_t access, uint32_t offset, uint32_t length, struct shm_span *span);
+void shm_span_gather(const struct shm_span *span, unsigned char *to);
+void shm_span_place(const struct shm_span *span, const unsigned char *from);
+
+/* memcpy(), without the call for a word or two. */
+static ALWAYS_INLINE void shm_copy(unsigned char *to, const unsigned char *from, size_t length)
+{
+	if (length >= 8 && length <= 16) {
+		memcpy(to, from, 8);
+		memcpy(to + length - 8, from + length - 8, 8);
+	} else {
+		memcpy(to, from, length);
+	}
+}
+
+void shm_place_unaligned(unsigned char *to, const unsigned char *from, size_t length);
+
+/* Stores the body, then the closing words in rising order, each aligned one whole and only once. */
+static ALWAYS_INLINE void shm_place(unsigned char *to, const unsigned char *from, size_t length)
+{
+	uint64_t word;
+
+	if (unlikely(length < sizeof(word) || ((uintptr_t)to + length) % sizeof(word))) {
+		shm_place_unaligned(to, from, length);
+		return;
+	}
+	length -= sizeof(word);
+	if (length)
+		memcpy(to, from, length);
+	memcpy(&word, from + length, sizeof(word));
+	__atomic_store_n((uint64_t *)(to + length), word, __ATOMIC_RELEASE);
+}
+
+#endif

@@ -1,0 +1,277 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The shared-memory transport's own objects. */
+#ifndef SHM_H
+#define SHM_H
+
+#include "dapl/stream.h"
+#include "dapl/transport.h"
+#include "providers/shm/memory.h"
+#include "providers/shm/ring.h"
+
+#include <sys/types.h>
+
+struct dapl_device {
+	struct list hot;  /* connected channels that every poll looks at */
+	struct list cold; /* the others, which take turns */
+	uint32_t channel_count;
+	uint32_t polls;
+	uint32_t attention; /* as on the board */
+	struct dapl_adapter *adapter;
+	struct shm_board *board;
+	int board_fd;
+	bool use_cma;
+	struct list peers;
+	struct dapl_region *spare_regions;
+	uint32_t rows_used;
+	uint32_t key_serial;
+	uint32_t last_id;
+	struct sockaddr_in address;
+};
+
+struct dapl_domain {
+	struct dapl_device *device;
+	uint32_t id;
+};
+
+struct dapl_region {
+	struct dapl_device *device;
+	struct dapl_region *next_spare;
+	uint32_t row;
+};
+
+struct dapl_shared {
+	struct list starved; /* channels with a message and no receive for it */
+};
+
+/* Another adapter, shared by all the connections to it. */
+struct shm_peer {
+	struct list node;
+	unsigned int references;
+	ino_t board_inode;
+	struct shm_board *board;
+	pid_t pid;
+	bool reachable; /* by cross-memory attach */
+};
+
+/* A message by reference that this side is the target of. */
+struct shm_joint_state {
+	bool open;
+	uint32_t chunks;
+	uint32_t copied; /* by this side, from the front */
+};
+
+struct dapl_channel {
+	struct list node;
+	struct shm_reader requests_in;
+	struct dapl_ep *ep;
+	bool connected;
+	bool closing; /* nothing new is started */
+	bool failed;  /* nothing more is done */
+	bool is_hot;
+	bool used; /* since it was last considered for cooling */
+	bool starved;
+	uint32_t receives_posted;
+	struct shm_scope own;
+	struct shm_side *our_side;
+	struct shm_side *their_side;
+
+	/* As the initiator. */
+	struct shm_writer requests_out;
+	struct shm_reader responses_in;
+	struct dapl_work *unsent; /* the first request that is not wholly in the ring */
+	uint32_t sent_bytes;	  /* of that request */
+	uint32_t receives_known;  /* that the peer has posted */
+	uint32_t receives_used;
+	uint32_t responses_awaited;
+	uint32_t retired_position;
+	uint32_t polls_waited;
+	bool prodded;
+
+	/* As the target. */
+	struct shm_writer responses_out;
+	uint32_t served_bytes; /* of the message at the head of the ring */
+	struct shm_joint_state joint;
+
+	struct shm_scope theirs;
+	uint32_t rung_for; /* the value of the peer's attention */
+	uint32_t copy_serial;
+	struct shm_peer *peer;
+	struct dapl_device *device;
+	struct dapl_shared *shared;
+	struct list starved_node;
+	struct dapl_connection *connection;
+	const struct dapl_stream *stream;
+};
+
+static inline uint32_t shm_next_id(struct dapl_device *device)
+{
+	if (!++device->last_id)
+		device->last_id++;
+	return device->last_id;
+}
+
+/* address.c */
+struct sockaddr_in shm_host_address(void);
+/* Returns 0, EHOSTUNREACH or EAFNOSUPPORT. */
+int shm_check_local(const struct dapl_device *device, const union dapl_address *address);
+
+/* memory.c */
+int shm_domain_create(struct dapl_device *device, struct dapl_domain **result);
+void shm_domain_destroy(struct dapl_domain *domain);
+int shm_region_create(const struct dapl_region_spec *spec, struct dapl_region **result,
+		      struct dapl_keys *keys);
+void shm_region_destroy(struct dapl_region *region);
+
+/* peer.c: functions that return a pointer set errno. */
+int shm_file_create(const char *name, size_t size);
+void *shm_file_map(int fd, size_t size, int protection);
+struct shm_peer *shm_peer_get(struct dapl_device *device, int board_fd, pid_t pid,
+			      const struct shm_hello *hello);
+void shm_peer_put(struct shm_peer *peer);
+
+enum shm_outcome {
+	SHM_DONE,
+	SHM_BLOCKED, /* for now */
+	SHM_OUR_MEMORY_BAD,
+	SHM_THEIR_MEMORY_BAD,
+	SHM_TOO_LONG,
+	SHM_BAD_REQUEST,
+	SHM_PEER_GONE,
+};
+
+/* A range in the peer's memory, and the right that its keys must give. */
+struct shm_far_range {
+	const DAT_LMR_TRIPLET *segments;
+	uint32_t segment_count;
+	uint32_t access;
+	uint32_t offset;
+	uint32_t length;
+	uint32_t tail; /* bytes at its end to be written after the rest */
+};
+
+enum shm_outcome shm_cross_copy(struct dapl_channel *channel, bool outward,
+				const struct shm_span *near, const struct shm_far_range *far);
+/* Waits until a copy that the peer has begun in this process's memory is over. */
+void shm_await_peer_copy(const struct dapl_channel *channel);
+
+/* link.c */
+int shm_listen(struct dapl_device *device, struct dapl_sp *sp, const union dapl_address *address,
+	       DAT_CONN_QUAL qualifier, struct dapl_listener **result);
+void shm_unlisten(struct dapl_listener *listener);
+int shm_connect(struct dapl_channel *channel, struct dapl_connection *connection,
+		const union dapl_address *address, DAT_CONN_QUAL qualifier,
+		struct dapl_bytes private_data, struct dapl_link **result);
+void shm_accept(struct dapl_link *link, struct dapl_channel *channel,
+		struct dapl_connection *connection, struct dapl_bytes private_data);
+void shm_reject(struct dapl_link *link, struct dapl_bytes private_data);
+void shm_link_close(struct dapl_link *link, bool broken);
+
+/* channel.c */
+int shm_channel_create(const struct dapl_channel_spec *spec, struct dapl_channel **result);
+void shm_channel_destroy(struct dapl_channel *channel);
+void shm_channel_attach(struct dapl_channel *channel, struct shm_shared_area *area, bool dialled,
+			struct shm_peer *peer, const struct shm_hello *theirs);
+void shm_channel_detach(struct dapl_channel *channel, bool broken);
+void shm_channel_hung_up(struct dapl_channel *channel);
+void shm_channel_break(struct dapl_channel *channel);
+void shm_channel_warm(struct dapl_channel *channel);
+void shm_answer_bell(struct dapl_channel *channel, enum shm_bell bell);
+void shm_ring_bell(struct dapl_channel *channel, enum shm_bell bell);
+void shm_wake_sleeper(struct dapl_channel *channel);
+bool shm_progress(struct dapl_device *device);
+bool shm_sweep(struct dapl_device *device);
+void shm_set_attention(struct dapl_device *device, bool polling);
+
+/* initiator.c */
+int shm_post_request(struct dapl_channel *channel, struct dapl_work *work);
+/* Takes responses, reports what has completed, and sends on. There is a request outstanding. */
+bool shm_advance_requests(struct dapl_channel *channel);
+/* After the last advance: blames the request that the peer refused, if it is still outstanding. */
+void shm_report_refusal(struct dapl_channel *channel);
+
+/* target.c */
+bool shm_serve_requests(struct dapl_channel *channel, uint32_t budget);
+int shm_post_receive(struct dapl_channel *channel, struct dapl_work *work);
+int shm_shared_create(struct dapl_domain *domain, struct dapl_srq *srq, uint32_t depth,
+		      uint32_t segments, struct dapl_shared **result);
+void shm_shared_destroy(struct dapl_shared *shared);
+int shm_shared_post(struct dapl_shared *shared, struct dapl_work *work);
+
+/* joint.c */
+
+/* One side's memory in a message by reference. */
+struct shm_party {
+	const DAT_LMR_TRIPLET *segments;
+	uint32_t segment_count;
+};
+
+/* Copies all but the tail, with the initiator's help if it comes. Call again while it is blocked.
+ */
+enum shm_outcome shm_joint_copy(struct dapl_channel *channel, enum shm_op op, uint32_t ticket,
+				struct shm_party ours, const struct shm_reference *theirs);
+bool shm_joint_help(struct dapl_channel *channel, enum shm_op op, uint32_t ticket,
+		    const struct dapl_work *work);
+
+static ALWAYS_INLINE bool shm_peer_sleeps(const struct dapl_channel *channel)
+{
+	return atomic_load_explicit(&channel->theirs.board->attention, memory_order_relaxed) & 1;
+}
+
+/* No fence: a peer that has just stopped polling looks once more, a moment later. */
+static ALWAYS_INLINE void shm_notify(struct dapl_channel *channel)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+	if (unlikely(shm_peer_sleeps(channel)))
+		shm_wake_sleeper(channel);
+}
+
+/* Every record brings the peer up to date, so in a dialogue it never reads struct shm_side. */
+static ALWAYS_INLINE void shm_send_record(struct dapl_channel *channel, struct shm_writer *writer,
+					  struct shm_record *record, struct shm_header header)
+{
+	record->size = (uint16_t)header.size;
+	record->op = header.op;
+	record->flags = header.flags;
+	record->value = header.flags & SHM_VALUE ? header.value : channel->receives_posted;
+	record->taken = channel->requests_in.position;
+	shm_ring_publish(writer, record, header.size);
+	shm_notify(channel);
+}
+
+static ALWAYS_INLINE void shm_learn_receives(struct dapl_channel *channel, uint32_t posted)
+{
+	if (shm_reached(posted, channel->receives_known))
+		channel->receives_known = posted;
+}
+
+static ALWAYS_INLINE void shm_learn(struct dapl_channel *channel, struct shm_header header)
+{
+	shm_writer_learn(&channel->requests_out, header.taken);
+	if (!(header.flags & SHM_VALUE))
+		shm_learn_receives(channel, header.value);
+}
+
+/* The rights that an operation needs of its target's memory, and of its initiator's. */
+static ALWAYS_INLINE uint32_t shm_target_access(enum shm_op op)
+{
+	if (op == SHM_SEND)
+		return DAT_MEM_PRIV_LOCAL_WRITE_FLAG;
+	if (op == SHM_WRITE)
+		return DAT_MEM_PRIV_REMOTE_WRITE_FLAG;
+	return op == SHM_READ ? DAT_MEM_PRIV_REMOTE_READ_FLAG : DAT_IB_MEM_PRIV_REMOTE_ATOMIC;
+}
+
+static ALWAYS_INLINE uint32_t shm_initiator_access(enum shm_op op)
+{
+	return op == SHM_SEND || op == SHM_WRITE ? 0 : DAT_MEM_PRIV_LOCAL_WRITE_FLAG;
+}
+
+/* How much of @rest bytes goes into the next record. The last one always holds a whole tail. */
+static ALWAYS_INLINE uint32_t shm_fragment_size(uint32_t rest)
+{
+	const uint32_t most = SHM_PAYLOAD_MAX / 2;
+
+	return rest <= most + SHM_TAIL ? rest : most;
+}
+
+#endif

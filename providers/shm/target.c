@@ -1,0 +1,383 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Serves the peer's requests, in order: places its data, answers its reads and atomics. */
+#include "providers/shm/shm.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* A record that has been checked. */
+struct request {
+	struct shm_header header;
+	DAT_LMR_TRIPLET remote; /* what is left of the operation, unless it is a send */
+	const unsigned char *data;
+	uint32_t data_size;
+	uint32_t ticket; /* the position after it */
+};
+
+static enum shm_outcome starve(struct dapl_channel *channel)
+{
+	if (channel->shared && !channel->starved)
+		list_append(&channel->shared->starved, &channel->starved_node);
+	channel->starved = true;
+	return SHM_BLOCKED;
+}
+
+static ALWAYS_INLINE enum shm_outcome place(const struct dapl_channel *channel, struct shm_party to,
+					    uint32_t access, uint32_t offset,
+					    const unsigned char *from, uint32_t size)
+{
+	struct shm_span span;
+
+	if (likely(to.segment_count == 1 && size)) {
+		unsigned char *start = shm_lookup_segment(&channel->own, to.segments, access);
+
+		if (unlikely(!start))
+			return SHM_OUR_MEMORY_BAD;
+		shm_place(start + offset, from, size);
+	} else if (size) {
+		if (!shm_resolve(&channel->own, to.segments, to.segment_count, access, offset, size,
+				 &span))
+			return SHM_OUR_MEMORY_BAD;
+		shm_span_place(&span, from);
+	}
+	return SHM_DONE;
+}
+
+/* Moves all but the tail of a message by reference, whose size it stores in @length. */
+static NOINLINE enum shm_outcome take_reference(struct dapl_channel *channel,
+						const struct request *request,
+						struct shm_party ours, uint32_t room,
+						uint32_t *length)
+{
+	const enum shm_op op = request->header.op;
+	const size_t fixed = offsetof(struct shm_reference, segments);
+	struct shm_reference reference;
+	struct shm_span whole;
+	enum shm_outcome outcome;
+
+	if (request->data_size < fixed || request->data_size > sizeof(reference) ||
+	    !(request->header.flags & SHM_LAST) || !channel->peer->reachable)
+		return SHM_BAD_REQUEST;
+	memcpy(&reference, request->data, request->data_size);
+	if (reference.segment_count != (request->data_size - fixed) / sizeof(DAT_LMR_TRIPLET) ||
+	    reference.length <= SHM_TAIL)
+		return SHM_BAD_REQUEST;
+	if (reference.length > room)
+		return SHM_TOO_LONG;
+	if (channel->closing)
+		return SHM_PEER_GONE;
+	/* Before the initiator is invited, and before any byte changes. */
+	if (!shm_resolve(&channel->own, ours.segments, ours.segment_count, shm_target_access(op), 0,
+			 reference.length, &whole))
+		return SHM_OUR_MEMORY_BAD;
+
+	*length = reference.length;
+	outcome = shm_joint_copy(channel, op, request->ticket, ours, &reference);
+	if (outcome)
+		return outcome;
+	channel->joint.open = false;
+	if (op == SHM_READ)
+		return SHM_DONE;
+	return place(channel, ours, shm_target_access(op), reference.length - SHM_TAIL,
+		     reference.tail, SHM_TAIL);
+}
+
+/* Places a fragment at @offset of @to, which has @room bytes from there, and counts its bytes. */
+static ALWAYS_INLINE enum shm_outcome take_data(struct dapl_channel *channel, enum shm_op op,
+						const struct request *request, struct shm_party to,
+						uint32_t offset, uint32_t room)
+{
+	uint32_t size = request->data_size;
+	enum shm_outcome outcome;
+
+	if (unlikely(request->header.flags & SHM_BY_REFERENCE)) {
+		const struct request copy = *request; /* so that the usual one stays in registers */
+		uint32_t length = 0;
+
+		outcome = take_reference(channel, &copy, to, room, &length);
+		size = length;
+	} else if (unlikely(size > room)) {
+		outcome = SHM_TOO_LONG;
+	} else {
+		outcome = place(channel, to, shm_target_access(op), offset, request->data, size);
+	}
+	if (likely(!outcome))
+		channel->served_bytes += size;
+	return outcome;
+}
+
+static ALWAYS_INLINE void finish_receive(struct dapl_channel *channel, struct dapl_work *work,
+					 const struct request *request)
+{
+	if (request->header.flags & SHM_SOLICITED)
+		work->flags |= DAT_COMPLETION_SOLICITED_WAIT_FLAG;
+	dapl_receive_done(work, DAT_DTO_SUCCESS, channel->served_bytes);
+}
+
+static COLD enum shm_outcome fail_receive(struct dapl_work *work, enum shm_outcome outcome)
+{
+	if (outcome == SHM_TOO_LONG)
+		dapl_receive_done(work, DAT_DTO_ERR_LOCAL_LENGTH, 0);
+	else if (outcome == SHM_OUR_MEMORY_BAD)
+		dapl_receive_done(work, DAT_DTO_ERR_LOCAL_PROTECTION, 0);
+	return outcome;
+}
+
+static ALWAYS_INLINE enum shm_outcome serve_send(struct dapl_channel *channel,
+						 const struct request *request)
+{
+	struct dapl_work *work = dapl_next_receive(channel->ep);
+	const uint32_t offset = channel->served_bytes;
+	enum shm_outcome outcome;
+
+	if (unlikely(!work))
+		return starve(channel);
+	if (unlikely(offset > work->length))
+		return SHM_BAD_REQUEST;
+	outcome = take_data(channel, SHM_SEND, request,
+			    (struct shm_party){ work->segments, work->segment_count }, offset,
+			    work->length - offset);
+	if (unlikely(outcome))
+		return outcome == SHM_BLOCKED ? outcome : fail_receive(work, outcome);
+	if (!(request->header.flags & SHM_LAST))
+		return SHM_DONE;
+
+	if (unlikely(request->header.flags & SHM_VALUE)) {
+		if (!dapl_key_invalidated(channel->ep, request->header.value))
+			return fail_receive(work, SHM_OUR_MEMORY_BAD);
+		work->op = DAPL_OP_RECEIVE_INVALIDATE;
+		work->value = request->header.value;
+	}
+	finish_receive(channel, work, request);
+	return SHM_DONE;
+}
+
+/* Each fragment names all that is left, so a bad range is refused before its first byte. */
+static ALWAYS_INLINE enum shm_outcome serve_write(struct dapl_channel *channel,
+						  const struct request *request)
+{
+	const bool immediate = request->header.flags & SHM_VALUE;
+	struct dapl_work *work = immediate ? dapl_next_receive(channel->ep) : NULL;
+	enum shm_outcome outcome;
+
+	if (immediate && !work)
+		return starve(channel);
+	outcome = take_data(channel, SHM_WRITE, request, (struct shm_party){ &request->remote, 1 },
+			    0, request->remote.segment_length);
+	if (!outcome && immediate) {
+		work->op = DAPL_OP_RECEIVE_WRITE_IMMEDIATE;
+		work->value = request->header.value;
+		finish_receive(channel, work, request);
+	}
+	return outcome;
+}
+
+/* Room for a response with @size bytes at @offset, or NULL. */
+static unsigned char *open_response(struct dapl_channel *channel, struct shm_header *header,
+				    struct shm_record **record, uint32_t offset, uint32_t size)
+{
+	const DAT_LMR_TRIPLET where = { .virtual_address = offset };
+
+	header->op = SHM_RESPONSE;
+	header->size = (uint32_t)sizeof(where) + size;
+	*record = shm_ring_reserve(&channel->responses_out, header->size, &header->flags);
+	return *record ? mempcpy((*record)->payload, &where, sizeof(where)) : NULL;
+}
+
+static enum shm_outcome serve_read(struct dapl_channel *channel, const struct request *request)
+{
+	const uint32_t length = request->remote.segment_length;
+	const unsigned char *from =
+		shm_lookup_segment(&channel->own, &request->remote, DAT_MEM_PRIV_REMOTE_READ_FLAG);
+
+	if (length && !from)
+		return SHM_OUR_MEMORY_BAD;
+	if (request->header.flags & SHM_BY_REFERENCE && !channel->served_bytes) {
+		uint32_t copied = 0;
+		const enum shm_outcome outcome =
+			take_reference(channel, request, (struct shm_party){ &request->remote, 1 },
+				       length, &copied);
+
+		if (outcome)
+			return outcome;
+		channel->served_bytes = copied - SHM_TAIL;
+	}
+	if (channel->served_bytes > length)
+		return SHM_BAD_REQUEST;
+
+	do {
+		const uint32_t offset = channel->served_bytes;
+		const uint32_t size = shm_fragment_size(length - offset);
+		struct shm_header header = { .flags = offset + size == length ? SHM_LAST : 0 };
+		struct shm_record *record;
+		unsigned char *to = open_response(channel, &header, &record, offset, size);
+
+		if (!to)
+			return SHM_BLOCKED;
+		if (size)
+			memcpy(to, from + offset, size);
+		shm_send_record(channel, &channel->responses_out, record, header);
+		channel->served_bytes += size;
+	} while (channel->served_bytes < length);
+	return SHM_DONE;
+}
+
+static enum shm_outcome serve_atomic(struct dapl_channel *channel, const struct request *request)
+{
+	struct shm_header header = { .flags = SHM_LAST };
+	uint64_t operands[2], old;
+	struct shm_record *record;
+	unsigned char *to, *word;
+
+	if (request->data_size != sizeof(operands) || request->remote.segment_length != sizeof(old))
+		return SHM_BAD_REQUEST;
+	word = shm_lookup_segment(&channel->own, &request->remote, DAT_IB_MEM_PRIV_REMOTE_ATOMIC);
+	if (!word)
+		return SHM_OUR_MEMORY_BAD;
+	if ((uintptr_t)word % sizeof(old))
+		return SHM_BAD_REQUEST;
+	to = open_response(channel, &header, &record, 0, sizeof(old));
+	if (!to)
+		return SHM_BLOCKED;
+
+	memcpy(operands, request->data, sizeof(operands));
+	if (request->header.op == SHM_FETCH_ADD)
+		old = __sync_fetch_and_add((uint64_t *)word, operands[0]);
+	else
+		old = __sync_val_compare_and_swap((uint64_t *)word, operands[0], operands[1]);
+	memcpy(to, &old, sizeof(old));
+	shm_send_record(channel, &channel->responses_out, record, header);
+	return SHM_DONE;
+}
+
+static NOINLINE enum shm_outcome serve_one_sided(struct dapl_channel *channel,
+						 struct request request)
+{
+	if (request.data_size < sizeof(request.remote))
+		return SHM_BAD_REQUEST;
+	memcpy(&request.remote, request.data, sizeof(request.remote));
+	request.data += sizeof(request.remote);
+	request.data_size -= (uint32_t)sizeof(request.remote);
+
+	switch (request.header.op) {
+	case SHM_WRITE:
+		return serve_write(channel, &request);
+	case SHM_READ:
+		return serve_read(channel, &request);
+	case SHM_FETCH_ADD:
+	case SHM_COMPARE_SWAP:
+		return serve_atomic(channel, &request);
+	default:
+		return SHM_BAD_REQUEST;
+	}
+}
+
+/* The peer learns of it when the connection closes. One that has gone is about to hang up. */
+static COLD void refuse(struct dapl_channel *channel, enum shm_op op, uint32_t ticket,
+			enum shm_outcome outcome)
+{
+	DAT_DTO_COMPLETION_STATUS status = DAT_DTO_ERR_REMOTE_RESPONDER;
+
+	if (outcome == SHM_PEER_GONE)
+		return;
+	if (outcome == SHM_THEIR_MEMORY_BAD)
+		status = DAT_DTO_ERR_LOCAL_PROTECTION;
+	else if (outcome == SHM_OUR_MEMORY_BAD && op != SHM_SEND)
+		status = DAT_DTO_ERR_REMOTE_ACCESS;
+	log_topic(DAPL_LOG_DTO, "shm: refused operation %u of process %d with status %u", op,
+		  channel->peer->pid, status);
+	atomic_store(&channel->our_side->fault_position, ticket);
+	atomic_store(&channel->our_side->fault, status);
+	shm_channel_break(channel);
+}
+
+NOINLINE bool shm_serve_requests(struct dapl_channel *channel, uint32_t budget)
+{
+	struct shm_reader *ring = &channel->requests_in;
+	const uint32_t start = ring->position;
+	const struct shm_record *record;
+	uint8_t flags = 0;
+
+	if (unlikely(channel->starved || channel->failed))
+		return false;
+	while (budget-- && (record = shm_ring_peek(ring))) {
+		const struct shm_header header = shm_header_of(record);
+		const struct request request = {
+			.header = header,
+			.data = record->payload,
+			.data_size = header.size,
+			.ticket = ring->position + shm_record_span(header.size),
+		};
+		enum shm_outcome outcome;
+
+		shm_learn(channel, header);
+		if (unlikely(header.size > SHM_PAYLOAD_MAX))
+			outcome = SHM_BAD_REQUEST;
+		else if (likely(header.op == SHM_SEND))
+			outcome = serve_send(channel, &request);
+		else
+			outcome = serve_one_sided(channel, request);
+		if (unlikely(outcome)) {
+			if (outcome != SHM_BLOCKED)
+				refuse(channel, header.op, request.ticket, outcome);
+			break;
+		}
+		if (header.flags & SHM_LAST)
+			channel->served_bytes = 0;
+		flags |= header.flags;
+		ring->position = request.ticket;
+		atomic_store_explicit(&channel->our_side->requests_taken, request.ticket,
+				      memory_order_release);
+	}
+	if (flags & SHM_ACKNOWLEDGE)
+		shm_notify(channel);
+	channel->used = true;
+	return ring->position != start;
+}
+
+static NOINLINE void feed(struct dapl_channel *channel)
+{
+	list_remove(&channel->starved_node);
+	channel->starved = false;
+	shm_serve_requests(channel, SHM_RING_LINES);
+}
+
+int shm_post_receive(struct dapl_channel *channel, struct dapl_work *work)
+{
+	(void)work;
+	channel->receives_posted++;
+	if (unlikely(!channel->connected))
+		return 0;
+	atomic_store_explicit(&channel->our_side->receives_posted, channel->receives_posted,
+			      memory_order_relaxed);
+	if (unlikely(channel->starved))
+		feed(channel);
+	return 0;
+}
+
+int shm_shared_create(struct dapl_domain *domain, struct dapl_srq *srq, uint32_t depth,
+		      uint32_t segments, struct dapl_shared **result)
+{
+	(void)domain, (void)srq, (void)depth, (void)segments;
+	*result = malloc(sizeof(**result));
+	if (!*result)
+		return ENOMEM;
+	list_init(&(*result)->starved);
+	return 0;
+}
+
+void shm_shared_destroy(struct dapl_shared *shared)
+{
+	free(shared);
+}
+
+int shm_shared_post(struct dapl_shared *shared, struct dapl_work *work)
+{
+	struct dapl_channel *channel =
+		list_first(&shared->starved, struct dapl_channel, starved_node);
+
+	(void)work;
+	if (channel)
+		feed(channel);
+	return 0;
+}
