@@ -25,3 +25,21 @@ CLEANFILES += compile_flags.txt
 
 compile_flags.txt: Makefile config.h $(BUILT_SOURCES)
 	$(AM_V_GEN)printf '%s\n' -std=gnu11 $(DEFS) -I. $(AM_CPPFLAGS) $(lint_cppflags) >$@
+
+# Runs "make check" in an instrumented build, and fails unless it reaches over 90% of the lines.
+PHONY_TARGETS += coverage
+coverage:
+	$(MKDIR_P) coverage
+	cd coverage && { test -f Makefile || '$(abs_top_srcdir)/configure' --disable-lto \
+		CFLAGS='-O0 -g --coverage -fprofile-update=atomic' LDFLAGS=--coverage; }
+	find coverage -name '*.gcda' -delete
+	$(MAKE) -C coverage check
+	gcovr --root '$(abs_top_srcdir)' --filter '$(abs_top_srcdir)/(dat|dapl)/' \
+		--html-details coverage/index.html --txt - --print-summary --fail-under-line 90.1 \
+		coverage/dat coverage/dapl
+
+EXTRA_DIST += scripts/lint scripts/packages.sh scripts/quickstart scripts/stages.sh scripts/test
+
+# What "make check" builds, without running anything.
+PHONY_TARGETS += test-programs
+test-programs: $(check_LTLIBRARIES) $(check_PROGRAMS) $(check_DATA)

@@ -7,7 +7,7 @@
 #   server, client  REGISTRY/PROVIDER of each side, where each part is "ours" or "old"
 #   link            if set, the sides use rxe1 and rxe2, and packets must cross between them
 
-: "${top_srcdir:?}" "${top_builddir:?}" "${debian:?}" "${logs:?}" "${only?}"
+: "${top_srcdir:?}" "${top_builddir:?}" "${debian:?}" "${logs:?}" "${scratch:?}" "${only?}"
 
 usual_stack=${INTEROP_STACK:-ours/ours}
 provider=shm

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # SPDX-License-Identifier: BSD-2-Clause
 # How each of Debian's programs is started, and what it prints when it has really passed.
+# shellcheck disable=SC2154 # harness.sh sets the variables of each case
 
 case_dtest() {
 	local result='Message PingPong.*RDMA write \(bi-direction\)'
