@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Polls a completion queue, and reports what it holds to the core. */
+#include "providers/verbs/verbs.h"
+
+#define BATCH 16
+
+_Static_assert(_Alignof(struct dapl_work) > TAG_MASK, "a work's address has no room for a tag");
+
+static ALWAYS_INLINE struct dapl_work *work_of(const struct ibv_wc *wc, enum verbs_tag tag)
+{
+	return (struct dapl_work *)(uintptr_t)(wc->wr_id - tag);
+}
+
+/* A channel's completions are all taken before it leaves the table. */
+static struct dapl_channel *channel_of(const struct dapl_cq *cq, const struct ibv_wc *wc)
+{
+	struct table_node *node = table_find(&cq->device->channels_by_number, wc->qp_num);
+
+	return node ? container_of(node, struct dapl_channel, by_number) : NULL;
+}
+
+static DAT_DTO_COMPLETION_STATUS failure_of(enum ibv_wc_status status)
+{
+	switch (status) {
+	case IBV_WC_LOC_LEN_ERR:
+		return DAT_DTO_ERR_LOCAL_LENGTH;
+	case IBV_WC_LOC_QP_OP_ERR:
+		return DAT_DTO_ERR_LOCAL_EP;
+	case IBV_WC_LOC_PROT_ERR:
+	case IBV_WC_LOC_ACCESS_ERR:
+		return DAT_DTO_ERR_LOCAL_PROTECTION;
+	case IBV_WC_MW_BIND_ERR:
+		return DAT_RMR_OPERATION_FAILED;
+	case IBV_WC_BAD_RESP_ERR:
+		return DAT_DTO_ERR_BAD_RESPONSE;
+	case IBV_WC_REM_ACCESS_ERR:
+		return DAT_DTO_ERR_REMOTE_ACCESS;
+	case IBV_WC_REM_INV_REQ_ERR:
+	case IBV_WC_REM_OP_ERR:
+		return DAT_DTO_ERR_REMOTE_RESPONDER;
+	case IBV_WC_RNR_RETRY_EXC_ERR:
+		return DAT_DTO_ERR_RECEIVER_NOT_READY;
+	default:
+		return DAT_DTO_ERR_TRANSPORT;
+	}
+}
+
+/* On iWARP an orderly close flushes too, and the connection manager says which it was. */
+static void flushed(const struct dapl_channel *channel)
+{
+	if (!channel->closing && !channel->device->iwarp)
+		dapl_channel_failed(channel->ep);
+}
+
+/* Reports success for the requests ahead of @work, or for all of them if it is NULL. */
+static void succeed_until(const struct dapl_channel *channel, const struct dapl_work *work)
+{
+	struct dapl_work *last = NULL;
+
+	for (struct dapl_work *each = dapl_oldest_request(channel->ep); each && each != work;
+	     each = each->next)
+		last = each;
+	if (last)
+		dapl_request_done(last, DAT_DTO_SUCCESS);
+}
+
+/*
+ * A device flushes suppressed requests too, so the first flush shows how far it got. The work of a
+ * later one may have been reported already, if it took two slots.
+ */
+static void request_ended(struct dapl_channel *channel, const struct ibv_wc *wc, enum verbs_tag tag)
+{
+	struct dapl_work *work = work_of(wc, tag);
+
+	if (tag == TAG_EXTRA && work)
+		channel->rebinds--;
+	else if (tag == TAG_EXTRA)
+		channel->markers--;
+	if (channel->requests_failed)
+		return;
+	channel->requests_failed = wc->status != IBV_WC_SUCCESS;
+
+	if (work && wc->status != IBV_WC_WR_FLUSH_ERR) {
+		dapl_request_done(work, wc->status == IBV_WC_SUCCESS ? DAT_DTO_SUCCESS :
+								       failure_of(wc->status));
+		return;
+	}
+	succeed_until(channel, work);
+	if (wc->status != IBV_WC_SUCCESS)
+		flushed(channel);
+}
+
+static void receive_ended(struct dapl_channel *channel, const struct ibv_wc *wc,
+			  struct dapl_work *work)
+{
+	if (wc->status == IBV_WC_WR_FLUSH_ERR) {
+		flushed(channel);
+		return;
+	}
+	if (wc->status != IBV_WC_SUCCESS) {
+		dapl_receive_done(work, failure_of(wc->status), 0);
+		return;
+	}
+
+	if (channel->datagram) {
+		work->op = DAPL_OP_RECEIVE_DATAGRAM;
+	} else if (wc->wc_flags & IBV_WC_WITH_IMM) {
+		work->op = wc->opcode == IBV_WC_RECV ? DAPL_OP_RECEIVE_SEND_IMMEDIATE :
+						       DAPL_OP_RECEIVE_WRITE_IMMEDIATE;
+		work->value = wc->imm_data;
+	} else if (wc->wc_flags & IBV_WC_WITH_INV) {
+		work->op = DAPL_OP_RECEIVE_INVALIDATE;
+		work->value = wc->invalidated_rkey;
+		dapl_key_invalidated(channel->ep, work->value);
+	}
+	dapl_receive_done(work, DAT_DTO_SUCCESS, wc->byte_len);
+}
+
+/* Everything but the success of a request or of a plain receive. These need their channel. */
+static NOINLINE void report_other(const struct dapl_cq *cq, const struct ibv_wc *wc)
+{
+	struct dapl_channel *channel = channel_of(cq, wc);
+	enum verbs_tag tag = wc->wr_id & TAG_MASK;
+
+	if (!channel)
+		return;
+	if (wc->status != IBV_WC_SUCCESS && wc->status != IBV_WC_WR_FLUSH_ERR)
+		log_topic(DAPL_LOG_DTO, "queue pair %u: %s (vendor error %#x)", wc->qp_num,
+			  ibv_wc_status_str(wc->status), wc->vendor_err);
+
+	if (tag == TAG_OTHER_RECEIVE && channel->shared)
+		dapl_receive_claimed(channel->ep, work_of(wc, tag));
+	if (tag == TAG_RECEIVE || tag == TAG_OTHER_RECEIVE)
+		receive_ended(channel, wc, work_of(wc, tag));
+	else
+		request_ended(channel, wc, tag);
+}
+
+static ALWAYS_INLINE void report(const struct dapl_cq *cq, const struct ibv_wc *wc)
+{
+	uint64_t tag = wc->wr_id & TAG_MASK;
+
+	if (likely(wc->status == IBV_WC_SUCCESS)) {
+		if (tag == TAG_REQUEST) {
+			dapl_request_done(work_of(wc, TAG_REQUEST), DAT_DTO_SUCCESS);
+			return;
+		}
+		if (tag == TAG_RECEIVE && !(wc->wc_flags & (IBV_WC_WITH_IMM | IBV_WC_WITH_INV))) {
+			dapl_receive_done(work_of(wc, TAG_RECEIVE), DAT_DTO_SUCCESS, wc->byte_len);
+			return;
+		}
+	}
+	report_other(cq, wc);
+}
+
+bool verbs_cq_poll(struct dapl_cq *cq)
+{
+	struct ibv_wc batch[BATCH];
+	int count = ibv_poll_cq(cq->cq, BATCH, batch);
+
+	for (int i = 0; i < count; i++)
+		report(cq, &batch[i]);
+	return count == BATCH;
+}
+
+void verbs_cq_empty(struct dapl_cq *cq)
+{
+	while (verbs_cq_poll(cq))
+		;
+}

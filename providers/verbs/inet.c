@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* IP addresses, for the two connection managers that use them. */
+#include "providers/verbs/inet.h"
+
+#include "providers/verbs/verbs.h"
+
+#include <net/if.h>
+#include <string.h>
+
+bool inet_copy(union dapl_address *to, const struct sockaddr *from, uint16_t port)
+{
+	union dapl_address copy = { .ipv6 = { .sin6_family = from->sa_family } };
+
+	if (from->sa_family == AF_INET)
+		memcpy(&copy, from, offsetof(struct sockaddr_in, sin_zero));
+	else if (from->sa_family == AF_INET6)
+		memcpy(&copy, from, sizeof(copy.ipv6));
+	else
+		return false;
+	copy.ipv4.sin_port = htons(port); /* in the same place for both families */
+	*to = copy;
+	return true;
+}
+
+socklen_t inet_length(const union dapl_address *address)
+{
+	return address->any.sa_family == AF_INET ? sizeof(address->ipv4) : sizeof(address->ipv6);
+}
+
+bool inet_is_loopback(const union dapl_address *address)
+{
+	if (address->any.sa_family == AF_INET)
+		return ntohl(address->ipv4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+	return IN6_IS_ADDR_LOOPBACK(&address->ipv6.sin6_addr);
+}
+
+bool inet_same_host(const union dapl_address *one, const union dapl_address *other)
+{
+	if (one->any.sa_family != other->any.sa_family)
+		return false;
+	if (one->any.sa_family == AF_INET)
+		return one->ipv4.sin_addr.s_addr == other->ipv4.sin_addr.s_addr;
+	return IN6_ARE_ADDR_EQUAL(&one->ipv6.sin6_addr, &other->ipv6.sin6_addr);
+}
+
+static int merit(const struct ifaddrs *entry)
+{
+	union dapl_address address;
+
+	if (!entry->ifa_addr || !inet_copy(&address, entry->ifa_addr, 0))
+		return 0;
+	if (address.any.sa_family == AF_INET)
+		return 3;
+	return IN6_IS_ADDR_LINKLOCAL(&address.ipv6.sin6_addr) ? 1 : 2;
+}
+
+const struct ifaddrs *inet_best_of(const struct ifaddrs *all, const char *interface)
+{
+	const struct ifaddrs *best = NULL;
+
+	for (; all; all = all->ifa_next)
+		if (!strcmp(all->ifa_name, interface) && merit(all) > (best ? merit(best) : 0))
+			best = all;
+	return best;
+}
+
+DAT_RETURN inet_address_of(const struct ifaddrs *all, const char *interface,
+			   union dapl_address *address)
+{
+	const struct ifaddrs *best = inet_best_of(all, interface);
+
+	while (all && strcmp(all->ifa_name, interface) != 0)
+		all = all->ifa_next;
+	if (!all)
+		return dapl_open_failed(VERBS_NO_DEVICE,
+					"there is no network interface %s; ip link lists them",
+					interface);
+	if (!(all->ifa_flags & IFF_UP))
+		return dapl_open_failed(VERBS_PORT_DOWN, "interface %s is down; bring it up",
+					interface);
+	if (!best)
+		return dapl_open_failed(VERBS_NO_ADDRESS,
+					"interface %s has no IP address; give it one", interface);
+	inet_copy(address, best->ifa_addr, 0);
+	return DAT_SUCCESS;
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* IP addresses, for the two connection managers that use them. */
+#ifndef VERBS_INET_H
+#define VERBS_INET_H
+
+#include "dapl/transport.h"
+
+#include <ifaddrs.h>
+
+/* Copies an IPv4 or IPv6 address and gives it a port. Returns false for any other family. */
+bool inet_copy(union dapl_address *to, const struct sockaddr *from, uint16_t port);
+socklen_t inet_length(const union dapl_address *address);
+bool inet_is_loopback(const union dapl_address *address);
+bool inet_same_host(const union dapl_address *one, const union dapl_address *other);
+
+/* The entry for an interface's best address: IPv4, then global IPv6, then link-local; or NULL. */
+const struct ifaddrs *inet_best_of(const struct ifaddrs *all, const char *interface);
+/* Its best address. Fails through dapl_open_failed(), as if a device were missing or down. */
+DAT_RETURN inet_address_of(const struct ifaddrs *all, const char *interface,
+			   union dapl_address *address);
+
+#endif

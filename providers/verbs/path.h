@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Joins two queue pairs by what a message says, for scm and ucm. */
+#ifndef VERBS_PATH_H
+#define VERBS_PATH_H
+
+#include "providers/verbs/message.h"
+#include "providers/verbs/verbs.h"
+
+/* verbs_device_open() for a "DEVICE [PORT]" whose paths we choose ourselves. */
+DAT_RETURN path_device_open(struct dapl_device *device, struct dapl_adapter *adapter,
+			    const char *ia_params, struct dapl_device_info *info);
+
+/* Describes @channel in a request or a reply. @gid is the one of ours that the path is to use. */
+void path_offer(struct message *message, const struct dapl_channel *channel,
+		const struct verbs_gid *gid);
+/* Fills in the reply to @request, and makes @channel ready to send. Returns 0 or an errno. */
+int path_accept(struct dapl_channel *channel, const struct message *request, struct message *reply,
+		DAT_IB_ADDR_HANDLE *route);
+/* Makes @channel ready to send. @route is set, but for its address, only for datagrams. */
+int path_join(struct dapl_channel *channel, const struct message *peer, DAT_IB_ADDR_HANDLE *route);
+
+void path_count_sent(const struct dapl_device *device, const struct message *message);
+void path_count_received(const struct dapl_device *device, const struct message *message);
+
+#endif

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* An intrusive hash table that grows with its contents. */
+#include "providers/verbs/table.h"
+
+#include <stdlib.h>
+
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
+static size_t slot_of(uint64_t key, unsigned int bits)
+{
+	return (size_t)(key * GOLDEN_RATIO >> (64 - bits));
+}
+
+static struct table_node **bucket_of(struct table *table, uint64_t key)
+{
+	return table->bits ? &table->buckets[slot_of(key, table->bits)] : &table->only_bucket;
+}
+
+static void push(struct table *table, struct table_node *node)
+{
+	struct table_node **bucket = bucket_of(table, node->key);
+
+	node->next = *bucket;
+	*bucket = node;
+}
+
+static void push_chain(struct table *table, struct table_node *chain)
+{
+	while (chain) {
+		struct table_node *node = chain;
+
+		chain = chain->next;
+		push(table, node);
+	}
+}
+
+/* Without memory the chains only get longer. */
+static void grow(struct table *table)
+{
+	struct table old = *table;
+	struct table_node **buckets = calloc((size_t)4 << old.bits, sizeof(struct table_node *));
+
+	if (!buckets)
+		return;
+	*table = (struct table){ .buckets = buckets, .bits = old.bits + 2, .count = old.count };
+	push_chain(table, old.only_bucket);
+	for (size_t i = 0; old.buckets && i < (size_t)1 << old.bits; i++)
+		push_chain(table, old.buckets[i]);
+	free(old.buckets);
+}
+
+void table_insert(struct table *table, struct table_node *node, uint64_t key)
+{
+	if (++table->count > (size_t)1 << table->bits)
+		grow(table);
+	node->key = key;
+	push(table, node);
+}
+
+void table_remove(struct table *table, struct table_node *node)
+{
+	struct table_node **place = bucket_of(table, node->key);
+
+	while (*place != node)
+		place = &(*place)->next;
+	*place = node->next;
+	table->count--;
+}
+
+static struct table_node *search(struct table_node *node, uint64_t key)
+{
+	while (node && node->key != key)
+		node = node->next;
+	return node;
+}
+
+struct table_node *table_find(const struct table *table, uint64_t key)
+{
+	return search(table->bits ? table->buckets[slot_of(key, table->bits)] : table->only_bucket,
+		      key);
+}
+
+struct table_node *table_find_next(const struct table_node *node)
+{
+	return search(node->next, node->key);
+}
+
+void table_release(struct table *table)
+{
+	free(table->buckets);
+}
+
+uint64_t table_mix(uint64_t key, const void *bytes, size_t size)
+{
+	const uint8_t *byte = bytes;
+
+	while (size--)
+		key = ((key << 5 | key >> 59) ^ *byte++) * GOLDEN_RATIO;
+	return key;
+}

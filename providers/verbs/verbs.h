@@ -1,0 +1,274 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The objects of the verbs data path, which the three connection managers share. */
+#ifndef VERBS_VERBS_H
+#define VERBS_VERBS_H
+
+#include "dapl/transport.h"
+#include "providers/verbs/table.h"
+#include "providers/verbs/tuning.h"
+
+#include <infiniband/verbs.h>
+#include <stdatomic.h>
+
+#define VERBS_QKEY 0x78654321
+
+/* Send queue slots beyond the consumer's: one marker to drain and one to close. */
+#define VERBS_MARKER_SLOTS 2
+/* Likewise, for the invalidation that comes before a type 2 window is bound again. */
+#define VERBS_REBIND_SLOTS 8
+
+/* What DAPL_ORDERED_WRITES sends by a request of its own: the widest word that is stored whole. */
+#define VERBS_CLOSING_BYTES 8
+
+/* Why an open fails. */
+#define VERBS_NO_RDMA DAT_FAILURE(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_DEVICE)
+#define VERBS_NO_MEMORY DAT_FAILURE(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY)
+#define VERBS_NO_DEVICE DAT_FAILURE(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE)
+#define VERBS_PORT_DOWN DAT_FAILURE(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE)
+#define VERBS_NO_ADDRESS DAT_FAILURE(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED)
+#define VERBS_BAD_PARAMS DAT_FAILURE(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_MALFORMED)
+#define VERBS_BAD_SETTING DAT_FAILURE(DAT_INVALID_PARAMETER, DAT_NO_SUBTYPE)
+
+/* A work request's id is its struct dapl_work, plus one of these. */
+enum verbs_tag {
+	TAG_REQUEST,
+	TAG_RECEIVE,
+	TAG_OTHER_RECEIVE, /* of an SRQ or a datagram channel */
+	TAG_EXTRA, /* in an extra slot: a rebind, or with no work a marker behind all requests */
+	TAG_MASK = 3,
+};
+
+/* On RoCE both ends of a path need the same kind of GID. The better kinds come last. */
+enum verbs_gid_kind {
+	GID_LINK_LOCAL,
+	GID_IPV6,
+	GID_IPV4,
+	GID_KINDS,
+};
+
+struct verbs_gid {
+	union ibv_gid gid;
+	enum ibv_gid_type type;
+	uint8_t index;
+	bool present;
+};
+
+/* One port of a device. A connection manager embeds it in its own state. */
+struct dapl_device {
+	struct dapl_adapter *adapter;
+	struct ibv_context *context;
+	struct ibv_device_attr limits;
+	struct ibv_port_attr port_attr;
+	struct tuning tuning;
+	uint8_t port;
+	uint16_t pkey_index;
+	enum ibv_mtu mtu;
+	bool iwarp;
+	bool ethernet;
+	bool software;
+	bool windows;
+	bool ep_windows;
+	bool ordered_writes;
+	struct verbs_gid gids[GID_KINDS];
+
+	/* A lower address may be an offset into a zero-based region, which cannot go inline. */
+	_Atomic uint64_t inline_floor;
+	struct ibv_comp_channel *notifications;
+	struct dapl_watch notification_watch;
+	struct dapl_watch event_watch;
+	struct dapl_cq *spare_cq; /* for a channel that has none */
+	uint64_t shared_depth;	  /* of all SRQs together */
+	struct list channels;
+	struct table channels_by_number;
+};
+
+struct dapl_domain {
+	struct dapl_device *device;
+	struct ibv_pd *pd;
+	struct list routes;
+	struct table routes_by_peer;
+};
+
+struct dapl_cq {
+	struct ibv_cq *cq;
+	struct dapl_device *device;
+	struct dapl_evd *evd;
+	uint64_t demand; /* the completions that its channels can have outstanding, SRQs apart */
+	uint32_t shared_users;
+	bool overcommitted; /* too small for that, so it is emptied as completions arrive */
+	bool wanted;	    /* the core awaits a notification */
+};
+
+struct dapl_shared {
+	struct ibv_srq *srq;
+	struct dapl_device *device;
+	uint32_t capacity;
+	uint32_t depth;
+};
+
+struct dapl_channel {
+	struct ibv_qp *qp;
+	struct dapl_device *device;
+	uint32_t inline_max;
+	uint32_t unsplit_max; /* the largest RDMA write that goes as one request */
+	uint32_t silent_left; /* suppressed requests, until one has to be signalled */
+	uint32_t silent_max;
+	enum verbs_tag receive_tag;
+
+	struct dapl_ep *ep;
+	struct dapl_domain *domain;
+	struct dapl_cq *request_cq;
+	struct dapl_cq *receive_cq;
+	struct dapl_shared *shared;
+	uint32_t request_slots;
+	uint32_t receive_slots;
+	uint8_t reads_in;
+	uint8_t reads_out;
+	uint8_t rebinds; /* outstanding */
+	uint8_t markers; /* outstanding */
+	bool datagram;
+	bool requests_failed; /* the completions still to come are all flushes */
+	bool consuming;	      /* it may yet complete a receive of its SRQ */
+	bool closing;
+	struct list windows; /* last bound through it */
+	struct list node;
+	struct table_node by_number;
+};
+
+static const struct dapl_bytes no_bytes = { NULL, 0 };
+
+/* port.c: the devices of this host, and the words that name them. */
+
+struct verbs_params {
+	char name[DAT_NAME_MAX_LENGTH];
+	uint8_t port; /* 0 if none is given */
+};
+
+DAT_RETURN verbs_parse_params(const char *ia_params, struct verbs_params *params);
+DAT_RETURN verbs_require_rdma(void);
+/* Sets the device's context, port and limits. Port 0 stands for the first active one. */
+DAT_RETURN verbs_port_open(struct dapl_device *device, const char *name, uint8_t port);
+bool verbs_is_software(const struct ibv_context *context);
+/* The number that starts a file in the port's sysfs directory, or 0. */
+uint64_t verbs_port_number(const struct ibv_context *context, uint8_t port, const char *file);
+
+/* gid.c */
+
+/* Reads the port's addresses, at open and whenever they change. */
+void verbs_read_gids(struct dapl_device *device);
+/* These give NULL if the port has no such GID. */
+const struct verbs_gid *verbs_best_gid(const struct dapl_device *device);
+const struct verbs_gid *verbs_gid_towards(const struct dapl_device *device,
+					  const union ibv_gid *peer);
+
+/* discover.c */
+
+/* The providers of one port are listed in this order. */
+enum verbs_manager {
+	MANAGER_CMA,
+	MANAGER_SCM,
+	MANAGER_UCM,
+};
+
+/* Added to the rank of a port's second and later names. */
+#define VERBS_ALIAS_RANK 5000
+
+/* The rank of an offer, or 0 if the port is not active. */
+uint32_t verbs_rank(struct ibv_context *context, uint8_t port, enum verbs_manager manager,
+		    bool *ethernet);
+/* Offers every active InfiniBand and RoCE port, under the names that scm or ucm has for it. */
+void verbs_offer_ports(DAT_DISCOVERY *discovery, DAT_OFFER_FUNC offer, enum verbs_manager manager);
+
+/* device.c */
+
+/* @device starts zeroed, or with its path tuning read. Close it whether this succeeds or not. */
+DAT_RETURN verbs_device_open(struct dapl_device *device, struct dapl_adapter *adapter,
+			     const char *name, uint8_t port, struct dapl_device_info *info);
+void verbs_device_close(struct dapl_device *device);
+/* Fails an open for the errno of a step that should have worked. */
+DAT_RETURN verbs_open_error(const char *step, int error);
+int verbs_watch(struct dapl_adapter *adapter, struct dapl_watch *watch, enum dapl_lane lane,
+		int fd);
+
+static inline uint32_t verbs_mtu_bytes(enum ibv_mtu mtu)
+{
+	return UINT32_C(128) << mtu;
+}
+
+/* events.c */
+
+void verbs_serve_events(struct dapl_device *device);
+void verbs_read_counters(struct dapl_device *device, uint64_t counters[DCNT_IA_ALL_COUNTERS]);
+
+/* memory.c */
+
+int verbs_domain_create(struct dapl_device *device, struct dapl_domain **domain);
+void verbs_domain_destroy(struct dapl_domain *domain);
+int verbs_region_create(const struct dapl_region_spec *spec, struct dapl_region **region,
+			struct dapl_keys *keys);
+void verbs_region_destroy(struct dapl_region *region);
+unsigned int verbs_remote_access(DAT_MEM_PRIV_FLAGS privileges);
+
+/* A region is its ibv_mr. */
+static inline struct ibv_mr *verbs_mr(struct dapl_region *region)
+{
+	return (struct ibv_mr *)region;
+}
+
+/* route.c */
+
+/* The address vector for a peer's port. Returns 0, or EHOSTUNREACH. */
+int verbs_aim(const struct dapl_device *device, uint16_t lid, const union ibv_gid *gid,
+	      struct ibv_ah_attr *attr);
+/* Its address handle, which lasts as long as @domain. Returns NULL and sets errno on failure. */
+struct ibv_ah *verbs_route(struct dapl_domain *domain, uint16_t lid, const union ibv_gid *gid);
+void verbs_routes_release(struct dapl_domain *domain);
+
+/* window.c */
+
+int verbs_window_create(struct dapl_domain *domain, bool for_ep, struct dapl_window **window);
+void verbs_window_destroy(struct dapl_window *window);
+int verbs_post_bind(struct dapl_channel *channel, struct dapl_work *work, unsigned int flags);
+/* For a channel that executes no more requests. */
+void verbs_windows_release(struct dapl_channel *channel);
+
+/* cq.c */
+
+int verbs_cq_create(struct dapl_device *device, struct dapl_evd *evd, uint32_t depth,
+		    struct dapl_cq **cq);
+void verbs_cq_destroy(struct dapl_cq *cq);
+void verbs_cq_arm(struct dapl_cq *cq, bool solicited_only);
+/* Makes room for its demand, which has risen. */
+void verbs_cq_fit(struct dapl_cq *cq);
+void verbs_serve_notifications(struct dapl_watch *watch, uint32_t events);
+
+/* completion.c */
+
+bool verbs_cq_poll(struct dapl_cq *cq);
+void verbs_cq_empty(struct dapl_cq *cq);
+
+/* shared.c */
+
+int verbs_shared_create(struct dapl_domain *domain, struct dapl_srq *srq, uint32_t depth,
+			uint32_t segments, struct dapl_shared **shared);
+void verbs_shared_destroy(struct dapl_shared *shared);
+int verbs_shared_resize(struct dapl_shared *shared, uint32_t depth);
+int verbs_shared_watch_level(struct dapl_shared *shared, uint32_t level);
+
+/* channel.c */
+
+int verbs_channel_create(const struct dapl_channel_spec *spec, struct dapl_channel **created);
+void verbs_channel_destroy(struct dapl_channel *channel);
+void verbs_channel_drain(struct dapl_channel *channel);
+/* Takes a new queue pair as far as it goes without a peer. */
+int verbs_qp_start(const struct dapl_device *device, struct ibv_qp *qp);
+
+/* post.c */
+
+int verbs_post_request(struct dapl_channel *channel, struct dapl_work *work);
+int verbs_post_receive(struct dapl_channel *channel, struct dapl_work *work);
+int verbs_shared_post(struct dapl_shared *shared, struct dapl_work *work);
+/* A request that does nothing but complete in its turn. */
+int verbs_post_nothing(struct dapl_channel *channel, uint64_t id, unsigned int flags);
+
+#endif
