@@ -40,6 +40,7 @@ include test/Makefile.inc
 include test/unit/Makefile.inc
 include test/conformance/Makefile.inc
 include test/tools/Makefile.inc
+include test/verbs/Makefile.inc
 include test/interop/Makefile.inc
 include test/bench/Makefile.inc
 

@@ -1,0 +1,43 @@
+EXTRA_DIST += test/verbs/checks.sh test/verbs/guest.conf test/verbs/no-device.sh \
+	test/verbs/opening.sh test/verbs/run
+
+if HAVE_VERBS
+check_PROGRAMS += test/verbs/open-adapter
+TESTS += test/verbs/no-device.sh
+test_verbs_open_adapter_LDFLAGS = $(test_ldflags)
+test_verbs_open_adapter_LDADD = libdat2.la
+
+if HAVE_CMOCKA
+check_PROGRAMS += test/verbs/units test/verbs/peers
+TESTS += test/verbs/units
+
+test_verbs_units_CFLAGS = $(test_cflags) $(VERBS_CFLAGS)
+test_verbs_units_LDFLAGS = $(test_ldflags)
+test_verbs_units_LDADD = $(CMOCKA_LIBS)
+test_verbs_units_SOURCES = \
+	providers/verbs/message.c \
+	providers/verbs/table.c \
+	test/verbs/fuzz-message.c \
+	test/verbs/fuzz-message.h \
+	test/verbs/units.c \
+	test/verbs/wire.h
+
+# This one needs the guest, where test/verbs/run starts it.
+test_verbs_peers_CFLAGS = $(test_cflags) $(VERBS_CFLAGS)
+test_verbs_peers_LDFLAGS = $(test_ldflags)
+test_verbs_peers_LDADD = libdat2.la $(VERBS_LIBS) $(CMOCKA_LIBS)
+test_verbs_peers_SOURCES = \
+	test/conformance/harness/ends.c \
+	test/conformance/harness/fixture.c \
+	test/conformance/harness/ranks.c \
+	test/conformance/harness/runner.c \
+	test/verbs/data.c \
+	test/verbs/guest.c \
+	test/verbs/guest.h \
+	test/verbs/loss.c \
+	test/verbs/mock.c \
+	test/verbs/mock.h \
+	test/verbs/scm.c \
+	test/verbs/ucm.c
+endif
+endif

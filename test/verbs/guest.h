@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the tests of the verbs providers add to the conformance suite's fixture. */
+#ifndef TEST_VERBS_GUEST_H
+#define TEST_VERBS_GUEST_H
+
+#include "test/conformance/harness/fixture.h"
+#include "wire.h"
+
+/* Replaces the test's IA with one on a freshly opened adapter of guest.conf. */
+void use_adapter(const char *adapter);
+/* The same, with settings: names and values in turn, and then NULL. */
+void use_adapter_with(const char *adapter, const char *const settings[]);
+
+uint64_t ia_counter(DAT_IA_COUNTERS counter);
+void connect_to(const struct end *end, union address address, DAT_CONN_QUAL qualifier,
+		const char *data);
+void assert_text(const void *data, size_t size, const char *text);
+/* Takes a request that carries @data. */
+DAT_CR_HANDLE expect_request_with(const struct listener *listener, const char *data);
+/* Checks the fields that every request and reply of a usual endpoint has. */
+void assert_offer(const struct wire *wire, enum wire_op op, uint32_t mtu, const char *data);
+
+#endif
