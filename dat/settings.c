@@ -11,25 +11,25 @@
 
 static const DAT_SETTING_WORD topic_words[] = {
 	{ "none", 0 },
-	{ "errors", TOPIC_ERRORS },
-	{ "notes", TOPIC_NOTES },
+	{ "error", TOPIC_ERRORS },
+	{ "note", TOPIC_NOTES },
 	{ "config", TOPIC_CONFIG },
 	{ "registry", TOPIC_REGISTRY },
-	{ "providers", TOPIC_PROVIDERS },
-	{ "opens", TOPIC_OPENS },
+	{ "provider", TOPIC_PROVIDERS },
+	{ "open", TOPIC_OPENS },
 	{ "all", UINT32_MAX },
 	{ NULL, 0 },
 };
 
 static const DAT_SETTING override = {
 	.name = "DAT_OVERRIDE",
-	.help = "The one configuration file to read, in place of all others.",
+	.help = "the one configuration file to read, in place of all others",
 	.kind = DAT_SETTING_TEXT,
 };
 
 static const DAT_SETTING debug_type = {
 	.name = "DAT_DBG_TYPE",
-	.help = "What the registry logs.",
+	.help = "what the registry logs",
 	.kind = DAT_SETTING_MASK,
 	.default_value = TOPIC_ERRORS,
 	.words = topic_words,
@@ -37,7 +37,7 @@ static const DAT_SETTING debug_type = {
 
 static const DAT_SETTING debug_destination = {
 	.name = "DAT_DBG_DEST",
-	.help = "Where the registry logs.",
+	.help = "where the registry logs",
 	.kind = DAT_SETTING_MASK,
 	.default_value = LOG_TO_STDERR,
 	.words = log_destination_words,

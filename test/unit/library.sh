@@ -32,7 +32,7 @@ DAT_OVERRIDE=<(entry far mlx5_0 libelsewhere.so) LD_LIBRARY_PATH=$scratch/elsewh
 	expect_run "a pipe is read, and the loader's path is searched" 0 'opens mlx5_0' client far
 
 expect "probing is silent" '' "$(client absent unknown 2>&1 >/dev/null)"
-for mask in opens 0x20 errors,32; do
+for mask in open 0x20 error,32; do
 	expect "DAT_DBG_TYPE=$mask gives the reason" \
 		"dat?*?: cannot open absent: no device absent0 ($DAT_OVERRIDE:3)" \
 		"$(DAT_DBG_TYPE=$mask client absent 2>&1 >/dev/null)"
@@ -41,7 +41,7 @@ expect "DAT_DBG_TYPE=all traces an open" \
 	'*reading*:1: entry good*libdatfake.so is /*good is registered*is open*is closed*is removed' \
 	"$(DAT_DBG_TYPE=all client good 2>&1 >/dev/null)"
 DAT_DBG_TYPE=loud expect_run "a bad setting is reported" 0 \
-	'*DAT_DBG_TYPE: expected *opens*found "loud"; using 1*opens mlx5_0' client good
+	'*DAT_DBG_TYPE: expected *open, all*found "loud"; using 1*opens mlx5_0' client good
 
 {
 	entry '*' '' libdatfakeold.so
