@@ -8,12 +8,58 @@ noinst_LTLIBRARIES += libdapl_core.la
 libdapl_core_la_CFLAGS = $(provider_cflags)
 libdapl_core_la_LIBADD = libcommon.la
 libdapl_core_la_SOURCES = \
-	dapl/adapter.c dapl/adapter.h dapl/address.h dapl/attention.c dapl/attention.h \
-	dapl/calls.h dapl/cno.c dapl/cno.h dapl/complete.c dapl/connect.c dapl/connection.c \
-	dapl/connection.h dapl/counters.c dapl/counters.h dapl/cr.c dapl/cr.h dapl/dequeue.c \
-	dapl/ep.c dapl/ep.h dapl/ep_setup.c dapl/evd.c dapl/evd.h dapl/extensions.c dapl/ia.c \
-	dapl/ia.h dapl/lmr.c dapl/lmr.h dapl/lock.c dapl/lock.h dapl/loop.h dapl/object.c \
-	dapl/object.h dapl/post.c dapl/post.h dapl/provider.c dapl/pz.c dapl/pz.h dapl/queue.c \
-	dapl/queue.h dapl/rmr.c dapl/rmr.h dapl/sp.c dapl/sp.h dapl/srq.c dapl/srq.h \
-	dapl/stream.c dapl/stream.h dapl/thread.c dapl/thread.h dapl/transport.h dapl/wait.c \
-	dapl/wait.h dapl/work.h
+	dapl/adapter.c \
+	dapl/adapter.h \
+	dapl/address.h \
+	dapl/attention.c \
+	dapl/attention.h \
+	dapl/calls.h \
+	dapl/cno.c \
+	dapl/cno.h \
+	dapl/complete.c \
+	dapl/connect.c \
+	dapl/connection.c \
+	dapl/connection.h \
+	dapl/counters.c \
+	dapl/counters.h \
+	dapl/cr.c \
+	dapl/cr.h \
+	dapl/dequeue.c \
+	dapl/ep.c \
+	dapl/ep.h \
+	dapl/ep_setup.c \
+	dapl/evd.c \
+	dapl/evd.h \
+	dapl/extensions.c \
+	dapl/ia.c \
+	dapl/ia.h \
+	dapl/lmr.c \
+	dapl/lmr.h \
+	dapl/lock.c \
+	dapl/lock.h \
+	dapl/loop.h \
+	dapl/object.c \
+	dapl/object.h \
+	dapl/place.c \
+	dapl/place.h \
+	dapl/post.c \
+	dapl/post.h \
+	dapl/provider.c \
+	dapl/pz.c \
+	dapl/pz.h \
+	dapl/queue.c \
+	dapl/queue.h \
+	dapl/rmr.c \
+	dapl/rmr.h \
+	dapl/sp.c \
+	dapl/sp.h \
+	dapl/srq.c \
+	dapl/srq.h \
+	dapl/stream.c \
+	dapl/stream.h \
+	dapl/thread.c \
+	dapl/thread.h \
+	dapl/transport.h \
+	dapl/wait.c \
+	dapl/wait.h \
+	dapl/work.h

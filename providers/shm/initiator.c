@@ -204,8 +204,8 @@ static enum shm_outcome send_reference(struct dapl_channel *channel, struct dapl
 	reference->length = work->length;
 	reference->segment_count = work->segment_count;
 	memcpy(reference->segments, work->segments, segments_size);
-	if (!gather_scattered(channel, work, work->length - SHM_TAIL, op == SHM_READ ? 0 : SHM_TAIL,
-			      reference->tail))
+	if (!gather_scattered(channel, work, work->length - DAPL_TAIL,
+			      op == SHM_READ ? 0 : DAPL_TAIL, reference->tail))
 		return SHM_OUR_MEMORY_BAD;
 	draft.header.flags |= SHM_BY_REFERENCE;
 	send_last(channel, work, &draft, BY_REFERENCE | (op == SHM_READ ? ENDS_WITH_RESPONSE : 0));
@@ -266,12 +266,12 @@ static enum shm_outcome copy_directly(struct dapl_channel *channel, struct dapl_
 {
 	const DAT_LMR_TRIPLET remote = { work->remote_address, work->length, work->remote_key };
 	const bool outward = op == SHM_WRITE;
-	const uint32_t tail_size = MIN(work->length, outward ? WORD : SHM_TAIL);
+	const uint32_t tail_size = MIN(work->length, outward ? WORD : DAPL_TAIL);
 	const uint32_t body = work->length - tail_size;
 	const struct shm_far_range far = {
 		&remote, 1, shm_target_access(op), 0, work->length, outward ? tail_size : 0
 	};
-	alignas(uint64_t) unsigned char tail[SHM_TAIL];
+	alignas(uint64_t) unsigned char tail[DAPL_TAIL];
 	enum shm_outcome outcome;
 	struct shm_span near;
 

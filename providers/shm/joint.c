@@ -93,7 +93,7 @@ enum shm_outcome shm_joint_copy(struct dapl_channel *channel, enum shm_op op, ui
 	const struct shm_party initiator = { theirs->segments, theirs->segment_count };
 	struct shm_joint_copy *joint = &channel->our_side->joint;
 	struct shm_joint_state *state = &channel->joint;
-	const uint32_t body = theirs->length - SHM_TAIL;
+	const uint32_t body = theirs->length - DAPL_TAIL;
 	enum shm_outcome outcome = SHM_DONE;
 	uint32_t chunk;
 	uint64_t helped;
@@ -141,7 +141,7 @@ bool shm_joint_help(struct dapl_channel *channel, enum shm_op op, uint32_t ticke
 
 	/* It goes on to the end, even after a failure, since the target awaits a single report. */
 	do
-		copied += !copy_chunk(channel, op, false, ours, target, work->length - SHM_TAIL,
+		copied += !copy_chunk(channel, op, false, ours, target, work->length - DAPL_TAIL,
 				      chunk);
 	while (claim(joint, ticket, false, &chunk));
 	atomic_store_explicit(&joint->helped, (uint64_t)ticket << 32 | copied,

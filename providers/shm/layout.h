@@ -6,6 +6,8 @@
 #ifndef SHM_LAYOUT_H
 #define SHM_LAYOUT_H
 
+#include "dapl/place.h"
+
 #include <dat2/udat.h>
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -78,14 +80,11 @@ struct shm_record {
 	unsigned char payload[];
 };
 
-/* The closing bytes travel in the ring, so that their owner can store them last and whole. */
-#define SHM_TAIL 16U
-
 /* A message that stays where it is, for both sides to copy by cross-memory attach. */
 struct shm_reference {
 	uint32_t length;
 	uint32_t segment_count;
-	unsigned char tail[SHM_TAIL];
+	unsigned char tail[DAPL_TAIL]; /* travels here, for its owner to store last and whole */
 	DAT_LMR_TRIPLET segments[SHM_SEGMENTS_MAX]; /* only segment_count of them are sent */
 };
 

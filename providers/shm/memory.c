@@ -4,8 +4,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 int shm_domain_create(struct dapl_device *device, struct dapl_domain **result)
 {
@@ -21,14 +19,6 @@ int shm_domain_create(struct dapl_device *device, struct dapl_domain **result)
 void shm_domain_destroy(struct dapl_domain *domain)
 {
 	free(domain);
-}
-
-/* A device would refuse to pin a hole; we would crash in it, at the peer's request. */
-static bool is_mapped(char *base, size_t length)
-{
-	const size_t offset = (uintptr_t)base % (size_t)getpagesize();
-
-	return msync(base - offset, length + offset, MS_ASYNC) == 0;
 }
 
 static struct dapl_region *claim_row(struct dapl_device *device)
@@ -56,7 +46,7 @@ int shm_region_create(const struct dapl_region_spec *spec, struct dapl_region **
 	struct shm_key *entry;
 	uint32_t key;
 
-	if (!is_mapped(spec->base, spec->length))
+	if (!dapl_is_mapped(spec->base, spec->length))
 		return EFAULT;
 	region = claim_row(device);
 	if (!region)
@@ -124,42 +114,7 @@ void shm_span_gather(const struct shm_span *span, unsigned char *to)
 void shm_span_place(const struct shm_span *span, const unsigned char *from)
 {
 	for (uint32_t i = 0; i < span->count; i++) {
-		shm_place(span->parts[i].iov_base, from, span->parts[i].iov_len);
+		dapl_place(span->parts[i].iov_base, from, span->parts[i].iov_len);
 		from += span->parts[i].iov_len;
 	}
-}
-
-#define STORE_WHOLE(type, to, from)                                      \
-	({                                                               \
-		type word_;                                              \
-		memcpy(&word_, from, sizeof(word_));                     \
-		__atomic_store_n((type *)(to), word_, __ATOMIC_RELEASE); \
-		sizeof(word_);                                           \
-	})
-
-static size_t store_widest(unsigned char *to, const unsigned char *from, size_t room)
-{
-	const uintptr_t address = (uintptr_t)to;
-
-	if (address % sizeof(uint64_t) == 0 && room >= sizeof(uint64_t))
-		return STORE_WHOLE(uint64_t, to, from);
-	if (address % sizeof(uint32_t) == 0 && room >= sizeof(uint32_t))
-		return STORE_WHOLE(uint32_t, to, from);
-	if (address % sizeof(uint16_t) == 0 && room >= sizeof(uint16_t))
-		return STORE_WHOLE(uint16_t, to, from);
-	return STORE_WHOLE(uint8_t, to, from);
-}
-
-NOINLINE void shm_place_unaligned(unsigned char *to, const unsigned char *from, size_t length)
-{
-	/* From the aligned word that holds the eighth byte from the end. */
-	const size_t closing = sizeof(uint64_t) + ((uintptr_t)to + length) % sizeof(uint64_t);
-	size_t done = 0;
-
-	if (length > closing) {
-		done = length - closing;
-		memcpy(to, from, done);
-	}
-	while (done < length)
-		done += store_widest(to + done, from + done, length - done);
 }

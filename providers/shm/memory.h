@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* From keys to addresses, and copies that keep the order in which consumers poll. */
+/* From keys to addresses, and copies between segments. */
 #ifndef SHM_MEMORY_H
 #define SHM_MEMORY_H
 
-#include "common/util.h"
+#include "dapl/place.h"
 #include "providers/shm/layout.h"
 
 #include <stdbool.h>
@@ -37,7 +37,6 @@ static ALWAYS_INLINE unsigned char *shm_lookup(const struct shm_scope *scope, ui
 	offset = address - entry->address;
 	if (unlikely(offset > entry->length || length > entry->length - offset))
 		return NULL;
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the address may be another process's */
 	return (unsigned char *)(uintptr_t)(entry->base + offset);
 }
 
@@ -63,24 +62,6 @@ static ALWAYS_INLINE void shm_copy(unsigned char *to, const unsigned char *from,
 	} else {
 		memcpy(to, from, length);
 	}
-}
-
-void shm_place_unaligned(unsigned char *to, const unsigned char *from, size_t length);
-
-/* Stores the body, then the closing words in rising order, each aligned one whole and only once. */
-static ALWAYS_INLINE void shm_place(unsigned char *to, const unsigned char *from, size_t length)
-{
-	uint64_t word;
-
-	if (unlikely(length < sizeof(word) || ((uintptr_t)to + length) % sizeof(word))) {
-		shm_place_unaligned(to, from, length);
-		return;
-	}
-	length -= sizeof(word);
-	if (length)
-		memcpy(to, from, length);
-	memcpy(&word, from + length, sizeof(word));
-	__atomic_store_n((uint64_t *)(to + length), word, __ATOMIC_RELEASE);
 }
 
 #endif

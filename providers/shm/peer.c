@@ -51,7 +51,6 @@ static bool can_reach(pid_t pid, const struct shm_hello *hello)
 		(uintptr_t)hello->board_address + offsetof(struct shm_board, probe);
 	uint64_t word;
 	const struct iovec near = { &word, sizeof(word) };
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the address is another process's */
 	const struct iovec far = { (void *)address, sizeof(word) };
 
 	return pid > 0 && hello->pointer_size == sizeof(void *) &&

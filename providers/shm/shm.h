@@ -271,7 +271,7 @@ static ALWAYS_INLINE uint32_t shm_fragment_size(uint32_t rest)
 {
 	const uint32_t most = SHM_PAYLOAD_MAX / 2;
 
-	return rest <= most + SHM_TAIL ? rest : most;
+	return rest <= most + DAPL_TAIL ? rest : most;
 }
 
 #endif

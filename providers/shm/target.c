@@ -33,7 +33,7 @@ static ALWAYS_INLINE enum shm_outcome place(const struct dapl_channel *channel, 
 
 		if (unlikely(!start))
 			return SHM_OUR_MEMORY_BAD;
-		shm_place(start + offset, from, size);
+		dapl_place(start + offset, from, size);
 	} else if (size) {
 		if (!shm_resolve(&channel->own, to.segments, to.segment_count, access, offset, size,
 				 &span))
@@ -60,7 +60,7 @@ static NOINLINE enum shm_outcome take_reference(struct dapl_channel *channel,
 		return SHM_BAD_REQUEST;
 	memcpy(&reference, request->data, request->data_size);
 	if (reference.segment_count != (request->data_size - fixed) / sizeof(DAT_LMR_TRIPLET) ||
-	    reference.length <= SHM_TAIL)
+	    reference.length <= DAPL_TAIL)
 		return SHM_BAD_REQUEST;
 	if (reference.length > room)
 		return SHM_TOO_LONG;
@@ -78,8 +78,8 @@ static NOINLINE enum shm_outcome take_reference(struct dapl_channel *channel,
 	channel->joint.open = false;
 	if (op == SHM_READ)
 		return SHM_DONE;
-	return place(channel, ours, shm_target_access(op), reference.length - SHM_TAIL,
-		     reference.tail, SHM_TAIL);
+	return place(channel, ours, shm_target_access(op), reference.length - DAPL_TAIL,
+		     reference.tail, DAPL_TAIL);
 }
 
 /* Places a fragment at @offset of @to, which has @room bytes from there, and counts its bytes. */
@@ -200,7 +200,7 @@ static enum shm_outcome serve_read(struct dapl_channel *channel, const struct re
 
 		if (outcome)
 			return outcome;
-		channel->served_bytes = copied - SHM_TAIL;
+		channel->served_bytes = copied - DAPL_TAIL;
 	}
 	if (channel->served_bytes > length)
 		return SHM_BAD_REQUEST;
