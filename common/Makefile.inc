@@ -6,6 +6,8 @@ libcommon_la_SOURCES = \
 	common/log.h \
 	common/settings.c \
 	common/settings.h \
+	common/table.c \
+	common/table.h \
 	common/text.c \
 	common/text.h \
 	common/util.h

@@ -33,6 +33,8 @@ libdapl_core_la_SOURCES = \
 	dapl/extensions.c \
 	dapl/ia.c \
 	dapl/ia.h \
+	dapl/inet.c \
+	dapl/inet.h \
 	dapl/lmr.c \
 	dapl/lmr.h \
 	dapl/lock.c \

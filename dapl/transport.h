@@ -244,6 +244,10 @@ extern const struct dapl_data_ops dapl_data_ops;
 
 /* Upcalls: the device. */
 
+#define DAPL_NO_DEVICE DAT_FAILURE(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE)
+#define DAPL_PORT_DOWN DAT_FAILURE(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE)
+#define DAPL_NO_ADDRESS DAT_FAILURE(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED)
+
 /* Records why an open fails, as a clause that names the cause and the cure. Returns @status. */
 DAT_RETURN dapl_open_failed(DAT_RETURN status, const char *format, ...) PRINTF_LIKE(2);
 /* Adds a named provider attribute, during open. The core adds those that follow from the info. */

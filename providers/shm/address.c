@@ -3,12 +3,11 @@
  * The adapter's address: one of the host's IPv4 addresses, which is all that some consumers pass
  * on, with the host's identity in sin_zero for those that pass on all 16 bytes.
  */
+#include "dapl/inet.h"
 #include "providers/shm/shm.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ifaddrs.h>
-#include <net/if.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -35,79 +34,55 @@ static uint64_t host_identity(void)
 	return hash;
 }
 
-static const union dapl_address *address_of(const struct ifaddrs *interface, sa_family_t family)
-{
-	const union dapl_address *address = (const union dapl_address *)interface->ifa_addr;
-
-	return address && address->any.sa_family == family ? address : NULL;
-}
-
 struct sockaddr_in shm_host_address(void)
 {
-	struct sockaddr_in result = { .sin_family = AF_INET,
-				      .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	union dapl_address result = { .ipv4 = { .sin_family = AF_INET,
+						.sin_addr.s_addr = htonl(INADDR_LOOPBACK) } };
 	const uint64_t identity = host_identity();
-	struct ifaddrs *interfaces;
+	struct ifaddrs *all;
 
-	memcpy(result.sin_zero, &identity, sizeof(identity));
-	memcpy(result.sin_zero, identity_mark, sizeof(identity_mark));
-	if (getifaddrs(&interfaces))
-		return result;
-	for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next) {
-		const union dapl_address *address = address_of(each, AF_INET);
+	if (getifaddrs(&all) == 0) {
+		const char *interface = inet_default_interface(all);
 
-		if (address && (each->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP) {
-			result.sin_addr = address->ipv4.sin_addr;
-			break;
-		}
+		if (interface)
+			inet_copy(&result, inet_best_of(all, interface)->ifa_addr, 0);
+		freeifaddrs(all);
 	}
-	freeifaddrs(interfaces);
-	return result;
+	memcpy(result.ipv4.sin_zero, &identity, sizeof(identity));
+	memcpy(result.ipv4.sin_zero, identity_mark, sizeof(identity_mark));
+	return result.ipv4;
 }
 
 static bool is_on_an_interface(const union dapl_address *wanted)
 {
-	const sa_family_t family = wanted->any.sa_family;
-	struct ifaddrs *interfaces;
+	union dapl_address address;
+	struct ifaddrs *all;
 	bool found = false;
 
-	if (getifaddrs(&interfaces))
+	if (getifaddrs(&all))
 		return false;
-	for (const struct ifaddrs *each = interfaces; each && !found; each = each->ifa_next) {
-		const union dapl_address *address = address_of(each, family);
-
-		if (address && family == AF_INET)
-			found = address->ipv4.sin_addr.s_addr == wanted->ipv4.sin_addr.s_addr;
-		else if (address)
-			found = IN6_ARE_ADDR_EQUAL(&address->ipv6.sin6_addr,
-						   &wanted->ipv6.sin6_addr);
-	}
-	freeifaddrs(interfaces);
+	for (const struct ifaddrs *each = all; each && !found; each = each->ifa_next)
+		found = each->ifa_addr && inet_copy(&address, each->ifa_addr, 0) &&
+			inet_same_host(&address, wanted);
+	freeifaddrs(all);
 	return found;
 }
 
-static bool is_local_ipv4(const struct sockaddr_in *own, const union dapl_address *address)
+static bool is_local(const struct sockaddr_in *own, const union dapl_address *address)
 {
-	const struct sockaddr_in *ipv4 = &address->ipv4;
-	const in_addr_t host = ntohl(ipv4->sin_addr.s_addr);
+	const union dapl_address any = { .ipv6.sin6_family = address->any.sa_family };
+	const unsigned char *identity = address->ipv4.sin_zero;
 
-	if (memcmp(ipv4->sin_zero, identity_mark, sizeof(identity_mark)) == 0)
-		return memcmp(ipv4->sin_zero, own->sin_zero, sizeof(own->sin_zero)) == 0;
-	return ipv4->sin_addr.s_addr == own->sin_addr.s_addr || host == INADDR_ANY ||
-	       host >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET || is_on_an_interface(address);
+	if (address->any.sa_family == AF_INET &&
+	    memcmp(identity, identity_mark, sizeof(identity_mark)) == 0)
+		return memcmp(identity, own->sin_zero, sizeof(own->sin_zero)) == 0;
+	return inet_is_loopback(address) || inet_same_host(address, &any) ||
+	       is_on_an_interface(address);
 }
 
 int shm_check_local(const struct dapl_device *device, const union dapl_address *address)
 {
-	const struct in6_addr *ipv6 = &address->ipv6.sin6_addr;
-	bool local;
-
-	if (address->any.sa_family == AF_INET)
-		local = is_local_ipv4(&device->address, address);
-	else if (address->any.sa_family == AF_INET6)
-		local = IN6_IS_ADDR_LOOPBACK(ipv6) || IN6_IS_ADDR_UNSPECIFIED(ipv6) ||
-			is_on_an_interface(address);
-	else
+	if (address->any.sa_family != AF_INET && address->any.sa_family != AF_INET6)
 		return EAFNOSUPPORT;
-	return local ? 0 : EHOSTUNREACH;
+	return is_local(&device->address, address) ? 0 : EHOSTUNREACH;
 }

@@ -20,15 +20,11 @@ libdapl_verbs_la_SOURCES = \
 	providers/verbs/discover.c \
 	providers/verbs/events.c \
 	providers/verbs/gid.c \
-	providers/verbs/inet.c \
-	providers/verbs/inet.h \
 	providers/verbs/memory.c \
 	providers/verbs/port.c \
 	providers/verbs/post.c \
 	providers/verbs/route.c \
 	providers/verbs/shared.c \
-	providers/verbs/table.c \
-	providers/verbs/table.h \
 	providers/verbs/tuning.c \
 	providers/verbs/tuning.h \
 	providers/verbs/verbs.h \

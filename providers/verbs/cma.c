@@ -134,7 +134,7 @@ static DAT_RETURN anchor_on(struct cma_device *cma, const char *name, const stru
 	if (!inet_best_of(all, name) && look_up(name, &cma->address)) {
 		interface = holder_of(all, &cma->address);
 		if (!interface)
-			return dapl_open_failed(VERBS_NO_ADDRESS,
+			return dapl_open_failed(DAPL_NO_ADDRESS,
 						"%s is not an address of this host; name its RDMA "
 						"interface instead",
 						name);
@@ -155,7 +155,7 @@ static DAT_RETURN anchor_on(struct cma_device *cma, const char *name, const stru
 		return DAT_SUCCESS;
 	if (errno != ENODEV && errno != EADDRNOTAVAIL)
 		return verbs_open_error("bind the address", errno);
-	return dapl_open_failed(VERBS_NO_DEVICE,
+	return dapl_open_failed(DAPL_NO_DEVICE,
 				"the address is on %s, which has no RDMA device; rdma link lists "
 				"the interfaces that do",
 				interface);

@@ -3,7 +3,7 @@
 #ifndef VERBS_CMA_H
 #define VERBS_CMA_H
 
-#include "providers/verbs/inet.h"
+#include "dapl/inet.h"
 #include "providers/verbs/verbs.h"
 
 #include <rdma/rdma_cma.h>

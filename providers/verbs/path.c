@@ -43,7 +43,7 @@ static DAT_RETURN check_addresses(const struct dapl_device *device, const char *
 					"port %u of %s has no GID at index %u; correct or unset "
 					"DAPL_GID_INDEX",
 					device->port, name, device->tuning.gid_index);
-	return dapl_open_failed(VERBS_NO_ADDRESS,
+	return dapl_open_failed(DAPL_NO_ADDRESS,
 				"port %u of %s has no GID; give its interface an IP address",
 				device->port, name);
 }

@@ -60,7 +60,7 @@ static DAT_RETURN no_such_device(const char *name, struct ibv_device **list)
 	for (; *list && used < sizeof(names); list++)
 		used += (size_t)snprintf(names + used, sizeof(names) - used, "%s%s",
 					 used ? ", " : "", ibv_get_device_name(*list));
-	return dapl_open_failed(VERBS_NO_DEVICE, "there is no RDMA device %s; this host has %s%s",
+	return dapl_open_failed(DAPL_NO_DEVICE, "there is no RDMA device %s; this host has %s%s",
 				name, names,
 				strchr(name, ':') ? "; put a blank before the port" : "");
 }
@@ -101,7 +101,7 @@ DAT_RETURN verbs_port_open(struct dapl_device *device, const char *name, uint8_t
 	if (error)
 		return verbs_open_error("query the device", error);
 	if (port > device->limits.phys_port_cnt)
-		return dapl_open_failed(VERBS_NO_DEVICE, "%s has no port %u; its last is port %u",
+		return dapl_open_failed(DAPL_NO_DEVICE, "%s has no port %u; its last is port %u",
 					name, port, device->limits.phys_port_cnt);
 
 	for (unsigned int each = 1; !port && each <= device->limits.phys_port_cnt; each++)
@@ -109,8 +109,8 @@ DAT_RETURN verbs_port_open(struct dapl_device *device, const char *name, uint8_t
 			return DAT_SUCCESS;
 	if (select_port(device, port ? port : 1))
 		return DAT_SUCCESS;
-	return dapl_open_failed(VERBS_PORT_DOWN, "port %u of %s is %s, not active; %s",
-				device->port, name, ibv_port_state_str(device->port_attr.state),
+	return dapl_open_failed(DAPL_PORT_DOWN, "port %u of %s is %s, not active; %s", device->port,
+				name, ibv_port_state_str(device->port_attr.state),
 				device->port_attr.state == IBV_PORT_INIT ?
 					"start a subnet manager" :
 					"check the cable and bring the link up");

@@ -3,7 +3,6 @@
 #include "providers/verbs/scm.h"
 
 #include <errno.h>
-#include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,23 +11,6 @@ static const DAT_SETTING netdev = {
 	.help = "The network interface whose address scm listens on and publishes",
 	.kind = DAT_SETTING_TEXT,
 };
-
-/* Host names mostly resolve to an Ethernet interface, so those come before IPoIB. */
-static const char *default_interface(const struct ifaddrs *all)
-{
-	const char *fallback = NULL;
-
-	for (; all; all = all->ifa_next) {
-		if (!all->ifa_addr || all->ifa_addr->sa_family != AF_INET ||
-		    (all->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP)
-			continue;
-		if (!strstr(all->ifa_name, "ib"))
-			return all->ifa_name;
-		if (!fallback)
-			fallback = all->ifa_name;
-	}
-	return fallback;
-}
 
 static DAT_RETURN choose_address(union dapl_address *address)
 {
@@ -39,11 +21,11 @@ static DAT_RETURN choose_address(union dapl_address *address)
 	if (getifaddrs(&all))
 		return verbs_open_error("list the network interfaces", errno);
 	if (!interface)
-		interface = default_interface(all);
+		interface = inet_default_interface(all);
 	if (interface)
 		status = inet_address_of(all, interface, address);
 	else
-		status = dapl_open_failed(VERBS_NO_ADDRESS,
+		status = dapl_open_failed(DAPL_NO_ADDRESS,
 					  "no interface but loopback has an IPv4 address; give one "
 					  "an address, or set DAPL_SCM_NETDEV");
 	freeifaddrs(all);

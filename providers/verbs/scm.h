@@ -3,7 +3,7 @@
 #ifndef VERBS_SCM_H
 #define VERBS_SCM_H
 
-#include "providers/verbs/inet.h"
+#include "dapl/inet.h"
 #include "providers/verbs/path.h"
 
 struct scm_device {

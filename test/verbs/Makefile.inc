@@ -16,7 +16,7 @@ test_verbs_units_LDFLAGS = $(test_ldflags)
 test_verbs_units_LDADD = $(CMOCKA_LIBS)
 test_verbs_units_SOURCES = \
 	providers/verbs/message.c \
-	providers/verbs/table.c \
+	common/table.c \
 	test/verbs/fuzz-message.c \
 	test/verbs/fuzz-message.h \
 	test/verbs/units.c \

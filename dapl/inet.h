@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* IP addresses, for the two connection managers that use them. */
-#ifndef VERBS_INET_H
-#define VERBS_INET_H
+/* IP addresses, and the interfaces that have them. */
+#ifndef DAPL_INET_H
+#define DAPL_INET_H
 
 #include "dapl/transport.h"
 
@@ -13,6 +13,8 @@ socklen_t inet_length(const union dapl_address *address);
 bool inet_is_loopback(const union dapl_address *address);
 bool inet_same_host(const union dapl_address *one, const union dapl_address *other);
 
+/* An interface with an IPv4 address that other hosts can reach, or NULL. */
+const char *inet_default_interface(const struct ifaddrs *all);
 /* The entry for an interface's best address: IPv4, then global IPv6, then link-local; or NULL. */
 const struct ifaddrs *inet_best_of(const struct ifaddrs *all, const char *interface);
 /* Its best address. Fails through dapl_open_failed(), as if a device were missing or down. */

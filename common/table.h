@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* An intrusive hash table that grows with its contents. Callers compare the keys. */
-#ifndef VERBS_TABLE_H
-#define VERBS_TABLE_H
+#ifndef COMMON_TABLE_H
+#define COMMON_TABLE_H
 
 #include <stddef.h>
 #include <stdint.h>

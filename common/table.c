@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* An intrusive hash table that grows with its contents. */
-#include "providers/verbs/table.h"
+#include "common/table.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* IP addresses, for the two connection managers that use them. */
-#include "providers/verbs/inet.h"
-
-#include "providers/verbs/verbs.h"
+/* IP addresses, and the interfaces that have them. */
+#include "dapl/inet.h"
 
 #include <net/if.h>
 #include <string.h>
@@ -54,6 +52,23 @@ static int merit(const struct ifaddrs *entry)
 	return IN6_IS_ADDR_LINKLOCAL(&address.ipv6.sin6_addr) ? 1 : 2;
 }
 
+/* Host names mostly resolve to an Ethernet interface, so those come before IPoIB. */
+const char *inet_default_interface(const struct ifaddrs *all)
+{
+	const char *fallback = NULL;
+
+	for (; all; all = all->ifa_next) {
+		if (!all->ifa_addr || all->ifa_addr->sa_family != AF_INET ||
+		    (all->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP)
+			continue;
+		if (!strstr(all->ifa_name, "ib"))
+			return all->ifa_name;
+		if (!fallback)
+			fallback = all->ifa_name;
+	}
+	return fallback;
+}
+
 const struct ifaddrs *inet_best_of(const struct ifaddrs *all, const char *interface)
 {
 	const struct ifaddrs *best = NULL;
@@ -72,14 +87,14 @@ DAT_RETURN inet_address_of(const struct ifaddrs *all, const char *interface,
 	while (all && strcmp(all->ifa_name, interface) != 0)
 		all = all->ifa_next;
 	if (!all)
-		return dapl_open_failed(VERBS_NO_DEVICE,
+		return dapl_open_failed(DAPL_NO_DEVICE,
 					"there is no network interface %s; ip link lists them",
 					interface);
 	if (!(all->ifa_flags & IFF_UP))
-		return dapl_open_failed(VERBS_PORT_DOWN, "interface %s is down; bring it up",
+		return dapl_open_failed(DAPL_PORT_DOWN, "interface %s is down; bring it up",
 					interface);
 	if (!best)
-		return dapl_open_failed(VERBS_NO_ADDRESS,
+		return dapl_open_failed(DAPL_NO_ADDRESS,
 					"interface %s has no IP address; give it one", interface);
 	inet_copy(address, best->ifa_addr, 0);
 	return DAT_SUCCESS;
