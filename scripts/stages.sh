@@ -4,7 +4,7 @@
 # shellcheck disable=SC2034,SC2154 # scripts/test reads the tables and sets the folders
 
 test_packages=(libcmocka-dev clang clang-format clang-tidy libclang-rt-dev shellcheck gcovr git
-	python3 qemu-system-x86 busybox-static cpio kmod iproute2)
+	python3 bsdutils qemu-system-x86 busybox-static cpio kmod iproute2)
 
 # They start in this order, so the long ones come first.
 stage_table=(
@@ -19,8 +19,13 @@ stage_table=(
 	sanitize-guest "the same on cma, scm and ucm"
 	coverage "make coverage"
 	install "scripts/quickstart, then the installed files"
-	interop "Debian's programs on shm"
+	interop "Debian's programs on shm; headers, symbols and dat.conf against Debian's"
+	fuzz "short seeded runs of the fuzzers"
 )
+
+# A prefix for a command that must see no network interface but loopback.
+# shellcheck disable=SC2016 # the inner shell expands these
+offline=(unshare --net --map-root-user sh -c '/bin/ip link set lo up && exec "$@"' -)
 
 compile() {
 	mkdir -p "$work/$1" && cd "$work/$1" &&
@@ -67,10 +72,64 @@ stage_check() {
 	use_build release && make_check . make check
 }
 
+# on_provider NAME
+on_provider() {
+	use_build release || return
+	export DAT_TEST_ADAPTER=ofa-v2-$1
+	in_guest conformance test/conformance/conformance
+	in_guest tools "'$top/test/tools/run' $DAT_TEST_ADAPTER"
+}
+
+stage_cma() {
+	on_provider cma
+}
+
+stage_scm() {
+	on_provider scm
+}
+
+stage_ucm() {
+	on_provider ucm
+}
+
+stage_verbs() {
+	use_build release && in_guest suite "'$top/test/verbs/run'"
+}
+
+stage_sanitize() {
+	use_build sanitized && make_check . make check
+}
+
+stage_sanitize_guest() {
+	use_build sanitized || return
+	for provider in cma scm ucm; do
+		DAT_TEST_ADAPTER=ofa-v2-$provider in_guest "$provider" test/conformance/conformance
+	done
+}
+
+stage_coverage() {
+	use_build release || return
+	step target make -j "$jobs" coverage
+}
+
+stage_install() {
+	rm -rf "$work/user/install"
+	prepare guest "$top/test/vm/run" true &&
+		step quickstart "${offline[@]}" "$top/scripts/quickstart" "$work/user" &&
+		step files "${offline[@]}" "$top/test/install/run" "$work/user"
+}
+
+stage_fuzz() {
+	step parser "$top/test/unit/fuzz"
+}
+
 stage_interop() {
-	use_build release && step host "$top/test/interop/run" host
+	use_build release && prepare debian "$top/test/interop/fetch" || return
+	step programs "$top/test/interop/run" host
+	step abi "$top/test/unit/abi-check" "$top/build/debian"
+	step stock "$top/test/unit/stock-check" "$top/build/debian"
 }
 
 stage_interop_guest() {
-	use_build release && step guest "$top/test/interop/run" guest
+	use_build release && step programs "$top/test/interop/run" guest
 }

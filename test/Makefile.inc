@@ -38,7 +38,8 @@ coverage:
 		--html-details coverage/index.html --txt - --print-summary --fail-under-line 90.1 \
 		coverage/dat coverage/dapl
 
-EXTRA_DIST += scripts/lint scripts/packages.sh scripts/quickstart scripts/stages.sh scripts/test
+EXTRA_DIST += scripts/lint scripts/packages.sh scripts/quickstart scripts/stages.sh scripts/test \
+	test/install/run .clang-format .clang-tidy test/.clang-tidy
 
 # What "make check" builds, without running anything.
 PHONY_TARGETS += test-programs

@@ -54,16 +54,17 @@ dtestx_modes() {
 }
 
 transactions() {
-	check dapltest -T T -i "$1" -t 3 -w 2 -V client SR 256 2 server RW 4096 server RR 4096 \
+	check dapltest -T T -i "$1" -t 3 -w 2 -V client SR 256 2 server RW 4096 2 server RR 4096 \
 		client RW 65536 client RR 100 server SR 256
 }
 
+# dapltest_modes ITERATIONS MAXIMUM WIDTH
 dapltest_modes() {
 	transactions "$1"
 	check dapltest -T T -i "$1" -r client SR 1024 3 -f server SR 1024 3 -f
 	check dapltest -T P -i "$1" RW 4096 2
 	check dapltest -T P -i "$1" -p 4 RR 4096
-	check dapltest -T L -m "$2"
+	check dapltest -T L -m "$2" -w "$3"
 }
 
 functional_cases() {
@@ -88,7 +89,7 @@ host_spinning() {
 }
 
 host_waiting() {
-	on_each 'shm shm-ring' dapltest_modes 200 100
+	on_each 'shm shm-ring' dapltest_modes 200 100 2
 	provider=shm functional_cases
 	provider=shm check load-local
 }
@@ -124,7 +125,7 @@ guest_spinning() {
 }
 
 guest_waiting() {
-	on_each 'cma scm ucm' dapltest_modes 20 20
+	on_each 'cma scm ucm' dapltest_modes 20 20 1
 	on_each 'cma scm' with_old_peer transactions 20
 	provider=cma functional_cases
 }
