@@ -32,12 +32,14 @@ test_conformance_conformance_SOURCES = \
 	test/conformance/protection.c \
 	test/conformance/transfers.c \
 	test/conformance/polled.c \
+	test/conformance/progress.c \
 	test/conformance/rmr.c \
 	test/conformance/srq.c \
 	test/conformance/immediate.c \
 	test/conformance/atomics.c \
 	test/conformance/counters.c \
 	test/conformance/ud.c \
+	test/conformance/allocation.c \
 	test/conformance/threads.c \
 	test/conformance/consumers.c \
 	test/conformance/mpi.c \

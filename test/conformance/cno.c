@@ -113,6 +113,16 @@ TEST(can_be_attached_changed_and_detached)
 	succeeds(dat_cno_free(second));
 }
 
+TEST(reports_what_was_queued_before_it_was_attached)
+{
+	DAT_EVD_HANDLE evd = make_evd(DAT_EVD_SOFTWARE_FLAG, 4);
+	DAT_CNO_HANDLE cno = make_cno();
+
+	succeeds(post_software_event(evd, NULL));
+	succeeds(dat_evd_modify_cno(evd, cno));
+	assert_ptr_equal(next_report(cno), evd);
+}
+
 TEST_ON_RANKS(2, carries_a_ping_pong)
 {
 	DAT_CNO_HANDLE cno = make_cno();
@@ -240,4 +250,26 @@ TEST(an_agent_is_called_once_and_may_call_back)
 	perform(a, SEND, .length = 8);
 	await(log.calls == 2);
 	check_completion(&log.event, b, RECEIVE, 2, DAT_DTO_SUCCESS);
+}
+
+static void linger(DAT_PVOID instance, DAT_EVD_HANDLE evd)
+{
+	struct agent_log *log = instance;
+
+	succeeds(dat_evd_free(evd));
+	log->calls++;
+	pause_for(2 * MOMENT);
+	log->calls++;
+}
+
+TEST(freeing_it_waits_for_its_agent)
+{
+	DAT_CNO_HANDLE cno = make_cno();
+	struct agent_log log = { 0 };
+
+	succeeds(post_software_event(make_attached_evd(cno, DAT_EVD_SOFTWARE_FLAG), NULL));
+	succeeds(dat_cno_modify_agent(cno, (DAT_OS_WAIT_PROXY_AGENT){ &log, linger }));
+	await(log.calls);
+	succeeds(dat_cno_free(cno));
+	assert_int_equal(log.calls, 2);
 }

@@ -285,6 +285,20 @@ TEST(needs_only_the_host_part_of_an_ipv4_address)
 	accept_request(expect_request(&listener), a, make_end());
 }
 
+/* Nothing is sent anywhere: the provider can tell from the address alone. */
+TEST(shared_memory_does_not_mistake_another_host_for_this_one)
+{
+	struct listener listener = make_listener();
+	union address foreign = self.address;
+	struct end *a = make_end();
+
+	foreign.ipv4.sin_zero[7] ^= 1;
+	succeeds(connect_to(a, foreign, listener.qualifier));
+	expect_connection(a, DAT_CONNECTION_EVENT_UNREACHABLE);
+	assert_int_equal(state_of(a->ep), DAT_EP_STATE_DISCONNECTED);
+	expect_empty(listener.evd);
+}
+
 TEST(dup_reaches_the_same_listener)
 {
 	struct listener listener = make_listener();
@@ -294,6 +308,8 @@ TEST(dup_reaches_the_same_listener)
 	fails_with(dat_ep_dup_connect(twin->ep, a->ep, PATIENCE, 0, NULL, DAT_QOS_BEST_EFFORT),
 		   DAT_INVALID_STATE);
 	accept_request(request_from(a, &listener), a, make_end());
+	fails_with(dat_ep_dup_connect(twin->ep, a->ep, PATIENCE, 0, NULL, DAT_QOS_PREMIUM),
+		   DAT_MODEL_NOT_SUPPORTED);
 	fill(data, 8, 1);
 	succeeds(dat_ep_dup_connect(twin->ep, a->ep, PATIENCE, 8, data, DAT_QOS_BEST_EFFORT));
 	request = expect_request(&listener);

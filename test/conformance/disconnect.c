@@ -136,6 +136,7 @@ TEST(graceful_waits_for_the_peer_to_receive)
 
 	succeeds(dat_ep_disconnect(a->ep, DAT_CLOSE_GRACEFUL_FLAG));
 	fails_with(try_post(a, SEND, .length = 8), DAT_INVALID_STATE);
+	fails_with(dat_ep_reset(a->ep), DAT_INVALID_STATE);
 	expect_quiet(a->connect_evd);
 	post(b, RECEIVE, .length = STUCK_SIZE);
 	expect_connection(b, DAT_CONNECTION_EVENT_DISCONNECTED);

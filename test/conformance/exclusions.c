@@ -19,6 +19,7 @@ static const struct exclusion {
 	{ "disconnect.death_of_*", PROVIDER, "UCM",
 	  "nothing outlives a ucm process to tell its peers" },
 	{ "*ipv[46]_address*", PROVIDER, "UCM", "a ucm address names a queue pair, not a host" },
+	{ "connect.shared_memory_*", PROVIDER, "!(SHM)", "other providers can reach other hosts" },
 };
 
 const char *exclusion_reason(const char *test_name)

@@ -197,7 +197,7 @@ TEST(descriptors_close_on_exec)
 	list_numbers("/proc/self/fd", check_close_on_exec);
 }
 
-TEST(a_forked_child_may_close_and_exit)
+TEST(a_forked_child_has_no_handles_and_harms_none)
 {
 	struct end *a = make_pair(), *b = a->peer;
 	int status;
@@ -207,9 +207,10 @@ TEST(a_forked_child_may_close_and_exit)
 	child = fork();
 	assert_true(child >= 0);
 	if (!child) {
+		fails_with(dat_ep_disconnect(a->ep, DAT_CLOSE_ABRUPT_FLAG), DAT_INVALID_HANDLE);
+		fails_with(dat_ia_close(self.ia, DAT_CLOSE_ABRUPT_FLAG), DAT_INVALID_HANDLE);
 		/* A leak checker would speak of the threads that a child lacks. */
 		close(STDERR_FILENO);
-		dat_ia_close(self.ia, DAT_CLOSE_ABRUPT_FLAG);
 		exit(EXIT_SUCCESS);
 	}
 	await(waitpid(child, &status, WNOHANG) == child);

@@ -126,24 +126,3 @@ TEST_ON_RANKS(2, the_last_byte_of_a_message_lands_last)
 {
 	play_ping_pong((struct trailer){ .size = 1, .flag_size = 1, .kind = SEND });
 }
-
-TEST_ON_RANKS(2, transfers_finish_with_neither_side_calling)
-{
-	const size_t size = 1 * MiB;
-	struct end *end = make_rank_end(.memory = 3 * size);
-
-	fill(end->bytes, size, (uint64_t)rank);
-	post(end, RECEIVE, .length = size, .offset = 2 * size);
-	/* Having just polled, each side may be thought attentive. */
-	expect_empty(end->receive_evd);
-	barrier();
-	if (rank == 0) {
-		post(end, WRITE, .length = size, .remote_offset = size, .flags = SUPPRESS);
-		post(end, SEND, .length = size, .flags = SUPPRESS);
-		post(end, READ, .length = size, .offset = size, .flags = SUPPRESS);
-		await_flag(end->bytes + 2 * size - 1, 1);
-	} else {
-		await_flag(end->bytes + 3 * size - 1, 1);
-		assert_filled(end->bytes + size, size, 0);
-	}
-}

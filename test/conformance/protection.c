@@ -243,6 +243,19 @@ TEST(a_bad_segment_to_receive_into)
 	assert_bad_sinks_refused(RECEIVE);
 }
 
+TEST(a_bad_segment_in_a_long_transfer)
+{
+	struct memory memory = guarded_memory(self.pz, ALL_ACCESS);
+	struct end *a = make_pair(.memory = REGION);
+
+	assert_locally_refused(a, WRITE, local_range(&memory, 1, REGION));
+	fill(a->peer->bytes, REGION, 1);
+	assert_locally_refused(a, READ, local_range(&memory, 1, REGION));
+	assert_locally_refused(a, RECEIVE, local_range(&memory, 1, REGION));
+	/* A device may have moved the part that was in range. */
+	assert_blank(memory.bytes + REGION, GUARD);
+}
+
 TEST(a_receive_in_a_freed_region_is_not_filled)
 {
 	struct memory sink = guarded_memory(self.pz, ALL_ACCESS);

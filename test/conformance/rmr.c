@@ -210,7 +210,7 @@ TEST(a_bind_needs_a_connection)
 
 TEST(a_bad_bind_is_refused)
 {
-	struct window window = make_window(make_pair(), dat_rmr_create);
+	struct window window = make_window(make_pair(), dat_rmr_create), stranger;
 
 	fails_with(try_bind(&window, 4 * KiB, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, 0),
 		   DAT_INVALID_PARAMETER);
@@ -221,6 +221,11 @@ TEST(a_bad_bind_is_refused)
 				&window.range.rmr_context),
 		   DAT_INVALID_PARAMETER);
 
+	stranger = window;
+	stranger.owner = make_pair(.pz = make_pz());
+	fails_with(try_bind(&stranger, 8, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, 0),
+		   DAT_PROTECTION_VIOLATION);
+
 	window.memory = make_memory(4 * KiB, DAT_MEM_PRIV_LOCAL_READ_FLAG);
 	fails_with(try_bind(&window, 8, DAT_MEM_PRIV_REMOTE_WRITE_FLAG, DAT_VA_TYPE_VA, 0),
 		   DAT_PRIVILEGES_VIOLATION);
@@ -228,6 +233,19 @@ TEST(a_bad_bind_is_refused)
 	fails_with(try_bind(&window, 8, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, 0),
 		   DAT_PROTECTION_VIOLATION);
 	assert_usable(window.owner);
+}
+
+TEST(a_bind_that_finds_the_queue_full_changes_nothing)
+{
+	struct window window = open_window(dat_rmr_create), attempt = window;
+
+	for (int i = 0; i < 16; i++)
+		post(window.owner, WRITE, .length = 8);
+	fails_with(try_bind(&attempt, 8, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, 0),
+		   DAT_INSUFFICIENT_RESOURCES);
+	for (int i = 0; i < 16; i++)
+		expect_done(window.owner, WRITE, 0, 8);
+	assert_open(&window, window.owner->peer);
 }
 
 TEST(a_read_may_land_in_one)
@@ -257,6 +275,9 @@ TEST(a_read_may_land_in_one)
 			     DAT_SUCCESS);
 	fails_with(dat_ep_post_rdma_read_to_rmr(a->ep, NULL, COOKIE(4), &source, 0),
 		   DAT_INVALID_PARAMETER);
+	bind_window(&window, 500, DAT_MEM_PRIV_REMOTE_READ_FLAG);
+	fails_with(dat_ep_post_rdma_read_to_rmr(a->ep, &window.range, COOKIE(5), &source, 0),
+		   DAT_PRIVILEGES_VIOLATION);
 }
 
 TEST(endpoint_scope_works_only_if_advertised)
@@ -288,6 +309,17 @@ TEST(for_ep_may_be_bound_again_and_unbound)
 	old = window.range;
 	bind_window(&window, 0, DAT_MEM_PRIV_NONE_FLAG);
 	assert_shut(&window, window.owner->peer, old);
+}
+
+TEST(for_ep_may_move_to_another_endpoint)
+{
+	struct window window = open_window(dat_rmr_create_for_ep);
+	const struct end *first_user = window.owner->peer;
+
+	window.owner = make_pair();
+	bind_window(&window, WINDOW_SIZE, DAT_MEM_PRIV_ALL_FLAG);
+	assert_open(&window, window.owner->peer);
+	assert_shut(&window, first_user, window.range);
 }
 
 TEST(for_ep_outlives_its_endpoint)

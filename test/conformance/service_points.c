@@ -179,6 +179,19 @@ TEST(handoff_moves_a_request)
 	assert_usable(a);
 }
 
+TEST(a_handoff_that_overflows_leaves_the_request)
+{
+	struct listener front = make_listener(), back = make_listener();
+	struct end *a = make_end();
+	DAT_CR_HANDLE request = request_from(a, &front);
+
+	succeeds(dat_evd_resize(back.evd, 1));
+	succeeds(dat_cr_handoff(request_from(make_end(), &front), back.qualifier));
+	fails_with(dat_cr_handoff(request, back.qualifier), DAT_INSUFFICIENT_RESOURCES);
+	expect_async(DAT_ASYNC_ERROR_EVD_OVERFLOW, back.evd);
+	accept_request(request, a, make_end());
+}
+
 TEST(the_provider_may_create_the_endpoint)
 {
 	struct end *a = make_end(), *b = make_end();
@@ -374,6 +387,11 @@ TEST(a_csp_checks_its_arguments)
 	fails_with(dat_csp_create(self.ia, NULL, &address.any, evd, &csp), DAT_INVALID_PARAMETER);
 	assert_int_not_equal(dat_csp_create(self.ia, &comm, NULL, evd, &csp), DAT_SUCCESS);
 	fails_with(dat_csp_create(self.ia, &comm, &address.any, evd, NULL), DAT_INVALID_PARAMETER);
+	address.ipv4.sin_port = 0;
+	fails_with(dat_csp_create(self.ia, &comm, &address.any, evd, &csp), DAT_INVALID_ADDRESS);
+	fails_with(dat_ep_common_connect(make_end()->ep, &address.any, PATIENCE, 0, NULL),
+		   DAT_INVALID_ADDRESS);
+	address = service_address(unused_qualifier());
 	comm.domain = AF_UNIX;
 	fails_with(dat_csp_create(self.ia, &comm, &address.any, evd, &csp), DAT_COMM_NOT_SUPPORTED);
 	assert_int_not_equal(dat_ep_common_connect(make_end()->ep, NULL, PATIENCE, 0, NULL),

@@ -206,7 +206,7 @@ TEST(completions_outlive_it)
 
 TEST(resize_keeps_the_receives)
 {
-	struct pool pool = make_pool(4, DAT_SRQ_LW_DEFAULT);
+	struct pool pool = make_pool(6, DAT_SRQ_LW_DEFAULT);
 	struct end *sender = make_sender(&pool);
 
 	supply(&pool, 0, 4);

@@ -77,7 +77,9 @@ void fail_after(uint64_t deadline, const char *condition)
 {
 	if (now() > deadline)
 		fail_msg("gave up waiting for: %s", condition);
-	sched_yield();
+	/* Yielding every time would hide what a provider does for a consumer that really spins. */
+	if (now() % 16 == 0)
+		sched_yield();
 }
 
 /* The stack is as small as dapltest's. */

@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The library and the allocator, which an MPI replaces as this file does. */
+#include "harness/fixture.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* Under AddressSanitizer, its allocator has to stay the one underneath. */
+void *__interceptor_malloc(size_t size) __attribute__((weak));
+void *__interceptor_calloc(size_t count, size_t size) __attribute__((weak));
+void *__libc_malloc(size_t size);
+void *__libc_calloc(size_t count, size_t size);
+
+/* Only this thread's allocations are counted, and only one of them fails. */
+static _Thread_local unsigned long allocations, doomed;
+
+#define BEFORE_SANITIZERS __attribute__((no_sanitize("address", "undefined", "thread")))
+
+BEFORE_SANITIZERS static bool is_doomed(void)
+{
+	if (++allocations != doomed)
+		return false;
+	errno = ENOMEM;
+	return true;
+}
+
+BEFORE_SANITIZERS void *malloc(size_t size)
+{
+	if (is_doomed())
+		return NULL;
+	return __interceptor_malloc ? __interceptor_malloc(size) : __libc_malloc(size);
+}
+
+BEFORE_SANITIZERS void *calloc(size_t count, size_t size)
+{
+	if (is_doomed())
+		return NULL;
+	return __interceptor_calloc ? __interceptor_calloc(count, size) :
+				      __libc_calloc(count, size);
+}
+
+static void exchange_small_things(const struct end *a)
+{
+	post(a->peer, RECEIVE, .length = 8);
+	post(a, WRITE, .length = 8, .flags = SUPPRESS);
+	post(a, READ, .length = 8, .flags = SUPPRESS);
+	post(a, SEND, .length = 8);
+	poll_event(a->request_evd);
+	poll_event(a->peer->receive_evd);
+	expect_empty(a->receive_evd);
+}
+
+TEST(posting_and_polling_allocate_nothing)
+{
+	unsigned long before = allocations;
+	struct end *a = make_pair();
+
+	assert_true(allocations > before);
+	exchange_small_things(a);
+	before = allocations;
+	for (int i = 0; i < 100; i++)
+		exchange_small_things(a);
+	assert_int_equal(allocations, before);
+}
+
+/* Returns whether the call must be made again. */
+static bool ran_out(DAT_RETURN status, const char *call)
+{
+	const bool starved = doomed <= allocations;
+
+	doomed = 0;
+	if (status == DAT_SUCCESS)
+		return false;
+	check_return(status, starved ? DAT_INSUFFICIENT_RESOURCES : DAT_SUCCESS, DAT_TYPE_MASK,
+		     call);
+	return true;
+}
+
+/* Fails the call's first allocation, then its second, and so on until it succeeds. */
+#define persevere(call)                                                                        \
+	for (unsigned long nth = 1; doomed = allocations + nth, ran_out(TRACED(call), #call);) \
+	nth++
+
+TEST(each_failure_is_an_error_that_leaves_no_trace)
+{
+	DAT_SRQ_ATTR srq_attr = { .max_recv_dtos = 4, .max_recv_iov = 1 };
+	struct end a = { .bytes = allocate(4 * KiB) }, *b = make_end();
+	struct listener listener = make_listener();
+	DAT_HANDLE pz, cno, srq, rmr, psp, requests;
+	DAT_CONN_QUAL qualifier;
+	DAT_LMR_TRIPLET range;
+
+	a.memory = (struct memory){ .bytes = a.bytes, .size = 4 * KiB };
+	persevere(dat_pz_create(self.ia, &pz));
+	persevere(dat_cno_create(self.ia, DAT_OS_WAIT_PROXY_AGENT_NULL, &cno));
+	persevere(dat_evd_create(self.ia, 4, NULL, DAT_EVD_DTO_FLAG, &a.receive_evd));
+	persevere(dat_evd_create(self.ia, 4, NULL, DAT_EVD_DTO_FLAG, &a.request_evd));
+	persevere(dat_evd_create(self.ia, 4, NULL, DAT_EVD_CONNECTION_FLAG, &a.connect_evd));
+	persevere(dat_evd_create(self.ia, 1, cno, DAT_EVD_CR_FLAG | DAT_EVD_SOFTWARE_FLAG,
+				 &requests));
+	persevere(post_software_event(requests, NULL));
+	persevere(dat_psp_create_any(self.ia, &qualifier, requests, DAT_PSP_CONSUMER_FLAG, &psp));
+	persevere(dat_srq_create(self.ia, pz, &srq_attr, &srq));
+	persevere(dat_srq_resize(srq, 64));
+	persevere(dat_rmr_create(pz, &rmr));
+	persevere(dat_lmr_create(self.ia, DAT_MEM_TYPE_VIRTUAL,
+				 (DAT_REGION_DESCRIPTION){ .for_va = a.bytes }, a.memory.size, pz,
+				 ALL_ACCESS, DAT_VA_TYPE_VA, &a.memory.lmr, &a.memory.local_key,
+				 &a.memory.remote_key, NULL, NULL));
+	persevere(dat_ep_create(self.ia, pz, a.receive_evd, a.request_evd, a.connect_evd, NULL,
+				&a.ep));
+
+	connect_ends(&a, b);
+	disconnect_pair(&a);
+	persevere(dat_ep_reset(a.ep));
+	succeeds(dat_ep_reset(b->ep));
+	accept_request(request_from(&a, &listener), &a, b);
+	assert_usable(&a);
+	range = local_range(&a.memory, 0, 8);
+	succeeds(dat_srq_post_recv(srq, 1, &range, COOKIE(0)));
+
+	succeeds(dat_ep_free(a.ep));
+	succeeds(dat_srq_free(srq));
+	succeeds(dat_rmr_free(rmr));
+	succeeds(dat_lmr_free(a.memory.lmr));
+	succeeds(dat_pz_free(pz));
+	succeeds(dat_psp_free(psp));
+	succeeds(dat_evd_free(requests));
+	succeeds(dat_evd_free(a.receive_evd));
+	succeeds(dat_evd_free(a.request_evd));
+	succeeds(dat_evd_free(a.connect_evd));
+	succeeds(dat_cno_free(cno));
+}
+
+TEST(a_failed_open_may_be_repeated)
+{
+	DAT_EVD_HANDLE evd = DAT_HANDLE_NULL;
+	DAT_IA_HANDLE ia;
+
+	persevere(dat_ia_open(adapter_name(), 8, &evd, &ia));
+	succeeds(dat_ia_close(ia, DAT_CLOSE_GRACEFUL_FLAG));
+}
+
+/* Once the call has returned success, want of memory can only be an event. */
+TEST(a_connection_attempt_ends_one_way_or_the_other)
+{
+	struct listener listener = make_listener();
+	struct end *a = make_end(), *b = make_end();
+	DAT_CR_HANDLE request = request_from(a, &listener);
+
+	persevere(dat_cr_accept(request, b->ep, 0, NULL));
+	next_event(a->connect_evd);
+	next_event(b->connect_evd);
+
+	a = make_end();
+	persevere(try_connect(a, listener.qualifier, 5 * MOMENT, NULL, 0));
+	next_event(a->connect_evd);
+	assert_int_equal(state_of(a->ep), DAT_EP_STATE_DISCONNECTED);
+	assert_usable(make_pair());
+}
