@@ -5,6 +5,7 @@
 #include <fnmatch.h>
 
 #define PROVIDER "DAT_IB_PROVIDER_NAME"
+#define DEVICE "DAT_IB_DEVICE_NAME"
 
 /* Tests are skipped where a named provider attribute, "" if it is absent, matches a pattern. */
 static const struct exclusion {
@@ -20,6 +21,12 @@ static const struct exclusion {
 	  "nothing outlives a ucm process to tell its peers" },
 	{ "*ipv[46]_address*", PROVIDER, "UCM", "a ucm address names a queue pair, not a host" },
 	{ "connect.shared_memory_*", PROVIDER, "!(SHM)", "other providers can reach other hosts" },
+	{ "rmr.may_be_zero_based_from_inside_a_page", PROVIDER, "@(CMA|SCM|UCM)",
+	  "the kernel needs a zero-based region to start on a page" },
+	{ "rmr.for_ep_cannot_be_invalidated_by_*", DEVICE, "rxe*",
+	  "Soft-RoCE lets any connection invalidate a window" },
+	{ "protection.a_range_that_ends_a_whole_word_*", DEVICE, "rxe*",
+	  "on Soft-RoCE the closing word is a second write, and only that one fails" },
 };
 
 const char *exclusion_reason(const char *test_name)

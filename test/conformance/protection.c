@@ -67,6 +67,11 @@ static void end_one_late(DAT_RMR_TRIPLET *range)
 	range->virtual_address += REGION - range->segment_length + 1;
 }
 
+static void end_a_word_late(DAT_RMR_TRIPLET *range)
+{
+	range->virtual_address += REGION - range->segment_length + sizeof(uint32_t);
+}
+
 static void wrap_around(DAT_RMR_TRIPLET *range)
 {
 	range->virtual_address = UINT64_MAX / 4 * 4;
@@ -85,6 +90,11 @@ TEST(a_range_that_starts_too_early)
 TEST(a_range_that_ends_too_late)
 {
 	assert_shut(guarded_memory(self.pz, ALL_ACCESS), end_one_late);
+}
+
+TEST(a_range_that_ends_a_whole_word_too_late)
+{
+	assert_shut(guarded_memory(self.pz, ALL_ACCESS), end_a_word_late);
 }
 
 TEST(a_range_that_wraps)
@@ -211,7 +221,7 @@ TEST(a_bad_source_segment)
 	fill(foreign.bytes, REGION, 1);
 	for (enum op_kind kind = SEND; kind <= WRITE; kind++) {
 		assert_locally_refused(a, kind, wrong_key);
-		assert_locally_refused(a, kind, local_range(&source, REGION - 999, 1000));
+		assert_locally_refused(a, kind, local_range(&source, REGION - 500, 1000));
 		assert_locally_refused(a, kind, local_range(&foreign, 0, 1000));
 	}
 	assert_blank(a->peer->bytes, a->peer->memory.size);

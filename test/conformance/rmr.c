@@ -164,13 +164,26 @@ TEST(freeing_unbinds)
 	succeeds(dat_lmr_free(window.memory.lmr));
 }
 
-TEST(may_be_zero_based)
+static void assert_works_zero_based(size_t offset_in_page)
 {
 	struct window window = make_window(make_pair(), dat_rmr_create);
+	uint8_t *page = (uint8_t *)allocate(128 * KiB) + 64 * KiB;
 
+	window.memory = register_memory(self.pz, page + offset_in_page - WINDOW_START, 4 * KiB,
+					DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
 	succeeds(try_bind(&window, WINDOW_SIZE, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_ZB, 0));
 	expect_bind(&window, DAT_RMR_BIND_SUCCESS);
 	assert_open(&window, window.owner->peer);
+}
+
+TEST(may_be_zero_based)
+{
+	assert_works_zero_based(0);
+}
+
+TEST(may_be_zero_based_from_inside_a_page)
+{
+	assert_works_zero_based(100);
 }
 
 TEST(a_bind_takes_its_turn_among_requests)
