@@ -102,7 +102,7 @@ records() {
 # Runs a command in the background, with its process id in $background.
 start() {
 	background_name=$*
-	: >"$work/background.out"
+	: >"$work/background.out" 2>"$work/background.err"
 	"$@" </dev/null >"$work/background.out" 2>"$work/background.err" &
 	background=$!
 }

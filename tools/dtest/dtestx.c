@@ -140,10 +140,10 @@ static void test_datagrams(void)
 	exchange_close();
 }
 
-/* The provider writes them to standard output, in its own form. */
+/* The provider writes them itself, in its own form. */
 static void print_counters(void)
 {
-	if (settings.format != FORMAT_TEXT || is_silent())
+	if (is_silent())
 		return;
 	if (adapter_has(DAT_IB_ATTR_COUNTERS))
 		MUST(dat_ib_print_counters(adapter.ia, DCNT_IA_ALL_COUNTERS, 0));

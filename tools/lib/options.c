@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "report.h"
+
 #define MAX_FLAGS 48
 /* getopt_long's codes for flags without a letter start here. */
 #define FIRST_LONG_CODE 256
@@ -174,7 +176,6 @@ void options_parse(int argc, char **argv, const struct flag *family, const struc
 	char *letter = letters + 1;
 	int code;
 
-	setvbuf(stdout, NULL, _IOLBF, 0);
 	add_flags(family);
 	add_flags(own);
 	add_flags(common_flags);
@@ -205,4 +206,5 @@ void options_parse(int argc, char **argv, const struct flag *family, const struc
 		usage_error("--loopback is both ends, so it takes no host and no --server");
 	if (settings.cpu_count > 1 && !settings.loopback)
 		usage_error("--cpu takes one CPU, or two with --loopback");
+	report_start();
 }

@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "adapter.h"
 #include "writer.h"
@@ -12,6 +13,21 @@ struct figure {
 	const char *name;
 	double value;
 };
+
+static FILE *output;
+
+/* The providers of dapl 2.1 log to standard output, which would spoil the records. */
+void report_start(void)
+{
+	output = settings.format == FORMAT_TEXT ? stdout : fdopen(dup(STDOUT_FILENO), "w");
+	if (!output) {
+		perror("standard output");
+		exit(EXIT_FAILURE);
+	}
+	if (output != stdout)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	setvbuf(output, NULL, _IOLBF, 0);
+}
 
 void say(const char *format, ...)
 {
@@ -37,7 +53,7 @@ static void begin_json(struct json *json, const char *test, const char *status)
 static void print_json(const struct result *result, const char *status,
 		       const struct figure *figures)
 {
-	struct json json = { .out = stdout };
+	struct json json = { .out = output };
 
 	begin_json(&json, result->test, status);
 	json_integer(&json, "bytes", result->bytes);
@@ -54,23 +70,23 @@ static void print_csv(const struct result *result, const char *status, const str
 	const char *const texts[] = { tool.name, adapter.name, result->test, status };
 
 	if (!has_header) {
-		fputs("tool,adapter,test,status,bytes,count", stdout);
+		fputs("tool,adapter,test,status,bytes,count", output);
 		for (const struct figure *figure = figures; figure->name; figure++)
-			printf(",%s", figure->name);
-		putchar('\n');
+			fprintf(output, ",%s", figure->name);
+		fputc('\n', output);
 		has_header = true;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
-		csv_text(stdout, texts[i]);
-		putchar(',');
+		csv_text(output, texts[i]);
+		fputc(',', output);
 	}
-	printf("%u,%" PRIu64, result->bytes, result->count);
+	fprintf(output, "%u,%" PRIu64, result->bytes, result->count);
 	for (; figures->name; figures++) {
-		putchar(',');
+		fputc(',', output);
 		if (figures->value > 0)
-			printf("%.9g", figures->value);
+			fprintf(output, "%.9g", figures->value);
 	}
-	putchar('\n');
+	fputc('\n', output);
 }
 
 void report(const struct result *result)
@@ -96,9 +112,9 @@ void report(const struct result *result)
 		print_csv(result, status, figures);
 }
 
-void report_end(const char *reason)
+bool report_end(const char *reason)
 {
-	struct json json = { .out = stdout };
+	struct json json = { .out = output };
 
 	if (tool.verdict)
 		tool.verdict(!reason);
@@ -107,7 +123,7 @@ void report_end(const char *reason)
 		json_text(&json, "error", reason);
 		json_close(&json, '}');
 	}
-	fflush(stdout);
+	return !fflush(output) && !ferror(output);
 }
 
 static int compare_samples(const void *left, const void *right)

@@ -15,6 +15,8 @@ struct result {
 	double min_us, median_us, mean_us, p99_us, max_us;
 };
 
+void report_start(void);
+
 /* A line for people: nothing under --json or --csv. trace() needs --verbose as well. */
 void say(const char *format, ...) PRINTF_LIKE(1);
 #define trace(...) (settings.verbose ? say(__VA_ARGS__) : (void)0)
@@ -22,8 +24,8 @@ void say(const char *format, ...) PRINTF_LIKE(1);
 /* A record under --json or --csv, and otherwise nothing. */
 void report(const struct result *result);
 
-/* The last word. The reason is NULL if the test passed. */
-void report_end(const char *reason);
+/* The last word. The reason is NULL if the test passed. False if any output was lost. */
+bool report_end(const char *reason);
 
 /* From count + 1 clock readings, `legs` messages apart. The count becomes one of messages. */
 void result_set_latencies(struct result *result, const uint64_t *stamps, unsigned int legs);

@@ -61,8 +61,7 @@ void fail_by_signal(int number)
 int succeed(void)
 {
 	watch_stop();
-	report_end(NULL);
-	if (ferror(stdout))
+	if (!report_end(NULL))
 		fail("cannot write the results to standard output");
 	return EXIT_SUCCESS;
 }
