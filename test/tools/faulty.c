@@ -22,7 +22,7 @@
 static char inner_name[DAT_NAME_MAX_LENGTH], kind[16];
 static unsigned long offset, nth;
 static atomic_ulong seen, fetch_count;
-static DAT_PROVIDER own, real;
+static DAT_PROVIDER own, real, *table;
 static DAT_IA_HANDLE inner_ia;
 
 static struct {
@@ -91,26 +91,44 @@ static DAT_DTO_COOKIE spoil_later(const char *this_kind, DAT_COUNT count,
 	return (DAT_DTO_COOKIE){ .as_64 = TAG | index };
 }
 
-static DAT_RETURN spoil_fetched(DAT_RETURN status, DAT_EVENT *event)
+/* The registry dispatches through an object's first word. */
+static DAT_RETURN adopt(DAT_RETURN status, const DAT_HANDLE *handle)
+{
+	if (status == DAT_SUCCESS)
+		*(DAT_PROVIDER **)*handle = table;
+	return status;
+}
+
+static DAT_RETURN inspect(DAT_RETURN status, DAT_EVENT *event)
 {
 	DAT_DTO_COOKIE *cookie = &event->event_data.dto_completion_event_data.user_cookie;
 
-	if (status == DAT_SUCCESS && (cookie->as_64 ^ TAG) < MAX_FETCHES) {
+	if (status != DAT_SUCCESS)
+		return status;
+	if (event->event_number == DAT_CONNECTION_REQUEST_EVENT)
+		return adopt(status, &event->event_data.cr_arrival_event_data.cr_handle);
+	if ((cookie->as_64 ^ TAG) < MAX_FETCHES) {
 		*fetches[cookie->as_64 ^ TAG].byte ^= FLIP;
 		*cookie = fetches[cookie->as_64 ^ TAG].cookie;
 	}
 	return status;
 }
 
+static DAT_RETURN evd_create(DAT_IA_HANDLE ia, DAT_COUNT length, DAT_CNO_HANDLE cno,
+			     DAT_EVD_FLAGS flags, DAT_EVD_HANDLE *evd)
+{
+	return adopt(real.evd_create_func(ia, length, cno, flags, evd), evd);
+}
+
 static DAT_RETURN evd_dequeue(DAT_EVD_HANDLE evd, DAT_EVENT *event)
 {
-	return spoil_fetched(real.evd_dequeue_func(evd, event), event);
+	return inspect(real.evd_dequeue_func(evd, event), event);
 }
 
 static DAT_RETURN evd_wait(DAT_EVD_HANDLE evd, DAT_TIMEOUT timeout, DAT_COUNT threshold,
 			   DAT_EVENT *event, DAT_COUNT *more)
 {
-	return spoil_fetched(real.evd_wait_func(evd, timeout, threshold, event, more), event);
+	return inspect(real.evd_wait_func(evd, timeout, threshold, event, more), event);
 }
 
 static DAT_RETURN post_send(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET *local,
@@ -183,6 +201,22 @@ static DAT_RETURN extension(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list argum
 	return real.handle_extendedop_func(handle, op, arguments);
 }
 
+static DAT_RETURN ep_create(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE receives,
+			    DAT_EVD_HANDLE requests, DAT_EVD_HANDLE connections,
+			    const DAT_EP_ATTR *attr, DAT_EP_HANDLE *ep)
+{
+	return adopt(real.ep_create_func(ia, pz, receives, requests, connections, attr, ep), ep);
+}
+
+static DAT_RETURN ep_create_with_srq(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE receives,
+				     DAT_EVD_HANDLE requests, DAT_EVD_HANDLE connections,
+				     DAT_SRQ_HANDLE srq, const DAT_EP_ATTR *attr, DAT_EP_HANDLE *ep)
+{
+	return adopt(real.ep_create_with_srq_func(ia, pz, receives, requests, connections, srq,
+						  attr, ep),
+		     ep);
+}
+
 static DAT_RETURN ep_connect(DAT_EP_HANDLE ep, DAT_IA_ADDRESS_PTR address, DAT_CONN_QUAL qualifier,
 			     DAT_TIMEOUT timeout, DAT_COUNT size, DAT_PVOID data, DAT_QOS qos,
 			     DAT_CONNECT_FLAGS flags)
@@ -199,18 +233,20 @@ static DAT_RETURN cr_accept(DAT_CR_HANDLE cr, DAT_EP_HANDLE ep, DAT_COUNT size, 
 	return real.cr_accept_func(cr, ep, size, data);
 }
 
-/* Hands out the inner provider's IA, whose table, and so whose objects, now lead here. */
+/* Hands out the inner provider's IA, whose table now leads here. */
 static DAT_RETURN ia_open(DAT_NAME_PTR name, DAT_COUNT length, DAT_EVD_HANDLE *async_evd,
 			  DAT_IA_HANDLE *ia)
 {
 	DAT_RETURN status = dat_ia_open(inner_name, length, async_evd, &inner_ia);
-	DAT_PROVIDER *table;
 
 	(void)name;
 	if (status != DAT_SUCCESS || (status = dats_get_ia_handle(inner_ia, ia)) != DAT_SUCCESS)
 		return status;
 	table = DAT_HANDLE_TO_PROVIDER(*ia);
 	real = *table;
+	table->evd_create_func = evd_create;
+	table->ep_create_func = ep_create;
+	table->ep_create_with_srq_func = ep_create_with_srq;
 	table->evd_dequeue_func = evd_dequeue;
 	table->evd_wait_func = evd_wait;
 	table->ep_post_send_func = post_send;

@@ -2,6 +2,7 @@
 /* Latency and bandwidth of each operation, size by size. */
 #include "sweep.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -50,19 +51,26 @@ static void note_trial(const struct outcome *outcome)
 		print_row(&outcome->round, NULL, partial_note(&outcome->result));
 }
 
-static uint32_t scaled(uint32_t count, double factor)
-{
-	return (uint32_t)MAX(MIN(count * factor, MAX_ITERATIONS), FEWEST_ITERATIONS);
-}
-
-/* Warms up with ever longer trials, and returns the count that will fill the duration. */
+/*
+ * Warms up with ever longer trials, and returns the count that will fill the duration. It goes by
+ * the fastest of them, as one lost time slice makes a short trial look a thousand times slower.
+ */
 static uint32_t calibrate(struct round round, double seconds)
 {
-	for (round.count = FEWEST_ITERATIONS / 2;; round.count = scaled(round.count, 8)) {
+	double best = INFINITY;
+
+	for (round.count = FEWEST_ITERATIONS / 2;; round.count *= 8) {
 		bench_run(&round, note_trial);
-		if (trial_seconds >= seconds / 16 || round.count == MAX_ITERATIONS)
-			return scaled(round.count, seconds / trial_seconds);
+		if (trial_seconds >= seconds / 2) {
+			best = trial_seconds / round.count;
+			break;
+		}
+		best = MIN(best, trial_seconds / round.count);
+		if ((round.count > FEWEST_ITERATIONS && round.count * best >= seconds / 16) ||
+		    round.count > MAX_ITERATIONS / 8)
+			break;
 	}
+	return (uint32_t)MAX(MIN(seconds / best, MAX_ITERATIONS), FEWEST_ITERATIONS);
 }
 
 static void measure(const struct sweep *sweep, struct round round)
