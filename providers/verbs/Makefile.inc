@@ -21,8 +21,10 @@ libdapl_verbs_la_SOURCES = \
 	providers/verbs/events.c \
 	providers/verbs/gid.c \
 	providers/verbs/memory.c \
+	providers/verbs/order.c \
 	providers/verbs/port.c \
 	providers/verbs/post.c \
+	providers/verbs/request.h \
 	providers/verbs/route.c \
 	providers/verbs/shared.c \
 	providers/verbs/tuning.c \

@@ -91,7 +91,7 @@ static void set_shape(struct dapl_channel *channel, const struct dapl_channel_sp
 	channel->request_slots =
 		spec->request_depth * (split ? 2 : 1) + VERBS_MARKER_SLOTS + VERBS_REBIND_SLOTS;
 	channel->receive_slots = spec->shared ? 0 : MAX(spec->receive_depth, 1);
-	channel->unsplit_max = split ? VERBS_CLOSING_BYTES : UINT32_MAX;
+	channel->keeps_order = split || (channel->device->software && !spec->datagram);
 	channel->silent_max = MAX(spec->request_depth / 2, 1);
 	channel->silent_left = channel->silent_max;
 	channel->receive_tag = spec->datagram ? TAG_OTHER_RECEIVE : TAG_RECEIVE;
@@ -117,6 +117,7 @@ static void withdraw(struct dapl_channel *channel)
 	list_remove(&channel->node);
 	table_remove(&channel->device->channels_by_number, &channel->by_number);
 	channel->request_cq->demand -= channel->request_slots;
+	channel->request_cq->holders -= channel->held != NULL;
 	channel->receive_cq->demand -= channel->receive_slots;
 	channel->receive_cq->shared_users -= channel->shared != NULL;
 }
@@ -171,7 +172,8 @@ void verbs_channel_drain(struct dapl_channel *channel)
 
 	while (last && last->next)
 		last = last->next;
-	if (last && last->flags & DAT_COMPLETION_SUPPRESS_FLAG && !channel->markers)
+	if (last && last->flags & DAT_COMPLETION_SUPPRESS_FLAG && !channel->markers &&
+	    !channel->held)
 		post_marker(channel);
 }
 

@@ -4,6 +4,10 @@
 
 #define BATCH 16
 
+/* Soft-RoCE passes on the kernel's bit, which here means a checksum: no reliable receive has one.
+ */
+#define WITH_INVALIDATE (IBV_WC_WITH_INV | IBV_WC_IP_CSUM_OK)
+
 _Static_assert(_Alignof(struct dapl_work) > TAG_MASK, "a work's address has no room for a tag");
 
 static ALWAYS_INLINE struct dapl_work *work_of(const struct ibv_wc *wc, enum verbs_tag tag)
@@ -72,22 +76,25 @@ static void request_ended(struct dapl_channel *channel, const struct ibv_wc *wc,
 {
 	struct dapl_work *work = work_of(wc, tag);
 
-	if (tag == TAG_EXTRA && work)
-		channel->rebinds--;
-	else if (tag == TAG_EXTRA)
+	if (!work)
 		channel->markers--;
 	if (channel->requests_failed)
 		return;
 	channel->requests_failed = wc->status != IBV_WC_SUCCESS;
 
-	if (work && wc->status != IBV_WC_WR_FLUSH_ERR) {
-		dapl_request_done(work, wc->status == IBV_WC_SUCCESS ? DAT_DTO_SUCCESS :
-								       failure_of(wc->status));
-		return;
+	if (!work || wc->status == IBV_WC_WR_FLUSH_ERR) {
+		succeed_until(channel, work ? work : channel->held);
+		if (wc->status != IBV_WC_SUCCESS)
+			flushed(channel);
+	} else if (wc->status != IBV_WC_SUCCESS) {
+		dapl_request_done(work, failure_of(wc->status));
+	} else {
+		if (work->op == DAPL_OP_BIND)
+			channel->rebinds--;
+		else
+			verbs_read_finished(channel);
+		dapl_request_done(work, DAT_DTO_SUCCESS);
 	}
-	succeed_until(channel, work);
-	if (wc->status != IBV_WC_SUCCESS)
-		flushed(channel);
 }
 
 static void receive_ended(struct dapl_channel *channel, const struct ibv_wc *wc,
@@ -108,7 +115,7 @@ static void receive_ended(struct dapl_channel *channel, const struct ibv_wc *wc,
 		work->op = wc->opcode == IBV_WC_RECV ? DAPL_OP_RECEIVE_SEND_IMMEDIATE :
 						       DAPL_OP_RECEIVE_WRITE_IMMEDIATE;
 		work->value = wc->imm_data;
-	} else if (wc->wc_flags & IBV_WC_WITH_INV) {
+	} else if (wc->wc_flags & WITH_INVALIDATE) {
 		work->op = DAPL_OP_RECEIVE_INVALIDATE;
 		work->value = wc->invalidated_rkey;
 		dapl_key_invalidated(channel->ep, work->value);
@@ -145,7 +152,7 @@ static ALWAYS_INLINE void report(const struct dapl_cq *cq, const struct ibv_wc *
 			dapl_request_done(work_of(wc, TAG_REQUEST), DAT_DTO_SUCCESS);
 			return;
 		}
-		if (tag == TAG_RECEIVE && !(wc->wc_flags & (IBV_WC_WITH_IMM | IBV_WC_WITH_INV))) {
+		if (tag == TAG_RECEIVE && !(wc->wc_flags & (IBV_WC_WITH_IMM | WITH_INVALIDATE))) {
 			dapl_receive_done(work_of(wc, TAG_RECEIVE), DAT_DTO_SUCCESS, wc->byte_len);
 			return;
 		}

@@ -65,13 +65,17 @@ void verbs_cq_fit(struct dapl_cq *cq)
 	}
 }
 
+void verbs_cq_attend(struct dapl_cq *cq)
+{
+	request_notification(cq, false);
+	verbs_cq_empty(cq);
+}
+
 static void notified(struct dapl_cq *cq)
 {
-	if (cq->overcommitted) {
-		cq->overcommitted = full_demand(cq) > (uint64_t)cq->cq->cqe;
-		request_notification(cq, false);
-		verbs_cq_empty(cq);
-	}
+	cq->overcommitted = full_demand(cq) > (uint64_t)cq->cq->cqe;
+	if (cq->overcommitted || cq->holders)
+		verbs_cq_attend(cq);
 	if (cq->wanted) {
 		cq->wanted = false;
 		dapl_cq_notified(cq->evd);

@@ -60,9 +60,8 @@ static DAT_RETURN no_such_device(const char *name, struct ibv_device **list)
 	for (; *list && used < sizeof(names); list++)
 		used += (size_t)snprintf(names + used, sizeof(names) - used, "%s%s",
 					 used ? ", " : "", ibv_get_device_name(*list));
-	return dapl_open_failed(DAPL_NO_DEVICE, "there is no RDMA device %s; this host has %s%s",
-				name, names,
-				strchr(name, ':') ? "; put a blank before the port" : "");
+	return dapl_open_failed(DAPL_NO_DEVICE, "there is no RDMA device %s; this host has %s",
+				name, names);
 }
 
 static DAT_RETURN open_context(struct dapl_device *device, const char *name)

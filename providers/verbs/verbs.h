@@ -8,6 +8,7 @@
 #include "providers/verbs/tuning.h"
 
 #include <infiniband/verbs.h>
+#include <pthread.h>
 #include <stdatomic.h>
 
 #define VERBS_QKEY 0x78654321
@@ -16,9 +17,6 @@
 #define VERBS_MARKER_SLOTS 2
 /* Likewise, for the invalidation that comes before a type 2 window is bound again. */
 #define VERBS_REBIND_SLOTS 8
-
-/* What DAPL_ORDERED_WRITES sends by a request of its own: the widest word that is stored whole. */
-#define VERBS_CLOSING_BYTES 8
 
 /* Why an open fails. */
 #define VERBS_NO_RDMA DAT_FAILURE(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_DEVICE)
@@ -31,7 +29,7 @@ enum verbs_tag {
 	TAG_REQUEST,
 	TAG_RECEIVE,
 	TAG_OTHER_RECEIVE, /* of an SRQ or a datagram channel */
-	TAG_EXTRA, /* in an extra slot: a rebind, or with no work a marker behind all requests */
+	TAG_EXTRA, /* a rebind, a counted read, or with no work a marker behind all requests */
 	TAG_MASK = 3,
 };
 
@@ -84,6 +82,15 @@ struct dapl_domain {
 	struct ibv_pd *pd;
 	struct list routes;
 	struct table routes_by_peer;
+	pthread_mutex_t regions_lock; /* regions come and go outside the adapter's lock */
+	struct table regions_by_key;  /* kept only for ordered writes */
+};
+
+struct dapl_region {
+	struct ibv_mr *mr;
+	struct dapl_domain *domain;
+	uint64_t address; /* of its first byte, as its keys have it */
+	struct table_node by_key;
 };
 
 struct dapl_cq {
@@ -92,6 +99,7 @@ struct dapl_cq {
 	struct dapl_evd *evd;
 	uint64_t demand; /* the completions that its channels can have outstanding, SRQs apart */
 	uint32_t shared_users;
+	uint32_t holders;   /* channels that await a completion to go on */
 	bool overcommitted; /* too small for that, so it is emptied as completions arrive */
 	bool wanted;	    /* the core awaits a notification */
 };
@@ -107,7 +115,7 @@ struct dapl_channel {
 	struct ibv_qp *qp;
 	struct dapl_device *device;
 	uint32_t inline_max;
-	uint32_t unsplit_max; /* the largest RDMA write that goes as one request */
+	bool keeps_order;     /* its requests go through order.c */
 	uint32_t silent_left; /* suppressed requests, until one has to be signalled */
 	uint32_t silent_max;
 	enum verbs_tag receive_tag;
@@ -119,6 +127,8 @@ struct dapl_channel {
 	struct dapl_shared *shared;
 	uint32_t request_slots;
 	uint32_t receive_slots;
+	uint32_t reads;		/* outstanding, if it keeps order */
+	struct dapl_work *held; /* the first request that the device has not been given */
 	uint8_t reads_in;
 	uint8_t reads_out;
 	uint8_t rebinds; /* outstanding */
@@ -201,16 +211,13 @@ void verbs_read_counters(struct dapl_device *device, uint64_t counters[DCNT_IA_A
 
 int verbs_domain_create(struct dapl_device *device, struct dapl_domain **domain);
 void verbs_domain_destroy(struct dapl_domain *domain);
-int verbs_region_create(const struct dapl_region_spec *spec, struct dapl_region **region,
+int verbs_region_create(const struct dapl_region_spec *spec, struct dapl_region **created,
 			struct dapl_keys *keys);
 void verbs_region_destroy(struct dapl_region *region);
 unsigned int verbs_remote_access(DAT_MEM_PRIV_FLAGS privileges);
 
-/* A region is its ibv_mr. */
-static inline struct ibv_mr *verbs_mr(struct dapl_region *region)
-{
-	return (struct ibv_mr *)region;
-}
+/* Whether @segment lies in a region of @domain. Only a device with ordered writes can tell. */
+bool verbs_segment_is_valid(struct dapl_domain *domain, const struct ibv_sge *segment);
 
 /* route.c */
 
@@ -237,6 +244,8 @@ void verbs_cq_destroy(struct dapl_cq *cq);
 void verbs_cq_arm(struct dapl_cq *cq, bool solicited_only);
 /* Makes room for its demand, which has risen. */
 void verbs_cq_fit(struct dapl_cq *cq);
+/* Empties it now, and again at its next completion, whether or not the consumer polls. */
+void verbs_cq_attend(struct dapl_cq *cq);
 void verbs_serve_notifications(struct dapl_watch *watch, uint32_t events);
 
 /* completion.c */
@@ -259,6 +268,11 @@ void verbs_channel_destroy(struct dapl_channel *channel);
 void verbs_channel_drain(struct dapl_channel *channel);
 /* Takes a new queue pair as far as it goes without a peer. */
 int verbs_qp_start(const struct dapl_device *device, struct ibv_qp *qp);
+
+/* order.c */
+
+int verbs_post_in_order(struct dapl_channel *channel, struct dapl_work *work);
+void verbs_read_finished(struct dapl_channel *channel);
 
 /* post.c */
 

@@ -66,7 +66,7 @@ void verbs_window_destroy(struct dapl_window *window)
 static struct ibv_mw_bind_info range_of(const struct dapl_binding *binding)
 {
 	return (struct ibv_mw_bind_info){
-		.mr = verbs_mr(binding->region),
+		.mr = binding->length ? binding->region->mr : NULL,
 		.addr = binding->address,
 		.length = binding->length,
 		.mw_access_flags = verbs_remote_access(binding->access) |
@@ -135,6 +135,7 @@ int verbs_post_bind(struct dapl_channel *channel, struct dapl_work *work, unsign
 	struct dapl_window *window = binding->window;
 	int error;
 
+	flags &= ~(unsigned int)IBV_SEND_SOLICITED;
 	work->transport_data = (uintptr_t)window;
 	if (!window || (!window->mr && !binding->length))
 		return verbs_post_nothing(channel, (uintptr_t)work, flags);
@@ -145,7 +146,7 @@ int verbs_post_bind(struct dapl_channel *channel, struct dapl_work *work, unsign
 							bind_type_2(channel, work, flags);
 	if (error)
 		return error;
-	window->mr = binding->length ? verbs_mr(binding->region) : NULL;
+	window->mr = binding->length ? binding->region->mr : NULL;
 	move_to(window, channel);
 	binding->key = window->key;
 	return 0;

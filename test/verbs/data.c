@@ -93,6 +93,43 @@ TEST(a_fenced_send_carries_what_the_read_before_it_fetched)
 	assert_filled(end->peer->bytes + 64, 32, 5);
 }
 
+/* Soft-RoCE's own fence hangs here, when it retransmits the send. */
+TEST(fenced_requests_go_on_while_the_initiator_makes_no_call)
+{
+	const DAT_COMPLETION_FLAGS fence = DAT_COMPLETION_BARRIER_FENCE_FLAG | SUPPRESS;
+	struct end *end;
+
+	use_adapter("scm");
+	end = make_pair();
+	fill(end->peer->bytes, 32, 5);
+	post(end, SEND, .flags = fence);
+	post(end, READ, .length = 32, .flags = fence);
+	post(end, READ, .length = 32, .offset = 32, .flags = fence);
+	post(end, WRITE, .length = 64, .remote_offset = KiB, .flags = fence);
+	post(end->peer, RECEIVE);
+	await(((volatile uint8_t *)end->peer->bytes)[KiB + 63]);
+	assert_filled(end->peer->bytes + KiB, 32, 5);
+	assert_filled(end->peer->bytes + KiB + 32, 32, 5);
+}
+
+TEST(a_graceful_disconnect_waits_for_requests_behind_a_fence)
+{
+	struct end *end;
+
+	use_adapter("cma");
+	end = make_pair();
+	post(end, SEND, .flags = SUPPRESS);
+	post(end, READ, .length = 32, .flags = SUPPRESS);
+	post(end, SEND, .length = 32, .flags = DAT_COMPLETION_BARRIER_FENCE_FLAG | SUPPRESS);
+	succeeds(dat_ep_disconnect(end->ep, DAT_CLOSE_GRACEFUL_FLAG));
+	post(end->peer, RECEIVE);
+	post(end->peer, RECEIVE, .length = 32);
+	expect_connection(end, DAT_CONNECTION_EVENT_DISCONNECTED);
+	expect_empty(end->request_evd);
+	expect_done(end->peer, RECEIVE, 0, 0);
+	expect_done(end->peer, RECEIVE, 0, 32);
+}
+
 TEST(only_requests_that_never_ran_are_flushed)
 {
 	struct end *end;

@@ -18,7 +18,7 @@ unprivileged=(setpriv --bounding-set -ipc_lock)
 opens ofa rdma0 'opened rxe0'
 opens ofa '198.51.100.2 0' 'opened rxe2'
 opens oscm rxe1 'opened rxe1'
-opens oucm $' rxe2\t 0x1 ' 'opened rxe2'
+opens oucm $'rxe2\t 0x1 ' 'opened rxe2'
 opens oscm rxe0 'opened rxe0' "${little_memory[@]}"
 opens oscm rxe0 'opened rxe0' env DAPL_IB_PKEY=0x7fff
 
@@ -26,7 +26,6 @@ opens ofa 'ib0 0' "$no_device: there is no network interface ib0; *"
 opens ofa '127.0.0.1 0' "$no_device: the address is on lo, which has no RDMA device; *"
 opens ofa '192.0.2.9 0' "$no_address: 192.0.2.9 is not an address of this host; *"
 opens oscm 'mlx4_0 1' "$no_device: there is no RDMA device mlx4_0; this host has *rxe0*"
-opens oucm 'rxe0:1' "$no_device: there is no RDMA device rxe0:1; * put a blank before the port*"
 opens oscm 'rxe0 2' "$no_device: rxe0 has no port 2; *"
 opens oscm rxe0 "$no_device: there is no network interface eth9; *" env DAPL_SCM_NETDEV=eth9
 opens oscm rxe0 "$bad_setting: port 1 of rxe0 has no partition key 0x8002; *" env DAPL_IB_PKEY=0x8002
@@ -50,7 +49,8 @@ rdma link delete spare
 ip link delete spare0
 
 judge "discovery of a port that is down" "$names" '!(*spare*)'
-judge discovery "$names" "ofa-v2-cma-roe-rdma0 ofa-v2-cma-roe-rdma? ofa-v2-cma-roe-rdma? \
-ofa-v2-rxe0-1 ofa-v2-rxe?-1 ofa-v2-rxe?-1 ofa-v2-rxe0-1u ofa-v2-rxe?-1u ofa-v2-rxe?-1u \
-ofa-v2-rxe0-1s ofa-v2-scm-roe-rxe0-1 *"
+# The link's two ends are faster than rxe0.
+judge discovery "$names" "ofa-v2-cma-roe-rdma[12] ofa-v2-cma-roe-rdma[12] \
+ofa-v2-rxe1-1 ofa-v2-rxe2-1 ofa-v2-rxe1-1u ofa-v2-rxe2-1u \
+ofa-v2-cma-roe-rdma0 ofa-v2-rxe0-1 ofa-v2-rxe0-1u * ofa-v2-rxe0-1s ofa-v2-scm-roe-rxe0-1 "
 conclude

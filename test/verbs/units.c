@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The parts of the verbs providers that need no device: messages, addresses and the hash table. */
+#include "common/table.h"
 #include "fuzz-message.h"
 #include "providers/verbs/message.h"
-#include "common/table.h"
 #include "wire.h"
 
 #include <setjmp.h>
