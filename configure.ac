@@ -43,8 +43,10 @@ AS_IF([test "$enable_lto" = yes], [
 AC_SUBST([LTO_CFLAGS])
 
 dnl Without this a prefetch for writing compiles to one for reading. CPUs that lack it ignore it.
-AS_CASE([$host_cpu], [x86_64], [DAPL_TRY_FLAGS([PREFETCH_CFLAGS], [-mprfchw])])
-AC_SUBST([PREFETCH_CFLAGS])
+AS_CASE([$host_cpu], [x86_64], [DAPL_TRY_FLAGS([DATA_PATH_CFLAGS], [-mprfchw])])
+dnl Merging neighbouring fields into vectors takes more instructions, and stalls on recent stores.
+DAPL_TRY_FLAGS([DATA_PATH_CFLAGS], [-fno-tree-slp-vectorize])
+AC_SUBST([DATA_PATH_CFLAGS])
 
 AC_CONFIG_FILES([Makefile dat/dat2.pc])
 AC_OUTPUT

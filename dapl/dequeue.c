@@ -35,7 +35,13 @@ static const struct {
 	[DAPL_OP_RECEIVE_DATAGRAM] = { DAT_IB_DTO_RECV_UD, DAT_IB_UD_RECV, true },
 };
 
-static ALWAYS_INLINE void describe_transfer(const struct dapl_work *work, DAT_EVENT *event)
+_Static_assert((int)DAPL_OP_SEND == DAT_DTO_SEND && (int)DAPL_OP_WRITE == DAT_DTO_RDMA_WRITE &&
+		       (int)DAPL_OP_READ == DAT_DTO_RDMA_READ &&
+		       (int)DAPL_OP_RECEIVE == DAT_DTO_RECEIVE,
+	       "the four plain operations need no translation");
+
+static ALWAYS_INLINE void describe_transfer(const struct dapl_work *work, DAT_DTOS operation,
+					    DAT_EVENT *event)
 {
 	event->event_number = DAT_DTO_COMPLETION_EVENT;
 	event->event_data.dto_completion_event_data = (DAT_DTO_COMPLETION_EVENT_DATA){
@@ -43,21 +49,12 @@ static ALWAYS_INLINE void describe_transfer(const struct dapl_work *work, DAT_EV
 		.user_cookie = work->cookie,
 		.status = work->status,
 		.transfered_length = work->length,
-		.operation = kinds[work->op].operation,
+		.operation = operation,
 	};
 }
 
-static NOINLINE void deliver_unusual(struct dapl_evd *evd, struct dapl_work *work, DAT_EVENT *event)
+static void describe_work(const struct dapl_work *work, DAT_EVENT *event)
 {
-	if (work->op == DAPL_OP_NOTICE) {
-		struct dapl_notice *notice = container_of(work, struct dapl_notice, work);
-
-		*event = notice->event;
-		evd->counted -= notice->counted;
-		evd->overflowed = false;
-		free(notice);
-		return;
-	}
 	if (work->op == DAPL_OP_BIND) {
 		event->event_number = DAT_RMR_BIND_COMPLETION_EVENT;
 		event->event_data.rmr_completion_event_data = (DAT_RMR_BIND_COMPLETION_EVENT_DATA){
@@ -65,9 +62,9 @@ static NOINLINE void deliver_unusual(struct dapl_evd *evd, struct dapl_work *wor
 			.user_cookie = work->cookie,
 			.status = work->status,
 		};
-	} else {
-		describe_transfer(work, event);
+		return;
 	}
+	describe_transfer(work, kinds[work->op].operation, event);
 	if (work->op == DAPL_OP_RECEIVE_INVALIDATE)
 		event->event_data.dto_completion_event_data.rmr_context = work->value;
 	if (kinds[work->op].extended) {
@@ -78,22 +75,53 @@ static NOINLINE void deliver_unusual(struct dapl_evd *evd, struct dapl_work *wor
 			.val.immed.data = work->value,
 		};
 	}
-	dapl_work_release(work);
+}
+
+static NOINLINE void deliver_any(struct dapl_evd *evd, DAT_EVENT *event)
+{
+	struct dapl_work *work = dapl_queue_pop(&evd->events);
+
+	if (work->op == DAPL_OP_NOTICE) {
+		struct dapl_notice *notice = container_of(work, struct dapl_notice, work);
+
+		*event = notice->event;
+		evd->counted -= notice->counted;
+		evd->overflowed = false;
+		free(notice);
+	} else {
+		describe_work(work, event);
+		dapl_work_release(work);
+	}
+	event->evd_handle = evd;
+	if (evd->cno)
+		dapl_cno_consumed(evd->cno);
+}
+
+/* The next event, of which there is one, needs no call to deliver it. */
+static ALWAYS_INLINE bool is_plain(const struct dapl_evd *evd)
+{
+	const struct dapl_work *work = evd->events.head;
+
+	return work->op <= DAPL_OP_RECEIVE && !work->pool->abandoned && !evd->cno;
+}
+
+static ALWAYS_INLINE void deliver_plain(struct dapl_evd *evd, DAT_EVENT *event)
+{
+	struct dapl_work *work = evd->events.head;
+	struct dapl_pool *pool = work->pool;
+
+	describe_transfer(work, work->op, event);
+	event->evd_handle = evd;
+	dapl_queue_pop(&evd->events);
+	dapl_pool_put(pool, work);
 }
 
 static ALWAYS_INLINE void deliver(struct dapl_evd *evd, DAT_EVENT *event)
 {
-	struct dapl_work *work = dapl_queue_pop(&evd->events);
-
-	event->evd_handle = evd;
-	if (likely(work->op <= DAPL_OP_RECEIVE)) {
-		describe_transfer(work, event);
-		dapl_work_release(work);
-	} else {
-		deliver_unusual(evd, work, event);
-	}
-	if (unlikely(evd->cno))
-		dapl_cno_consumed(evd->cno);
+	if (likely(is_plain(evd)))
+		deliver_plain(evd, event);
+	else
+		deliver_any(evd, event);
 }
 
 static ALWAYS_INLINE void poll_for(struct dapl_evd *evd, uint32_t count)
@@ -111,10 +139,7 @@ static ALWAYS_INLINE DAT_RETURN dequeue(struct dapl_evd *evd, DAT_EVENT *event)
 		poll_for(evd, 1);
 		if (!evd->events.head) {
 			evd->counters[DCNT_EVD_DEQUEUE_NOT_FOUND]++;
-			/* Programs compare the result for a completion EVD with the bare type. */
-			return evd->flags & DAPL_DATA_STREAMS ?
-				       DAT_QUEUE_EMPTY :
-				       DAT_FAILURE(DAT_QUEUE_EMPTY, DAT_NO_SUBTYPE);
+			return evd->empty_status;
 		}
 		evd->counters[DCNT_EVD_DEQUEUE_POLL_FOUND]++;
 	}
@@ -123,22 +148,45 @@ static ALWAYS_INLINE DAT_RETURN dequeue(struct dapl_evd *evd, DAT_EVENT *event)
 	return DAT_SUCCESS;
 }
 
-DAT_RETURN dapl_evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT *event)
+static NOINLINE DAT_RETURN lock_and_dequeue(struct dapl_evd *evd, DAT_EVENT *event)
 {
-	struct dapl_evd *evd = dapl_object_from(handle, DAT_HANDLE_TYPE_EVD);
-	struct dapl_lock *lock;
+	struct dapl_lock *lock = &evd->object.adapter->lock;
 	DAT_RETURN status;
 
-	if (unlikely(!evd))
-		return DAPL_BAD_HANDLE(1);
-	if (unlikely(!event))
-		return DAPL_BAD_ARGUMENT(2);
-
-	lock = &evd->object.adapter->lock;
 	dapl_lock(lock);
 	status = dequeue(evd, event);
 	dapl_unlock(lock);
 	return status;
+}
+
+static NOINLINE DAT_RETURN dequeue_and_unlock(struct dapl_evd *evd, DAT_EVENT *event,
+					      struct dapl_seat *seat)
+{
+	const DAT_RETURN status = dequeue(evd, event);
+
+	dapl_unlock_favoured(seat);
+	return status;
+}
+
+/* Makes no call but a last one, so it has no registers to save. */
+DAT_RETURN dapl_evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT *event)
+{
+	struct dapl_evd *evd = handle;
+	struct dapl_seat *seat;
+
+	if (unlikely(!dapl_object_is(handle, DAT_HANDLE_TYPE_EVD)))
+		return DAPL_BAD_HANDLE(1);
+	if (unlikely(!event))
+		return DAPL_BAD_ARGUMENT(2);
+	seat = dapl_lock_favoured(&evd->object.adapter->lock);
+	if (unlikely(!seat))
+		return lock_and_dequeue(evd, event);
+	if (!evd->events.head || unlikely(!list_empty(&evd->waiters) || !is_plain(evd)))
+		return dequeue_and_unlock(evd, event, seat);
+	evd->counters[DCNT_EVD_DEQUEUE_FOUND]++;
+	deliver_plain(evd, event);
+	dapl_unlock_favoured(seat);
+	return DAT_SUCCESS;
 }
 
 static bool wait_satisfied(struct dapl_waiter *waiter)

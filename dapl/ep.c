@@ -81,7 +81,7 @@ static void move_receives(struct dapl_ep *ep)
 		work->pool = ep->receive_pool;
 		dapl_work_release(old);
 		dapl_queue_push(&ep->receives, work);
-		if (dapl_data_ops.post_receive(ep->channel, work))
+		if (dapl_channel_post_receive(ep->channel, work))
 			dapl_channel_failed(ep);
 	}
 }

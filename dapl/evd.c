@@ -39,6 +39,8 @@ DAT_RETURN dapl_evd_new(struct dapl_ia *ia, DAT_COUNT length, DAT_EVD_FLAGS flag
 	if (!evd)
 		return DAPL_OUT_OF(MEMORY);
 	evd->flags = flags;
+	/* Programs compare the result for a completion EVD with the bare type. */
+	evd->empty_status = DAT_QUEUE_EMPTY | (flags & DAPL_DATA_STREAMS ? 0 : DAT_CLASS_ERROR);
 	evd->length = (uint32_t)length;
 	dapl_queue_init(&evd->events);
 	list_init(&evd->waiters);

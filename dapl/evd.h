@@ -27,6 +27,7 @@ struct dapl_evd {
 	struct dapl_cno *cno;
 	struct list waiters;
 	DAT_EVD_FLAGS flags;
+	DAT_RETURN empty_status;
 	uint32_t length;
 	uint32_t counted; /* notices */
 	bool inherited;	  /* from an IA that has closed */

@@ -46,7 +46,6 @@ NOINLINE void dapl_lock_mutex(struct dapl_lock *lock)
 	seat = atomic_load_explicit(&lock->favoured, memory_order_relaxed);
 	if (seat != &lock->nobody)
 		withdraw_favour(lock, seat);
-	lock->held_from = NULL;
 }
 
 static void grant_favour(struct dapl_lock *lock, uintptr_t thread)

@@ -51,26 +51,40 @@ static inline uintptr_t dapl_this_thread(void)
 #endif
 }
 
-static ALWAYS_INLINE void dapl_lock(struct dapl_lock *lock)
+/* For code that never lets go of the lock in between. Returns NULL unless this thread is favoured.
+ */
+static ALWAYS_INLINE struct dapl_seat *dapl_lock_favoured(struct dapl_lock *lock)
 {
 	struct dapl_seat *seat = atomic_load_explicit(&lock->favoured, memory_order_acquire);
 
-	if (likely(seat->thread == dapl_this_thread())) {
-		atomic_store_explicit(&seat->inside, true, memory_order_relaxed);
-		atomic_signal_fence(memory_order_seq_cst);
-		if (likely(atomic_load_explicit(&lock->favoured, memory_order_acquire) == seat)) {
-			lock->held_from = seat;
-			return;
-		}
-		atomic_store_explicit(&seat->inside, false, memory_order_release);
-	}
-	dapl_lock_mutex(lock);
+	if (unlikely(seat->thread != dapl_this_thread()))
+		return NULL;
+	atomic_store_explicit(&seat->inside, true, memory_order_relaxed);
+	atomic_signal_fence(memory_order_seq_cst);
+	if (likely(atomic_load_explicit(&lock->favoured, memory_order_acquire) == seat))
+		return seat;
+	atomic_store_explicit(&seat->inside, false, memory_order_release);
+	return NULL;
+}
+
+static ALWAYS_INLINE void dapl_unlock_favoured(struct dapl_seat *seat)
+{
+	atomic_store_explicit(&seat->inside, false, memory_order_release);
+}
+
+static ALWAYS_INLINE void dapl_lock(struct dapl_lock *lock)
+{
+	struct dapl_seat *seat = dapl_lock_favoured(lock);
+
+	if (unlikely(!seat))
+		dapl_lock_mutex(lock);
+	lock->held_from = seat;
 }
 
 static ALWAYS_INLINE void dapl_unlock(struct dapl_lock *lock)
 {
 	if (likely(lock->held_from))
-		atomic_store_explicit(&lock->held_from->inside, false, memory_order_release);
+		dapl_unlock_favoured(lock->held_from);
 	else
 		dapl_unlock_mutex(lock);
 }

@@ -47,14 +47,16 @@ static ALWAYS_INLINE bool dapl_is_pointer(DAT_HANDLE handle)
 	return (uintptr_t)handle >= DAPL_LOWEST_POINTER && (uintptr_t)handle % sizeof(void *) == 0;
 }
 
+/* For the handle that a call was dispatched through, which is known to point to an object. */
+static ALWAYS_INLINE bool dapl_object_is(const struct dapl_object *object, DAT_HANDLE_TYPE type)
+{
+	return object->magic == DAPL_OBJECT_MAGIC + type;
+}
+
 /* The object, or NULL unless @handle is a live one of that type. */
 static ALWAYS_INLINE void *dapl_object_from(DAT_HANDLE handle, DAT_HANDLE_TYPE type)
 {
-	const struct dapl_object *object = handle;
-
-	if (likely(dapl_is_pointer(handle) && object->magic == DAPL_OBJECT_MAGIC + type))
-		return handle;
-	return NULL;
+	return dapl_is_pointer(handle) && dapl_object_is(handle, type) ? handle : NULL;
 }
 
 /* The same, and it must belong to @ia. */

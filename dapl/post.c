@@ -14,9 +14,11 @@ static ALWAYS_INLINE bool is_one_sided(enum dapl_op op)
 	       op == DAPL_OP_FETCH_ADD || op == DAPL_OP_COMPARE_SWAP;
 }
 
-static ALWAYS_INLINE void count_request(struct dapl_ep *ep, enum dapl_op op, uint32_t length)
+static ALWAYS_INLINE void count_post(struct dapl_ep *ep, enum dapl_op op, uint32_t length)
 {
-	if (op == DAPL_OP_SEND || op == DAPL_OP_SEND_INVALIDATE)
+	if (op == DAPL_OP_RECEIVE)
+		dapl_ep_count(ep, DCNT_EP_POST_RECV, length);
+	else if (op == DAPL_OP_SEND || op == DAPL_OP_SEND_INVALIDATE)
 		dapl_ep_count(ep, DCNT_EP_POST_SEND, length);
 	else if (op == DAPL_OP_WRITE)
 		dapl_ep_count(ep, DCNT_EP_POST_WRITE, length);
@@ -32,10 +34,12 @@ static ALWAYS_INLINE void count_request(struct dapl_ep *ep, enum dapl_op op, uin
 		ep->counters[DCNT_EP_POST_CMP_SWAP]++;
 }
 
-static ALWAYS_INLINE void fill_particulars(struct dapl_work *work, const struct dapl_post *post)
+static ALWAYS_INLINE void fill_particulars(struct dapl_work *work, struct dapl_ep *ep,
+					   const struct dapl_post *post)
 {
 	const enum dapl_op op = post->op;
 
+	work->ep = ep;
 	if (op > DAPL_OP_RECEIVE)
 		work->value = post->value;
 	if (is_one_sided(op)) {
@@ -55,6 +59,33 @@ static ALWAYS_INLINE void fill_particulars(struct dapl_work *work, const struct 
 	}
 }
 
+DAT_RETURN dapl_work_prepare(struct dapl_pool *pool, const struct dapl_post *post,
+			     struct dapl_work **result)
+{
+	const uint32_t count = (uint32_t)post->segment_count;
+	struct dapl_work *work;
+	uint64_t length = 0;
+
+	if (count > pool->segments)
+		return DAPL_BAD_ARGUMENT(2);
+	if (count && !post->segments)
+		return DAPL_BAD_ARGUMENT(3);
+	work = dapl_pool_take(pool);
+	if (!work)
+		return DAPL_OUT_OF(MEMORY);
+	for (uint32_t i = 0; i < count; i++) {
+		work->segments[i] = post->segments[i];
+		length += post->segments[i].segment_length;
+	}
+	if (length > UINT32_MAX) {
+		dapl_work_release(work);
+		return DAT_FAILURE(DAT_LENGTH_ERROR, DAT_NO_SUBTYPE);
+	}
+	dapl_work_fill(work, post, (uint32_t)length);
+	*result = work;
+	return DAT_SUCCESS;
+}
+
 COLD DAT_RETURN dapl_work_refused(struct dapl_queue *queue, struct dapl_work *work, int error)
 {
 	dapl_queue_remove(queue, work);
@@ -62,122 +93,91 @@ COLD DAT_RETURN dapl_work_refused(struct dapl_queue *queue, struct dapl_work *wo
 	return dapl_transport_error(error, DAT_RESOURCE_MEMORY);
 }
 
-static COLD DAT_RETURN check_unusual_request(const struct dapl_ep *ep, enum dapl_op op)
+/* Hands prepared work to the transport. The endpoint has a channel. */
+static ALWAYS_INLINE DAT_RETURN submit(struct dapl_ep *ep, struct dapl_work *work,
+				       const struct dapl_post *post)
 {
-	if (dapl_ep_is_datagram(ep) != (op == DAPL_OP_SEND_DATAGRAM))
+	const bool receiving = post->op == DAPL_OP_RECEIVE;
+	struct dapl_queue *queue = receiving ? &ep->receives : &ep->requests;
+	int error;
+
+	count_post(ep, post->op, work->length);
+	dapl_queue_push(queue, work);
+	error = receiving ? dapl_channel_post_receive(ep->channel, work) :
+			    dapl_channel_post_request(ep->channel, work);
+	if (unlikely(error))
+		return dapl_work_refused(queue, work, error);
+	if (receiving && unlikely(ep->receives.count > ep->watermark))
+		dapl_ep_watermark_passed(ep);
+	return DAT_SUCCESS;
+}
+
+static DAT_RETURN check_receive(const struct dapl_ep *ep)
+{
+	if (ep->setup.srq)
+		return DAPL_BAD_STATE(SRQ_IN_USE);
+	if (!ep->setup.receive_evd)
+		return DAPL_BAD_STATE(EP_EVD_RECV);
+	return ep->setup.pz ? DAT_SUCCESS : DAPL_BAD_STATE(EP_PZ);
+}
+
+static DAT_RETURN check_request(struct dapl_ep *ep, const struct dapl_post *post)
+{
+	if (dapl_ep_is_datagram(ep) != (post->op == DAPL_OP_SEND_DATAGRAM))
 		return DAPL_BAD_HANDLE(_EP);
+	if (ep->state == DAT_EP_STATE_DISCONNECT_PENDING)
+		return DAPL_BAD_STATE(EP_DISCPENDING);
 	if (ep->state != DAT_EP_STATE_CONNECTED && ep->state != DAT_EP_STATE_DISCONNECTED &&
 	    !(dapl_ep_is_datagram(ep) && ep->channel))
-		return ep->state == DAT_EP_STATE_DISCONNECT_PENDING ?
-			       DAPL_BAD_STATE(EP_DISCPENDING) :
-			       DAPL_BAD_STATE(EP_UNCONNECTED);
-	return ep->setup.request_evd ? DAT_SUCCESS : DAPL_BAD_STATE(EP_EVD_REQUEST);
-}
-
-/* Suppressed requests may have finished unseen, and give their slots back. */
-static COLD void make_room(struct dapl_ep *ep)
-{
-	dapl_evd_collect(ep->setup.request_evd, UINT32_MAX);
-	dapl_adapter_poll(ep->object.adapter);
-}
-
-static ALWAYS_INLINE DAT_RETURN request(struct dapl_ep *ep, const struct dapl_post *post)
-{
-	struct dapl_work *work;
-	DAT_RETURN status;
-	uint32_t length;
-	int error;
-
-	if (unlikely(ep->state != DAT_EP_STATE_CONNECTED || !ep->setup.request_evd ||
-		     ep->setup.attr.service_type != DAT_SERVICE_TYPE_RC ||
-		     post->op == DAPL_OP_SEND_DATAGRAM)) {
-		status = check_unusual_request(ep, post->op);
-		if (status)
-			return status;
-	}
-	if (unlikely(post->flags & ~KNOWN_FLAGS))
+		return DAPL_BAD_STATE(EP_UNCONNECTED);
+	if (!ep->setup.request_evd)
+		return DAPL_BAD_STATE(EP_EVD_REQUEST);
+	if (post->flags & ~KNOWN_FLAGS)
 		return is_one_sided(post->op) ? DAPL_BAD_ARGUMENT(6) : DAPL_BAD_ARGUMENT(5);
-	if (unlikely(is_one_sided(post->op) && post->segment_count && !post->remote))
+	if (is_one_sided(post->op) && post->segment_count && !post->remote)
 		return DAPL_BAD_ARGUMENT(5);
-	if (unlikely(ep->request_pool->used >= ep->request_pool->limit))
-		make_room(ep);
-	status = dapl_work_prepare(ep->request_pool, post, &work);
-	if (unlikely(status))
-		return status;
 
-	length = work->length;
-	work->ep = ep;
-	fill_particulars(work, post);
-	dapl_queue_push(&ep->requests, work);
-	if (unlikely(!ep->channel))
-		dapl_ep_flush(ep);
-	else if (unlikely(error = dapl_data_ops.post_request(ep->channel, work)))
-		return dapl_work_refused(&ep->requests, work, error);
-	count_request(ep, post->op, length);
+	/* Suppressed requests may have finished unseen, and give their slots back. */
+	if (ep->request_pool->used >= ep->request_pool->limit) {
+		dapl_evd_collect(ep->setup.request_evd, UINT32_MAX);
+		dapl_adapter_poll(ep->object.adapter);
+	}
 	return DAT_SUCCESS;
 }
 
-static ALWAYS_INLINE DAT_RETURN receive(struct dapl_ep *ep, const struct dapl_post *post)
+NOINLINE DAT_RETURN dapl_post_locked(struct dapl_ep *ep, const struct dapl_post *post)
 {
+	const bool receiving = post->op == DAPL_OP_RECEIVE;
+	DAT_RETURN status = receiving ? check_receive(ep) : check_request(ep, post);
 	struct dapl_work *work;
-	DAT_RETURN status;
-	uint32_t length;
-	int error;
 
-	if (unlikely(!ep->receive_pool->limit || !ep->setup.pz))
-		return ep->setup.srq ? DAPL_BAD_STATE(SRQ_IN_USE) : DAPL_BAD_STATE(EP_EVD_RECV);
-	status = dapl_work_prepare(ep->receive_pool, post, &work);
-	if (unlikely(status))
+	if (!status)
+		status = dapl_work_prepare(receiving ? ep->receive_pool : ep->request_pool, post,
+					   &work);
+	if (status)
 		return status;
-
-	length = work->length;
-	work->ep = ep;
-	dapl_queue_push(&ep->receives, work);
-	if (unlikely(!ep->channel))
-		dapl_ep_flush(ep);
-	else if (unlikely(error = dapl_data_ops.post_receive(ep->channel, work)))
-		return dapl_work_refused(&ep->receives, work, error);
-	if (unlikely(ep->receives.count > ep->watermark))
-		dapl_ep_watermark_passed(ep);
-	dapl_ep_count(ep, DCNT_EP_POST_RECV, length);
+	fill_particulars(work, ep, post);
+	if (ep->channel)
+		return submit(ep, work, post);
+	dapl_queue_push(receiving ? &ep->receives : &ep->requests, work);
+	dapl_ep_flush(ep);
 	return DAT_SUCCESS;
 }
 
-static ALWAYS_INLINE DAT_RETURN lock_and_post(DAT_EP_HANDLE handle, const struct dapl_post *post)
+NOINLINE DAT_RETURN dapl_post(DAT_EP_HANDLE handle, const struct dapl_post *post)
 {
 	struct dapl_ep *ep = dapl_ep_from(handle);
 	struct dapl_adapter *adapter;
 	DAT_RETURN status;
 
-	if (unlikely(!ep))
+	if (!ep)
 		return DAPL_BAD_HANDLE(_EP);
 	adapter = ep->object.adapter;
 	dapl_lock(&adapter->lock);
-	status = post->op == DAPL_OP_RECEIVE ? receive(ep, post) : request(ep, post);
+	status = dapl_post_locked(ep, post);
 	dapl_settle(adapter);
 	dapl_unlock(&adapter->lock);
 	return status;
-}
-
-NOINLINE DAT_RETURN dapl_post_locked(struct dapl_ep *ep, const struct dapl_post *post)
-{
-	return request(ep, post);
-}
-
-DAT_RETURN dapl_post(DAT_EP_HANDLE handle, const struct dapl_post *post)
-{
-	return lock_and_post(handle, post);
-}
-
-/* Receives have no flags that mean anything. */
-DAT_RETURN dapl_ep_post_recv(DAT_EP_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET *segments,
-			     DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags)
-{
-	(void)flags;
-	return lock_and_post(handle, &(struct dapl_post){ .op = DAPL_OP_RECEIVE,
-							  .segment_count = count,
-							  .segments = segments,
-							  .cookie = cookie });
 }
 
 #define TRANSFER(operation, ...)                      \
@@ -188,24 +188,82 @@ DAT_RETURN dapl_ep_post_recv(DAT_EP_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIP
 			      .flags = flags,         \
 			      __VA_ARGS__ })
 
-DAT_RETURN dapl_ep_post_send(DAT_EP_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET *segments,
-			     DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags)
+static NOINLINE DAT_RETURN post_slowly(DAT_EP_HANDLE handle, DAT_COUNT count,
+				       const DAT_LMR_TRIPLET *segments, DAT_DTO_COOKIE cookie,
+				       const DAT_RMR_TRIPLET *remote, DAT_COMPLETION_FLAGS flags,
+				       enum dapl_op op)
 {
-	return lock_and_post(handle, TRANSFER(DAPL_OP_SEND));
+	return dapl_post(handle, TRANSFER(op, .remote = remote));
 }
 
-DAT_RETURN dapl_ep_post_rdma_write(DAT_EP_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET *segments,
-				   DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET *remote,
-				   DAT_COMPLETION_FLAGS flags)
+/*
+ * The usual post: one segment, from the favoured thread, to a connected endpoint with a slot at
+ * hand. Such a slot has been used before, which vouches for the endpoint's EVD and segment limit.
+ */
+static ALWAYS_INLINE DAT_RETURN post_quickly(struct dapl_ep *ep, DAT_COUNT count,
+					     const DAT_LMR_TRIPLET *segments, DAT_DTO_COOKIE cookie,
+					     const DAT_RMR_TRIPLET *remote,
+					     DAT_COMPLETION_FLAGS flags, enum dapl_op op)
 {
-	return lock_and_post(handle, TRANSFER(DAPL_OP_WRITE, .remote = remote));
+	const bool receiving = op == DAPL_OP_RECEIVE;
+	const struct dapl_post *post;
+	struct dapl_seat *seat;
+	struct dapl_work *work;
+	struct dapl_pool *pool;
+	DAT_RETURN status;
+
+	if (unlikely(!dapl_object_is(&ep->object, DAT_HANDLE_TYPE_EP)) || unlikely(count != 1) ||
+	    unlikely(!segments) || unlikely(flags & ~KNOWN_FLAGS) ||
+	    unlikely(is_one_sided(op) && !remote) ||
+	    unlikely(!(seat = dapl_lock_favoured(&ep->object.adapter->lock))))
+		return post_slowly(ep, count, segments, cookie, remote, flags, op);
+	pool = receiving ? ep->receive_pool : ep->request_pool;
+	if (unlikely(ep->state != DAT_EP_STATE_CONNECTED) || unlikely(!pool->free) ||
+	    unlikely(!receiving && dapl_ep_is_datagram(ep))) {
+		dapl_unlock_favoured(seat);
+		return post_slowly(ep, count, segments, cookie, remote, flags, op);
+	}
+
+	post = TRANSFER(op, .remote = remote);
+	work = dapl_pool_reuse(pool);
+	work->segments[0] = segments[0];
+	dapl_work_fill(work, post, work->segments[0].segment_length);
+	fill_particulars(work, ep, post);
+	status = submit(ep, work, post);
+	dapl_settle(ep->object.adapter);
+	dapl_unlock_favoured(seat);
+	return status;
 }
 
-DAT_RETURN dapl_ep_post_rdma_read(DAT_EP_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET *segments,
-				  DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET *remote,
-				  DAT_COMPLETION_FLAGS flags)
+/* No flag means anything for a receive. */
+FLATTEN DAT_RETURN dapl_ep_post_recv(DAT_EP_HANDLE handle, DAT_COUNT count,
+				     DAT_LMR_TRIPLET *segments, DAT_DTO_COOKIE cookie,
+				     DAT_COMPLETION_FLAGS flags)
 {
-	return lock_and_post(handle, TRANSFER(DAPL_OP_READ, .remote = remote));
+	(void)flags;
+	return post_quickly(handle, count, segments, cookie, NULL, 0, DAPL_OP_RECEIVE);
+}
+
+FLATTEN DAT_RETURN dapl_ep_post_send(DAT_EP_HANDLE handle, DAT_COUNT count,
+				     DAT_LMR_TRIPLET *segments, DAT_DTO_COOKIE cookie,
+				     DAT_COMPLETION_FLAGS flags)
+{
+	return post_quickly(handle, count, segments, cookie, NULL, flags, DAPL_OP_SEND);
+}
+
+FLATTEN DAT_RETURN dapl_ep_post_rdma_write(DAT_EP_HANDLE handle, DAT_COUNT count,
+					   DAT_LMR_TRIPLET *segments, DAT_DTO_COOKIE cookie,
+					   const DAT_RMR_TRIPLET *remote,
+					   DAT_COMPLETION_FLAGS flags)
+{
+	return post_quickly(handle, count, segments, cookie, remote, flags, DAPL_OP_WRITE);
+}
+
+FLATTEN DAT_RETURN dapl_ep_post_rdma_read(DAT_EP_HANDLE handle, DAT_COUNT count,
+					  DAT_LMR_TRIPLET *segments, DAT_DTO_COOKIE cookie,
+					  const DAT_RMR_TRIPLET *remote, DAT_COMPLETION_FLAGS flags)
+{
+	return post_quickly(handle, count, segments, cookie, remote, flags, DAPL_OP_READ);
 }
 
 DAT_RETURN dapl_ep_post_send_with_invalidate(DAT_EP_HANDLE handle, DAT_COUNT count,

@@ -26,13 +26,23 @@ struct dapl_pool *dapl_pool_create(uint32_t limit, uint32_t segments)
 	return pool;
 }
 
-NOINLINE struct dapl_work *dapl_pool_carve(struct dapl_pool *pool)
+static void carve(struct dapl_pool *pool)
 {
 	struct dapl_work *work = (struct dapl_work *)pool->untouched;
 
 	pool->untouched += pool->stride;
 	work->pool = pool;
-	return work;
+	work->next = pool->free;
+	pool->free = work;
+}
+
+struct dapl_work *dapl_pool_take(struct dapl_pool *pool)
+{
+	if (pool->used >= pool->limit)
+		return NULL;
+	if (!pool->free)
+		carve(pool);
+	return dapl_pool_reuse(pool);
 }
 
 bool dapl_pool_reserve(struct dapl_pool *pool, uint32_t capacity)
@@ -49,12 +59,8 @@ bool dapl_pool_reserve(struct dapl_pool *pool, uint32_t capacity)
 	if (!chunk)
 		return false;
 
-	while (pool->untouched != pool->end) {
-		struct dapl_work *work = dapl_pool_carve(pool);
-
-		work->next = pool->free;
-		pool->free = work;
-	}
+	while (pool->untouched != pool->end)
+		carve(pool);
 	chunk->next = pool->chunks;
 	pool->chunks = chunk;
 	pool->untouched = (char *)chunk->slots;

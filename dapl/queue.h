@@ -32,29 +32,33 @@ struct dapl_pool *dapl_pool_create(uint32_t limit, uint32_t segments);
 /* Makes room for @capacity slots, and leaves the limit alone. */
 bool dapl_pool_reserve(struct dapl_pool *pool, uint32_t capacity);
 void dapl_pool_abandon(struct dapl_pool *pool);
-struct dapl_work *dapl_pool_carve(struct dapl_pool *pool);
 
-/* Returns NULL at the limit. */
-static ALWAYS_INLINE struct dapl_work *dapl_pool_take(struct dapl_pool *pool)
+/* There must be a free slot. */
+static ALWAYS_INLINE struct dapl_work *dapl_pool_reuse(struct dapl_pool *pool)
 {
 	struct dapl_work *work = pool->free;
 
-	if (unlikely(pool->used >= pool->limit))
-		return NULL;
-	pool->used++;
-	if (unlikely(!work))
-		return dapl_pool_carve(pool);
 	pool->free = work->next;
+	pool->used++;
 	return work;
+}
+
+/* Returns NULL at the limit. */
+struct dapl_work *dapl_pool_take(struct dapl_pool *pool);
+
+/* Unless the pool is abandoned, this is all that releasing takes. */
+static ALWAYS_INLINE void dapl_pool_put(struct dapl_pool *pool, struct dapl_work *work)
+{
+	work->next = pool->free;
+	pool->free = work;
+	pool->used--;
 }
 
 static ALWAYS_INLINE void dapl_work_release(struct dapl_work *work)
 {
 	struct dapl_pool *pool = work->pool;
 
-	work->next = pool->free;
-	pool->free = work;
-	pool->used--;
+	dapl_pool_put(pool, work);
 	if (unlikely(pool->abandoned))
 		dapl_pool_abandon(pool);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * The interface between the DAT core and a transport. A provider is the core linked with one
- * definition each of dapl_cm_ops and dapl_data_ops.
+ * definition each of dapl_cm_ops, dapl_data_ops and the two functions that post.
  *
  * The core calls a transport with the adapter's lock held, except where noted, and a transport
  * makes its upcalls with that lock held. No upcall destroys a link or a channel: the core puts that
@@ -228,19 +228,21 @@ struct dapl_data_ops {
 	/* Optional: sees to it that the last request is reported, even if it is suppressed. */
 	void (*channel_drain)(struct dapl_channel *channel);
 
-	/*
-	 * The work is already the last of its queue, and stays valid until it is reported, which
-	 * may be before these return. On failure the core takes it back.
-	 */
-	int (*post_request)(struct dapl_channel *channel, struct dapl_work *work);
-	int (*post_receive)(struct dapl_channel *channel, struct dapl_work *work);
-
 	/* Optional: stores the running totals of the DCNT_IA_LNK and DCNT_IA_DIAG counters. */
 	void (*read_counters)(struct dapl_device *device, uint64_t counters[DCNT_IA_ALL_COUNTERS]);
 };
 
 extern const struct dapl_cm_ops dapl_cm_ops;
 extern const struct dapl_data_ops dapl_data_ops;
+
+/*
+ * A transport defines these two by name, so that the linker can inline them into the DAT calls,
+ * with all that they call unless it is NOINLINE. The work is already the last of its queue, and
+ * stays valid until it is reported, which may be before they return. On failure the core takes it
+ * back.
+ */
+int dapl_channel_post_request(struct dapl_channel *channel, struct dapl_work *work);
+int dapl_channel_post_receive(struct dapl_channel *channel, struct dapl_work *work);
 
 /* Upcalls: the device. */
 

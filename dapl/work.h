@@ -42,7 +42,7 @@ struct dapl_binding {
 	struct dapl_region *region;
 	uint64_t address; /* as the region's own key would address it */
 	uint32_t length;  /* 0 only unbinds */
-	uint32_t key;	  /* set by post_request, before it returns */
+	uint32_t key;	  /* set by the transport, before the post returns */
 	DAT_MEM_PRIV_FLAGS access;
 	bool zero_based;
 };
@@ -71,7 +71,7 @@ struct dapl_work {
 			uint32_t queue_pair;
 		} datagram;
 		struct {
-			struct dapl_binding *binding; /* valid during post_request only */
+			struct dapl_binding *binding; /* valid during the post only */
 			DAT_RMR_HANDLE rmr;
 		} bind;
 	};

@@ -10,9 +10,6 @@
 /* Up to this many channels are all polled every time. */
 #define FEW_CHANNELS 8
 #define POLLS_BETWEEN_COOLINGS 8192
-/* Enough to amortise a poll, and few enough for the consumer to get its events while they are
- * fresh. */
-#define RECORDS_PER_POLL 16
 /* Some tens of microseconds: far longer than a polling peer takes. */
 #define POLLS_BEFORE_DOUBT 4096
 
@@ -236,7 +233,7 @@ bool shm_progress(struct dapl_device *device)
 	bool found = false;
 
 	list_for_each(&device->hot, struct dapl_channel, channel, node) {
-		found |= serve(channel, RECORDS_PER_POLL);
+		found |= serve(channel, SHM_RECORDS_PER_POLL);
 		if (unlikely(channel->polls_waited == POLLS_BEFORE_DOUBT))
 			waited_long(channel);
 	}

@@ -149,6 +149,4 @@ const struct dapl_data_ops dapl_data_ops = {
 	.shared_post = shm_shared_post,
 	.channel_create = shm_channel_create,
 	.channel_destroy = shm_channel_destroy,
-	.post_request = shm_post_request,
-	.post_receive = shm_post_receive,
 };

@@ -11,6 +11,7 @@
 #define DIRECT_SIZE_MAX (1024U * 1024)
 #define PAGE_SIZE_MIN 4096U
 #define WORD 8U
+#define LOOK_INTERVAL (500 * DAPL_MICROSECOND / 1000)
 
 /*
  * A request's transport_data is its ticket: the ring position after it, plus these in the bits that
@@ -141,25 +142,30 @@ static ALWAYS_INLINE void send_last(struct dapl_channel *channel, struct dapl_wo
 	struct shm_header *header = &draft->header;
 
 	header->flags |= SHM_LAST;
-	if (work->flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG)
+	if (unlikely(work->flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG))
 		header->flags |= SHM_SOLICITED;
-	if (unlikely(work->op == DAPL_OP_SEND_INVALIDATE || work->op == DAPL_OP_WRITE_IMMEDIATE)) {
+	if (!(ticket_flags & ENDS_WITH_RECEIVE) &&
+	    (work->op == DAPL_OP_SEND_INVALIDATE || work->op == DAPL_OP_WRITE_IMMEDIATE)) {
 		header->flags |= SHM_VALUE;
 		header->value = work->value;
 	}
 	if (header->op == SHM_SEND || header->flags & SHM_VALUE)
 		channel->receives_used++;
-	if (!(ticket_flags & ENDS_WITH_RESPONSE) &&
-	    !(ticket_flags & ENDS_WITH_RECEIVE && has_receive(channel, channel->receives_used)))
+	if (ticket_flags & ENDS_WITH_RECEIVE &&
+	    likely(has_receive(channel, channel->receives_used)))
+		ticket_flags = ENDS_IN_TURN;
+	else if (!(ticket_flags & ENDS_WITH_RESPONSE))
 		header->flags |= SHM_ACKNOWLEDGE;
 	shm_send_record(channel, &channel->requests_out, draft->record, *header);
-	work->transport_data = (uint64_t)channel->receives_used << 32 |
-			       channel->requests_out.position | ticket_flags;
+	work->transport_data = channel->requests_out.position | ticket_flags;
+	if (ticket_flags & ENDS_WITH_RECEIVE)
+		work->transport_data |= (uint64_t)channel->receives_used << 32;
 }
 
 static ALWAYS_INLINE enum shm_outcome send_fragment(struct dapl_channel *channel,
 						    struct dapl_work *work, enum shm_op op,
-						    uint32_t offset, uint32_t size)
+						    uint32_t offset, uint32_t size, bool last,
+						    uint32_t ticket_flags)
 {
 	struct draft draft;
 
@@ -167,10 +173,10 @@ static ALWAYS_INLINE enum shm_outcome send_fragment(struct dapl_channel *channel
 		return SHM_BLOCKED;
 	if (!gather(channel, work, offset, size, draft.data))
 		return SHM_OUR_MEMORY_BAD;
-	if (offset + size < work->length)
-		shm_send_record(channel, &channel->requests_out, draft.record, draft.header);
+	if (last)
+		send_last(channel, work, &draft, ticket_flags);
 	else
-		send_last(channel, work, &draft, work->op == DAPL_OP_SEND ? ENDS_WITH_RECEIVE : 0);
+		shm_send_record(channel, &channel->requests_out, draft.record, draft.header);
 	return SHM_DONE;
 }
 
@@ -180,7 +186,9 @@ static enum shm_outcome send_through_ring(struct dapl_channel *channel, struct d
 	do {
 		const uint32_t size = shm_fragment_size(work->length - channel->sent_bytes);
 		const enum shm_outcome outcome =
-			send_fragment(channel, work, op, channel->sent_bytes, size);
+			send_fragment(channel, work, op, channel->sent_bytes, size,
+				      channel->sent_bytes + size == work->length,
+				      work->op == DAPL_OP_SEND ? ENDS_WITH_RECEIVE : 0);
 
 		if (outcome)
 			return outcome;
@@ -429,6 +437,31 @@ static bool take_responses(struct dapl_channel *channel)
 	return ring->position != start;
 }
 
+/* The caller will hear only of what comes after this. */
+static bool is_last_look(const struct dapl_channel *channel)
+{
+	return channel->closing || channel->device->attention & 1;
+}
+
+/* Each look at the target's progress costs it a cache miss, so one that is far behind is spared. */
+static bool is_too_soon(struct dapl_channel *channel)
+{
+	const struct shm_writer *ring = &channel->requests_out;
+	uint64_t now;
+
+	if (ring->position - ring->taken <= SHM_RECORDS_PER_POLL * SHM_LINE ||
+	    ticket_position(dapl_oldest_request(channel->ep)) - channel->retired_position !=
+		    SHM_LINE ||
+	    dapl_oldest_request(channel->ep)->transport_data & BY_REFERENCE ||
+	    is_last_look(channel))
+		return false;
+	now = dapl_now();
+	if (now < channel->next_look)
+		return true;
+	channel->next_look = now + LOOK_INTERVAL;
+	return false;
+}
+
 static bool follow_oldest(struct dapl_channel *channel)
 {
 	const struct dapl_work *work = oldest_sent(channel);
@@ -438,7 +471,7 @@ static bool follow_oldest(struct dapl_channel *channel)
 	if (work->transport_data & BY_REFERENCE && !channel->closing &&
 	    shm_joint_help(channel, wire_op(work->op), ticket_position(work), work))
 		return true;
-	if (work->transport_data & ENDS_WITH_RESPONSE)
+	if (work->transport_data & ENDS_WITH_RESPONSE || is_too_soon(channel))
 		return false;
 	shm_writer_refresh(&channel->requests_out);
 	shm_learn_receives(channel, atomic_load_explicit(&channel->their_side->receives_posted,
@@ -450,8 +483,6 @@ NOINLINE bool shm_advance_requests(struct dapl_channel *channel)
 {
 	bool found = false, step;
 
-	/* To a standstill, since a caller that is about to sleep will hear only of what comes next.
-	 */
 	do {
 		if (channel->failed)
 			return found;
@@ -462,7 +493,7 @@ NOINLINE bool shm_advance_requests(struct dapl_channel *channel)
 		step |= follow_oldest(channel);
 		step |= channel->unsent && send_queued(channel);
 		found |= step;
-	} while (step && (channel->closing || channel->device->attention & 1));
+	} while (step && is_last_look(channel));
 
 	channel->polls_waited = found ? 0 : channel->polls_waited + 1;
 	channel->prodded &= !found;
@@ -497,6 +528,8 @@ static void stash(const struct dapl_channel *channel, struct dapl_work *work)
 
 static NOINLINE void queue_request(struct dapl_channel *channel, struct dapl_work *work)
 {
+	if (!channel->is_hot)
+		shm_channel_warm(channel);
 	if (channel->failed)
 		return;
 	if (!channel->unsent) {
@@ -507,20 +540,19 @@ static NOINLINE void queue_request(struct dapl_channel *channel, struct dapl_wor
 		stash(channel, work);
 }
 
-int shm_post_request(struct dapl_channel *channel, struct dapl_work *work)
+int dapl_channel_post_request(struct dapl_channel *channel, struct dapl_work *work)
 {
 	const uint32_t size = work->length;
 
 	work->transport_data = 0;
 	channel->used = true;
-	if (unlikely(!channel->is_hot))
-		shm_channel_warm(channel);
-
-	/* The usual send: one record, and nothing in its way. */
-	if (likely(work->op == DAPL_OP_SEND && shm_fragment_size(size) == size &&
-		   !channel->unsent && !channel->responses_awaited && !channel->failed &&
-		   send_fragment(channel, work, SHM_SEND, 0, size) == SHM_DONE)) {
-		if (work == dapl_oldest_request(channel->ep) && is_complete(channel, work))
+	/* The usual send: one line, and nothing in its way. */
+	if (likely(work->op == DAPL_OP_SEND && size <= SHM_SMALL_MAX && channel->is_hot &&
+		   !channel->failed && !channel->unsent && !channel->responses_awaited &&
+		   send_fragment(channel, work, SHM_SEND, 0, size, true, ENDS_WITH_RECEIVE) ==
+			   SHM_DONE)) {
+		if (likely(work->transport_data & ENDS_IN_TURN &&
+			   work == dapl_oldest_request(channel->ep)))
 			retire(channel, work);
 		return 0;
 	}

@@ -28,14 +28,16 @@ static ALWAYS_INLINE unsigned char *shm_lookup(const struct shm_scope *scope, ui
 					       uint64_t address, uint32_t length, uint32_t access)
 {
 	const struct shm_key *entry = &scope->board->keys[key % SHM_KEYS];
-	uint64_t offset;
+	const bool remote = access & ~(uint32_t)DAT_MEM_PRIV_LOCAL_WRITE_FLAG;
+	uint64_t offset, end;
 
-	if (unlikely(atomic_load_explicit(&entry->key, memory_order_acquire) != key ||
-		     entry->domain != scope->domain || (access && !(entry->access & access)) ||
-		     (entry->channel && entry->channel != scope->channel)))
+	if (unlikely(atomic_load_explicit(&entry->key, memory_order_acquire) != key) ||
+	    unlikely(entry->domain != scope->domain) ||
+	    unlikely(access && !(entry->access & access)) ||
+	    unlikely(remote && entry->channel && entry->channel != scope->channel))
 		return NULL;
 	offset = address - entry->address;
-	if (unlikely(offset > entry->length || length > entry->length - offset))
+	if (unlikely(__builtin_add_overflow(offset, length, &end)) || unlikely(end > entry->length))
 		return NULL;
 	return (unsigned char *)(uintptr_t)(entry->base + offset);
 }

@@ -10,6 +10,9 @@
 
 #define SHM_RING_LINES (SHM_RING_SIZE / SHM_LINE)
 
+/* Owning lines in advance keeps a stream's stores from queueing. Further ahead measures slower. */
+#define SHM_WRITE_AHEAD (4 * SHM_LINE)
+
 struct shm_writer {
 	unsigned char *bytes;
 	uint32_t position;
@@ -87,6 +90,7 @@ static ALWAYS_INLINE void shm_ring_publish(struct shm_writer *writer, struct shm
 				      memory_order_relaxed);
 	}
 	atomic_store_explicit(&record->stamp, position + 1, memory_order_release);
+	__builtin_prefetch((unsigned char *)record + span + SHM_WRITE_AHEAD, 1);
 }
 
 static ALWAYS_INLINE const struct shm_record *shm_ring_peek(const struct shm_reader *reader)

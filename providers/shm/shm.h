@@ -10,6 +10,10 @@
 
 #include <sys/types.h>
 
+/* Enough to amortise a poll, and few enough for the consumer to get its events fresh. */
+#define SHM_RECORDS_PER_POLL 16
+#define SHM_SMALL_MAX (SHM_LINE - sizeof(struct shm_record))
+
 struct dapl_device {
 	struct list hot;  /* connected channels that every poll looks at */
 	struct list cold; /* the others, which take turns */
@@ -85,6 +89,7 @@ struct dapl_channel {
 	uint32_t responses_awaited;
 	uint32_t retired_position;
 	uint32_t polls_waited;
+	uint64_t next_look;
 	bool prodded;
 
 	/* As the target. */
@@ -183,7 +188,6 @@ bool shm_sweep(struct dapl_device *device);
 void shm_set_attention(struct dapl_device *device, bool polling);
 
 /* initiator.c */
-int shm_post_request(struct dapl_channel *channel, struct dapl_work *work);
 /* Takes responses, reports what has completed, and sends on. There is a request outstanding. */
 bool shm_advance_requests(struct dapl_channel *channel);
 /* After the last advance: blames the request that the peer refused, if it is still outstanding. */
@@ -191,7 +195,6 @@ void shm_report_refusal(struct dapl_channel *channel);
 
 /* target.c */
 bool shm_serve_requests(struct dapl_channel *channel, uint32_t budget);
-int shm_post_receive(struct dapl_channel *channel, struct dapl_work *work);
 int shm_shared_create(struct dapl_domain *domain, struct dapl_srq *srq, uint32_t depth,
 		      uint32_t segments, struct dapl_shared **result);
 void shm_shared_destroy(struct dapl_shared *shared);

@@ -14,7 +14,7 @@ struct request {
 	uint32_t ticket; /* the position after it */
 };
 
-static enum shm_outcome starve(struct dapl_channel *channel)
+static NOINLINE enum shm_outcome starve(struct dapl_channel *channel)
 {
 	if (channel->shared && !channel->starved)
 		list_append(&channel->shared->starved, &channel->starved_node);
@@ -22,24 +22,32 @@ static enum shm_outcome starve(struct dapl_channel *channel)
 	return SHM_BLOCKED;
 }
 
+static NOINLINE enum shm_outcome scatter(const struct dapl_channel *channel, struct shm_party to,
+					 uint32_t access, uint32_t offset,
+					 const unsigned char *from, uint32_t size)
+{
+	struct shm_span span;
+
+	if (!size)
+		return SHM_DONE;
+	if (!shm_resolve(&channel->own, to.segments, to.segment_count, access, offset, size, &span))
+		return SHM_OUR_MEMORY_BAD;
+	shm_span_place(&span, from);
+	return SHM_DONE;
+}
+
 static ALWAYS_INLINE enum shm_outcome place(const struct dapl_channel *channel, struct shm_party to,
 					    uint32_t access, uint32_t offset,
 					    const unsigned char *from, uint32_t size)
 {
-	struct shm_span span;
+	unsigned char *start;
 
-	if (likely(to.segment_count == 1 && size)) {
-		unsigned char *start = shm_lookup_segment(&channel->own, to.segments, access);
-
-		if (unlikely(!start))
-			return SHM_OUR_MEMORY_BAD;
-		dapl_place(start + offset, from, size);
-	} else if (size) {
-		if (!shm_resolve(&channel->own, to.segments, to.segment_count, access, offset, size,
-				 &span))
-			return SHM_OUR_MEMORY_BAD;
-		shm_span_place(&span, from);
-	}
+	if (unlikely(to.segment_count != 1 || !size))
+		return scatter(channel, to, access, offset, from, size);
+	start = shm_lookup_segment(&channel->own, to.segments, access);
+	if (unlikely(!start))
+		return SHM_OUR_MEMORY_BAD;
+	dapl_place(start + offset, from, size);
 	return SHM_DONE;
 }
 
@@ -291,48 +299,98 @@ static COLD void refuse(struct dapl_channel *channel, enum shm_op op, uint32_t t
 	shm_channel_break(channel);
 }
 
-NOINLINE bool shm_serve_requests(struct dapl_channel *channel, uint32_t budget)
+/* The peer may be polling this line, so a store to it can cost as much as a message. */
+static ALWAYS_INLINE void publish(struct dapl_channel *channel)
 {
-	struct shm_reader *ring = &channel->requests_in;
-	const uint32_t start = ring->position;
-	const struct shm_record *record;
-	uint8_t flags = 0;
+	atomic_store_explicit(&channel->our_side->requests_taken, channel->requests_in.position,
+			      memory_order_release);
+	atomic_store_explicit(&channel->our_side->receives_posted, channel->receives_posted,
+			      memory_order_relaxed);
+}
+
+static ALWAYS_INLINE bool serve(struct dapl_channel *channel, const struct shm_record *record,
+				struct shm_header header)
+{
+	const struct request request = {
+		.header = header,
+		.data = record->payload,
+		.data_size = header.size,
+		.ticket = channel->requests_in.position + shm_record_span(header.size),
+	};
+	enum shm_outcome outcome;
+
+	if (header.size > SHM_PAYLOAD_MAX)
+		outcome = SHM_BAD_REQUEST;
+	else if (header.op == SHM_SEND)
+		outcome = serve_send(channel, &request);
+	else
+		outcome = serve_one_sided(channel, request);
+	if (unlikely(outcome)) {
+		if (outcome != SHM_BLOCKED)
+			refuse(channel, header.op, request.ticket, outcome);
+		return false;
+	}
+	if (header.flags & SHM_LAST)
+		channel->served_bytes = 0;
+	channel->requests_in.position = request.ticket;
+	return true;
+}
+
+/* The writer is told of each of these at once: it may be waiting for room, or to help. */
+static NOINLINE bool serve_any(struct dapl_channel *channel, const struct shm_record *record)
+{
+	const struct shm_header header = shm_header_of(record);
+
+	shm_learn(channel, header);
+	if (!serve(channel, record, header))
+		return false;
+	if (header.size > SHM_LINE || header.flags & SHM_BY_REFERENCE)
+		publish(channel);
+	return true;
+}
+
+/* A whole message in one line: the same code, with what is known left out by the compiler. */
+static ALWAYS_INLINE bool serve_small_send(struct dapl_channel *channel,
+					   const struct shm_record *record, uint32_t size)
+{
+	return serve(channel, record, (struct shm_header){ size, SHM_SEND, SHM_LAST, 0, 0 });
+}
+
+FLATTEN NOINLINE bool shm_serve_requests(struct dapl_channel *channel, uint32_t budget)
+{
+	const struct shm_record *record, *last = NULL;
+	uint8_t all_flags = 0;
 
 	if (unlikely(channel->starved || channel->failed))
 		return false;
-	while (budget-- && (record = shm_ring_peek(ring))) {
+	for (; budget && (record = shm_ring_peek(&channel->requests_in)); budget--) {
 		const struct shm_header header = shm_header_of(record);
-		const struct request request = {
-			.header = header,
-			.data = record->payload,
-			.data_size = header.size,
-			.ticket = ring->position + shm_record_span(header.size),
-		};
-		enum shm_outcome outcome;
 
-		shm_learn(channel, header);
-		if (unlikely(header.size > SHM_PAYLOAD_MAX))
-			outcome = SHM_BAD_REQUEST;
-		else if (likely(header.op == SHM_SEND))
-			outcome = serve_send(channel, &request);
-		else
-			outcome = serve_one_sided(channel, request);
-		if (unlikely(outcome)) {
-			if (outcome != SHM_BLOCKED)
-				refuse(channel, header.op, request.ticket, outcome);
-			break;
+		if (likely(header.op == SHM_SEND && (header.flags & ~SHM_ACKNOWLEDGE) == SHM_LAST &&
+			   header.size <= SHM_SMALL_MAX && !channel->served_bytes)) {
+			if (unlikely(!serve_small_send(channel, record, header.size)))
+				break;
+			last = record;
+		} else {
+			if (!serve_any(channel, record))
+				break;
+			last = NULL;
+			/* It has taken long enough for the consumer to want its event. */
+			if (header.flags & SHM_BY_REFERENCE && budget <= SHM_RECORDS_PER_POLL)
+				budget = 1;
 		}
-		if (header.flags & SHM_LAST)
-			channel->served_bytes = 0;
-		flags |= header.flags;
-		ring->position = request.ticket;
-		atomic_store_explicit(&channel->our_side->requests_taken, request.ticket,
-				      memory_order_release);
+		all_flags |= header.flags | SHM_LAST;
 	}
-	if (flags & SHM_ACKNOWLEDGE)
+	if (!all_flags)
+		return false;
+	/* The latest news is enough, and its line is not given back yet. */
+	if (last)
+		shm_learn(channel, shm_header_of(last));
+	publish(channel);
+	if (all_flags & SHM_ACKNOWLEDGE)
 		shm_notify(channel);
 	channel->used = true;
-	return ring->position != start;
+	return true;
 }
 
 static NOINLINE void feed(struct dapl_channel *channel)
@@ -342,14 +400,10 @@ static NOINLINE void feed(struct dapl_channel *channel)
 	shm_serve_requests(channel, SHM_RING_LINES);
 }
 
-int shm_post_receive(struct dapl_channel *channel, struct dapl_work *work)
+int dapl_channel_post_receive(struct dapl_channel *channel, struct dapl_work *work)
 {
 	(void)work;
 	channel->receives_posted++;
-	if (unlikely(!channel->connected))
-		return 0;
-	atomic_store_explicit(&channel->our_side->receives_posted, channel->receives_posted,
-			      memory_order_relaxed);
 	if (unlikely(channel->starved))
 		feed(channel);
 	return 0;

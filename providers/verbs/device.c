@@ -253,7 +253,5 @@ const struct dapl_data_ops dapl_data_ops = {
 	.channel_create = verbs_channel_create,
 	.channel_destroy = verbs_channel_destroy,
 	.channel_drain = verbs_channel_drain,
-	.post_request = verbs_post_request,
-	.post_receive = verbs_post_receive,
 	.read_counters = verbs_read_counters,
 };

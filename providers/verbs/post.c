@@ -24,7 +24,7 @@ static NOINLINE int post_rare_request(struct dapl_channel *channel, struct dapl_
 	return post_request(channel, work, work->op);
 }
 
-int verbs_post_request(struct dapl_channel *channel, struct dapl_work *work)
+int dapl_channel_post_request(struct dapl_channel *channel, struct dapl_work *work)
 {
 	const enum dapl_op op = work->op;
 
@@ -54,7 +54,7 @@ static ALWAYS_INLINE struct ibv_recv_wr receive_for(struct dapl_work *work, enum
 	};
 }
 
-int verbs_post_receive(struct dapl_channel *channel, struct dapl_work *work)
+int dapl_channel_post_receive(struct dapl_channel *channel, struct dapl_work *work)
 {
 	struct ibv_recv_wr wr = receive_for(work, channel->receive_tag);
 	struct ibv_recv_wr *refused;

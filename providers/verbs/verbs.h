@@ -276,8 +276,6 @@ void verbs_read_finished(struct dapl_channel *channel);
 
 /* post.c */
 
-int verbs_post_request(struct dapl_channel *channel, struct dapl_work *work);
-int verbs_post_receive(struct dapl_channel *channel, struct dapl_work *work);
 int verbs_shared_post(struct dapl_shared *shared, struct dapl_work *work);
 /* A request that does nothing but complete in its turn. */
 int verbs_post_nothing(struct dapl_channel *channel, uint64_t id, unsigned int flags);
