@@ -14,6 +14,10 @@ port=$((10000 + $$ % 5000))
 qualifier=$((40000 + $$ % 10000)) number='[0-9]+\.[0-9]+'
 cases=0 failed=0 skipped=0 name='' output='' is_failed='' background=''
 
+# A pipe that stays empty: reading it is a sleep that starts no process, which is slow in the guest.
+mkfifo "$work/never"
+exec {never}<>"$work/never"
+
 finish() {
 	local status=$?
 	[[ -z $background ]] || kill -KILL "$background" 2>/dev/null
@@ -111,7 +115,7 @@ start() {
 await() {
 	local deadline=$((SECONDS + 60))
 	until "$@" || ((SECONDS > deadline)) || ! kill -0 "$background" 2>/dev/null; do
-		sleep 0.02
+		read -r -t 0.02 -u "$never"
 	done
 }
 

@@ -40,7 +40,7 @@ shows 'the old server of dapl 2\.1 does not listen there'
 kill -KILL "$background"
 wait "$background" 2>/dev/null
 
-for tool in dtestx dtestcm dtestsrq; do
+for tool in dtest dtestx dtestcm dtestsrq; do
 	start $tool -P "$adapter"
 	await has_printed 'waiting for a client'
 	start_old $tool -h "$host" -P "$adapter"
