@@ -33,6 +33,7 @@ include dat/Makefile.inc
 include dapl/Makefile.inc
 include providers/shm/Makefile.inc
 include providers/verbs/Makefile.inc
+include providers/ofi/Makefile.inc
 include tools/Makefile.inc
 include tools/datinfo/Makefile.inc
 include etc/Makefile.inc
@@ -41,6 +42,7 @@ include test/unit/Makefile.inc
 include test/conformance/Makefile.inc
 include test/tools/Makefile.inc
 include test/verbs/Makefile.inc
+include test/ofi/Makefile.inc
 include test/interop/Makefile.inc
 include test/bench/Makefile.inc
 

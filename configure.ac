@@ -26,6 +26,7 @@ AC_LINK_IFELSE([AC_LANG_PROGRAM([void *volatile self;], [self = __builtin_thread
 ], [AC_MSG_RESULT([no])])
 
 DAPL_OPTIONAL_PACKAGE([verbs], [VERBS], [libibverbs librdmacm], [build the verbs providers])
+DAPL_OPTIONAL_PACKAGE([ofi], [OFI], [libfabric >= 1.11], [build the libfabric provider])
 DAPL_OPTIONAL_PACKAGE([cmocka], [CMOCKA], [cmocka], [build the tests])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])],
@@ -55,6 +56,7 @@ AC_MSG_NOTICE([$PACKAGE_STRING
 
 	prefix:                 $prefix
 	verbs providers:        $with_verbs
+	libfabric provider:     $with_ofi
 	tests:                  $with_cmocka
 	link-time optimisation: $enable_lto
 ])

@@ -1,0 +1,233 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Finds a libfabric provider that can serve, opens its endpoint, and learns peers' addresses. */
+#include "providers/ofi/fabric.h"
+
+#include "dapl/inet.h"
+
+#include <netdb.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define API_VERSION FI_VERSION(1, 11)
+
+#define RECEIVES 32
+#define CQ_SIZE 4096
+
+/* Kept until the adapter closes: removing one would cut off a peer that is connecting anew. */
+struct peer {
+	struct table_node by_name;
+	struct list node;
+	fi_addr_t address;
+	uint8_t name[OFI_NAME_MAX];
+};
+
+static struct fi_info *make_hints(const char *provider)
+{
+	struct fi_info *hints = libfabric.dupinfo(NULL);
+
+	if (!hints)
+		return NULL;
+	hints->mode = FI_CONTEXT | FI_CONTEXT2;
+	hints->domain_attr->mr_mode =
+		FI_MR_LOCAL | FI_MR_ENDPOINT | FI_MR_ALLOCATED | FI_MR_VIRT_ADDR | FI_MR_PROV_KEY;
+	hints->fabric_attr->prov_name = strdup(provider);
+	if (hints->fabric_attr->prov_name)
+		return hints;
+	libfabric.freeinfo(hints);
+	return NULL;
+}
+
+static bool search(struct ofi_fabric *fabric, const struct fi_info *hints, const char *host)
+{
+	libfabric.freeinfo(fabric->info);
+	fabric->info = NULL;
+	return !libfabric.getinfo(API_VERSION, host, NULL, host ? FI_SOURCE | FI_NUMERICHOST : 0,
+				  hints, &fabric->info);
+}
+
+static bool is_addressed_by_ip(const struct fi_info *info)
+{
+	return info->addr_format == FI_SOCKADDR || info->addr_format == FI_SOCKADDR_IN ||
+	       info->addr_format == FI_SOCKADDR_IN6;
+}
+
+/* Asks for more at each step, so as to say what is lacking. Packets may arrive in any order. */
+static DAT_RETURN narrow_down(struct ofi_fabric *fabric, struct fi_info *hints, const char *host)
+{
+	const char *provider = hints->fabric_attr->prov_name;
+
+	if (!search(fabric, hints, NULL))
+		return dapl_open_failed(DAPL_NO_DEVICE,
+					"libfabric has no provider %s, or no device for it; "
+					"fi_info lists what it has",
+					provider);
+	hints->caps = FI_MSG;
+	hints->ep_attr->type = FI_EP_RDM;
+	hints->ep_attr->max_msg_size = OFI_PACKET_MAX;
+	hints->domain_attr->threading = FI_THREAD_DOMAIN;
+	hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
+	if (!search(fabric, hints, NULL))
+		return dapl_open_failed(DAPL_NO_DEVICE,
+					"libfabric's %s cannot carry DAT, which needs FI_EP_RDM, "
+					"FI_RM_ENABLED and messages of %zu bytes",
+					provider, OFI_PACKET_MAX);
+	if (is_addressed_by_ip(fabric->info) && !search(fabric, hints, host))
+		return dapl_open_failed(DAPL_NO_DEVICE,
+					"libfabric's %s cannot use the address %s; name another "
+					"network interface",
+					provider, host);
+	return DAT_SUCCESS;
+}
+
+static DAT_RETURN choose(struct ofi_fabric *fabric, const char *provider,
+			 const union dapl_address *address)
+{
+	struct fi_info *hints = make_hints(provider);
+	char host[NI_MAXHOST] = "";
+	DAT_RETURN status;
+
+	if (!hints)
+		return dapl_open_failed(OFI_NO_MEMORY, "out of memory");
+	getnameinfo(&address->any, inet_length(address), host, sizeof(host), NULL, 0,
+		    NI_NUMERICHOST);
+	status = narrow_down(fabric, hints, host);
+	libfabric.freeinfo(hints);
+	return status;
+}
+
+static int open_cq(struct ofi_fabric *fabric)
+{
+	struct fi_cq_attr attr = { .size = CQ_SIZE,
+				   .format = FI_CQ_FORMAT_MSG,
+				   .wait_obj = FI_WAIT_FD };
+
+	if (!fi_cq_open(fabric->domain, &attr, &fabric->cq, NULL)) {
+		if (!fi_control(&fabric->cq->fid, FI_GETWAIT, &fabric->wait_fd))
+			return 0;
+		fi_close(&fabric->cq->fid);
+	}
+	fabric->cq = NULL;
+	attr.wait_obj = FI_WAIT_NONE;
+	return fi_cq_open(fabric->domain, &attr, &fabric->cq, NULL);
+}
+
+static bool fails(const struct ofi_fabric *fabric, const char *step, int error)
+{
+	if (error)
+		dapl_open_failed(DAPL_NO_DEVICE, "libfabric's %s cannot %s: %s",
+				 fabric->info->fabric_attr->prov_name, step,
+				 libfabric.strerror(-error));
+	return error;
+}
+
+static DAT_RETURN open_endpoint(struct ofi_fabric *fabric)
+{
+	struct fi_info *info = fabric->info;
+	struct fi_av_attr av_attr = { .type = info->domain_attr->av_type ?: FI_AV_TABLE };
+	size_t name_size = sizeof(fabric->name) - 1;
+
+	fabric->inject_size = info->tx_attr->inject_size;
+	if (fails(fabric, "open its fabric",
+		  libfabric.fabric(info->fabric_attr, &fabric->fabric, NULL)) ||
+	    fails(fabric, "open a domain",
+		  fi_domain(fabric->fabric, info, &fabric->domain, NULL)) ||
+	    fails(fabric, "open an address vector",
+		  fi_av_open(fabric->domain, &av_attr, &fabric->av, NULL)) ||
+	    fails(fabric, "open a completion queue", open_cq(fabric)) ||
+	    fails(fabric, "open an endpoint",
+		  fi_endpoint(fabric->domain, info, &fabric->endpoint, NULL)) ||
+	    fails(fabric, "bind an address vector",
+		  fi_ep_bind(fabric->endpoint, &fabric->av->fid, 0)) ||
+	    fails(fabric, "bind a completion queue",
+		  fi_ep_bind(fabric->endpoint, &fabric->cq->fid, FI_TRANSMIT | FI_RECV)) ||
+	    fails(fabric, "enable its endpoint", fi_enable(fabric->endpoint)) ||
+	    fails(fabric, "name its endpoint",
+		  fi_getname(&fabric->endpoint->fid, fabric->name, &name_size)) ||
+	    fails(fabric, "post receives", ofi_receives_add(fabric, RECEIVES)))
+		return DAPL_NO_DEVICE;
+	return DAT_SUCCESS;
+}
+
+void ofi_fabric_init(struct ofi_fabric *fabric, uint64_t patience)
+{
+	*fabric = (struct ofi_fabric){ .patience = patience, .wait_fd = -1 };
+	list_init(&fabric->spare);
+	list_init(&fabric->unposted);
+	list_init(&fabric->adrift);
+	list_init(&fabric->stalled);
+	list_init(&fabric->peer_list);
+}
+
+DAT_RETURN ofi_fabric_open(struct ofi_fabric *fabric, const char *provider,
+			   const union dapl_address *address)
+{
+	sigset_t all, previous;
+	DAT_RETURN status;
+
+	/* A provider may start threads, and signals are the consumer's. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+	status = ofi_library_load();
+	if (!status)
+		status = choose(fabric, provider, address);
+	if (!status)
+		status = open_endpoint(fabric);
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	return status;
+}
+
+#define CLOSE(object) ((object) ? fi_close(&(object)->fid) : 0)
+
+void ofi_fabric_close(struct ofi_fabric *fabric)
+{
+	CLOSE(fabric->endpoint);
+	ofi_packets_free(fabric);
+	CLOSE(fabric->cq);
+	CLOSE(fabric->av);
+	CLOSE(fabric->domain);
+	CLOSE(fabric->fabric);
+	if (fabric->info)
+		libfabric.freeinfo(fabric->info);
+	list_for_each_safe(&fabric->peer_list, struct peer, peer, node)
+		free(peer);
+	table_release(&fabric->peers);
+}
+
+/* A provider reads as much of a name as its first bytes say, or up to a NUL. */
+static bool is_plausible(const struct ofi_fabric *fabric, const uint8_t name[OFI_NAME_MAX])
+{
+	return !name[OFI_NAME_MAX - 1] && (!is_addressed_by_ip(fabric->info) ||
+					   memcmp(name, fabric->name, sizeof(sa_family_t)) == 0);
+}
+
+bool ofi_fabric_resolve(struct ofi_fabric *fabric, const uint8_t name[OFI_NAME_MAX],
+			fi_addr_t *address)
+{
+	const uint64_t key = table_mix(0, name, OFI_NAME_MAX);
+	struct peer *peer;
+
+	for (struct table_node *node = table_find(&fabric->peers, key); node;
+	     node = table_find_next(node)) {
+		peer = container_of(node, struct peer, by_name);
+		if (memcmp(peer->name, name, OFI_NAME_MAX) == 0) {
+			*address = peer->address;
+			return true;
+		}
+	}
+	peer = is_plausible(fabric, name) ? malloc(sizeof(*peer)) : NULL;
+	if (!peer)
+		return false;
+	memcpy(peer->name, name, OFI_NAME_MAX);
+	if (fi_av_insert(fabric->av, peer->name, 1, &peer->address, 0, NULL) != 1) {
+		free(peer);
+		return false;
+	}
+	table_insert(&fabric->peers, &peer->by_name, key);
+	list_append(&fabric->peer_list, &peer->node);
+	*address = peer->address;
+	return true;
+}

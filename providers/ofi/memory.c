@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Protection zones and regions, which libfabric knows nothing of, and copies to and from them. */
+#include "providers/ofi/ofi.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+struct dapl_region {
+	struct table_node by_key;
+	struct dapl_domain *domain;
+	uint64_t token; /* of the only channel that may use it, or 0 */
+	unsigned char *base;
+	uint64_t address; /* of its first byte, under its key */
+	uint64_t length;
+	uint32_t access;
+};
+
+int ofi_domain_create(struct dapl_device *device, struct dapl_domain **result)
+{
+	*result = malloc(sizeof(**result));
+	if (!*result)
+		return ENOMEM;
+	(*result)->device = device;
+	return 0;
+}
+
+void ofi_domain_destroy(struct dapl_domain *domain)
+{
+	free(domain);
+}
+
+int ofi_list_at_random(struct table *table, struct table_node *node, uint64_t mask)
+{
+	uint64_t key;
+
+	do {
+		if (getentropy(&key, sizeof(key)))
+			return errno;
+		key &= mask;
+	} while (!key || table_find(table, key));
+	table_insert(table, node, key);
+	return 0;
+}
+
+int ofi_region_create(const struct dapl_region_spec *spec, struct dapl_region **result,
+		      struct dapl_keys *keys)
+{
+	struct dapl_region *region;
+	int error;
+
+	if (!dapl_is_mapped(spec->base, spec->length))
+		return EFAULT;
+	region = malloc(sizeof(*region));
+	if (!region)
+		return ENOMEM;
+	*region = (struct dapl_region){
+		.domain = spec->domain,
+		.token = spec->channel ? spec->channel->by_token.key : 0,
+		.base = spec->base,
+		.address = spec->zero_based ? 0 : (uintptr_t)spec->base,
+		.length = spec->length,
+		.access = spec->access,
+	};
+	error = ofi_list_at_random(&spec->domain->device->regions, &region->by_key, UINT32_MAX);
+	if (error) {
+		free(region);
+		return error;
+	}
+	keys->local = keys->remote = (uint32_t)region->by_key.key;
+	*result = region;
+	return 0;
+}
+
+void ofi_region_destroy(struct dapl_region *region)
+{
+	table_remove(&region->domain->device->regions, &region->by_key);
+	free(region);
+}
+
+unsigned char *ofi_lookup(const struct dapl_channel *channel, const DAT_LMR_TRIPLET *segment,
+			  uint32_t access)
+{
+	struct table_node *node = table_find(&channel->device->regions, segment->lmr_context);
+	const struct dapl_region *region;
+	uint64_t offset;
+
+	if (!node)
+		return NULL;
+	region = container_of(node, struct dapl_region, by_key);
+	offset = segment->virtual_address - region->address;
+	if (region->domain != channel->domain || (region->access & access) != access ||
+	    (region->token && region->token != channel->by_token.key) || offset > region->length ||
+	    segment->segment_length > region->length - offset)
+		return NULL;
+	return region->base + offset;
+}
+
+/* Copies the range out to @to, or else in from @from. */
+static bool copy(const struct dapl_channel *channel, const struct ofi_range *range,
+		 unsigned char *to, const unsigned char *from)
+{
+	unsigned char *starts[OFI_SEGMENTS_MAX];
+	uint32_t skip = range->offset, done = 0;
+
+	for (uint32_t i = 0; i < range->segment_count; i++) {
+		starts[i] = ofi_lookup(channel, &range->segments[i], range->access);
+		if (!starts[i] && range->segments[i].segment_length)
+			return false;
+	}
+	for (uint32_t i = 0; i < range->segment_count && done < range->length; i++) {
+		const uint32_t skipped = MIN(skip, range->segments[i].segment_length);
+		const uint32_t size =
+			MIN(range->segments[i].segment_length - skipped, range->length - done);
+
+		if (size && to)
+			memcpy(to + done, starts[i] + skipped, size);
+		else if (size)
+			dapl_place(starts[i] + skipped, from + done, size);
+		skip -= skipped;
+		done += size;
+	}
+	return true;
+}
+
+bool ofi_gather(const struct dapl_channel *channel, const struct ofi_range *range,
+		unsigned char *to)
+{
+	return copy(channel, range, to, NULL);
+}
+
+bool ofi_scatter(const struct dapl_channel *channel, const struct ofi_range *range,
+		 const unsigned char *from)
+{
+	return copy(channel, range, NULL, from);
+}

@@ -1,0 +1,1 @@
+EXTRA_DIST += test/ofi/bench test/ofi/hosts.sh
