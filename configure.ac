@@ -9,6 +9,7 @@ AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AC_PROG_CXX
+AC_PROG_LN_S
 AC_USE_SYSTEM_EXTENSIONS
 AC_SYS_LARGEFILE
 AM_PROG_AR
@@ -19,11 +20,13 @@ PKG_INSTALLDIR
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([pthread_create], [pthread])
 
-AC_MSG_CHECKING([for __builtin_thread_pointer])
-AC_LINK_IFELSE([AC_LANG_PROGRAM([void *volatile self;], [self = __builtin_thread_pointer();])], [
-	AC_MSG_RESULT([yes])
-	AC_DEFINE([HAVE_BUILTIN_THREAD_POINTER], [1], [A thread can name itself without a call.])
-], [AC_MSG_RESULT([no])])
+AC_CACHE_CHECK([for __builtin_thread_pointer], [dapl_cv_thread_pointer], [
+	AC_LINK_IFELSE(
+		[AC_LANG_PROGRAM([void *volatile self;], [self = __builtin_thread_pointer();])],
+		[dapl_cv_thread_pointer=yes], [dapl_cv_thread_pointer=no])
+])
+AS_IF([test "$dapl_cv_thread_pointer" = yes],
+	[AC_DEFINE([HAVE_BUILTIN_THREAD_POINTER], [1], [A thread can name itself without a call.])])
 
 DAPL_OPTIONAL_PACKAGE([verbs], [VERBS], [libibverbs librdmacm], [build the verbs providers])
 DAPL_OPTIONAL_PACKAGE([ofi], [OFI], [libfabric >= 1.11], [build the libfabric provider])
@@ -36,10 +39,12 @@ AC_SUBST([WERROR_CFLAGS])
 
 dnl The core and a transport are separate sources; only the linker can inline across them.
 AC_ARG_ENABLE([lto], [AS_HELP_STRING([--disable-lto], [no link-time optimisation of providers])],
-	[], [enable_lto=yes])
-AS_IF([test "$enable_lto" = yes], [
+	[], [enable_lto=auto])
+AS_IF([test "$enable_lto" != no], [
 	DAPL_TRY_FLAGS([LTO_CFLAGS], [-flto -flto-partition=one -ffat-lto-objects])
-	AS_IF([test -z "$LTO_CFLAGS"], [enable_lto=no])
+	AS_IF([test -n "$LTO_CFLAGS"], [enable_lto=yes],
+		[test "$enable_lto" = auto], [enable_lto=no],
+		[AC_MSG_ERROR([--enable-lto needs GCC and its linker plugin])])
 ])
 AC_SUBST([LTO_CFLAGS])
 
@@ -49,14 +54,33 @@ dnl Merging neighbouring fields into vectors takes more instructions, and stalls
 DAPL_TRY_FLAGS([DATA_PATH_CFLAGS], [-fno-tree-slp-vectorize])
 AC_SUBST([DATA_PATH_CFLAGS])
 
+AC_ARG_ENABLE([relocatable],
+	[AS_HELP_STRING([--disable-relocatable], [no relative paths in the tools and in dat2.pc])],
+	[], [enable_relocatable=yes])
+PC_PREFIX=$prefix
+test "$prefix" != NONE || PC_PREFIX=$ac_default_prefix
+AS_IF([test "$enable_relocatable" = yes], [
+	DAPL_RELATIVE_PATH([dapl_path], [$bindir], [$libdir])
+	RUNPATH_LDFLAGS="-Wl,-rpath,'\$\$ORIGIN/$dapl_path'"
+	DAPL_RELATIVE_PATH([dapl_path], [$pkgconfigdir], [$prefix])
+	PC_PREFIX="\${pcfiledir}/$dapl_path"
+])
+AC_SUBST([RUNPATH_LDFLAGS])
+AC_SUBST([PC_PREFIX])
+
 AC_CONFIG_FILES([Makefile dat/dat2.pc])
 AC_OUTPUT
 
 AC_MSG_NOTICE([$PACKAGE_STRING
 
+	host:                   $host
 	prefix:                 $prefix
 	verbs providers:        $with_verbs
 	libfabric provider:     $with_ofi
 	tests:                  $with_cmocka
+	shared libraries:       $enable_shared
+	static libraries:       $enable_static
 	link-time optimisation: $enable_lto
+	relocatable:            $enable_relocatable
+	warnings are errors:    $enable_werror
 ])

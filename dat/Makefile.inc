@@ -26,6 +26,8 @@ libdat2_la_SOURCES = \
 	dat/registry.c \
 	dat/registry.h \
 	dat/related.c \
+	dat/relocate.c \
+	dat/relocate.h \
 	dat/resolve.c \
 	dat/resolve.h \
 	dat/settings.c \

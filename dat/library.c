@@ -33,6 +33,12 @@ static void locate_self(void)
 		own_directory[0] = '\0';
 }
 
+const char *registry_directory(void)
+{
+	pthread_once(&located, locate_self);
+	return own_directory;
+}
+
 /* The path of @name if it is beside libdat2, or NULL. The caller frees it. */
 static char *find_beside_self(const char *name)
 {

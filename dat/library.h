@@ -17,6 +17,9 @@ struct provider_library {
 	const DAT_PROVIDER_DESCRIPTOR *descriptor; /* may be NULL */
 };
 
+/* Where libdat2 is, or "" if the registry is part of the program. */
+const char *registry_directory(void);
+
 /* Call with the registry's lock. A bare name is looked for beside libdat2 first. */
 bool provider_library_load(const char *name, struct provider_library *library,
 			   struct reason *reason);

@@ -3,14 +3,10 @@
 #include "dat/registry.h"
 
 #include "dat/datconf.h"
+#include "dat/relocate.h"
 #include "dat/settings.h"
 
 #include <pthread.h>
-
-static const char *const candidates[] = {
-	SYSCONFDIR "/dat.conf", /* NOLINT(bugprone-suspicious-missing-comma): one path */
-	"/etc/dat.conf",	"/etc/rdma/dat.conf", "/etc/ofed/dat.conf", NULL,
-};
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static unsigned int lock_depth;
@@ -63,15 +59,25 @@ static void log_finding(const DAT_CONFIG_FINDING *finding)
 		     finding->line, severities[finding->severity], finding->text);
 }
 
+static void read_files(void)
+{
+	/* Findings point to these. */
+	static char file[PATH_MAX], dropins[PATH_MAX];
+	const char *const candidates[] = { file, "/etc/dat.conf", "/etc/rdma/dat.conf",
+					   "/etc/ofed/dat.conf", NULL };
+	const struct datconf_search search = { registry_override(), candidates, dropins };
+
+	sysconfdir_path(file, "dat.conf");
+	sysconfdir_path(dropins, "dat.conf.d");
+	datconf_init(&config);
+	datconf_read(&config, &search);
+}
+
 static void load(enum registry_extent extent)
 {
 	if (!is_read) {
-		struct datconf_search search = { registry_override(), candidates,
-						 SYSCONFDIR "/dat.conf.d" };
-
 		is_read = true;
-		datconf_init(&config);
-		datconf_read(&config, &search);
+		read_files();
 		for (const DAT_CONFIG_FILE *file = config.lists.files; file; file = file->next)
 			registry_log(TOPIC_CONFIG, "reading %s", file->path);
 		log_entries(config.lists.entries);

@@ -23,3 +23,17 @@ AC_DEFUN([DAPL_OPTIONAL_PACKAGE], [
 	])
 	AM_CONDITIONAL([HAVE_$2], [test "$with_$1" = yes])
 ])
+
+# DAPL_RELATIVE_PATH(VARIABLE, FROM, TO)
+# Sets VARIABLE to the path from one installation directory to another.
+AC_DEFUN([DAPL_RELATIVE_PATH], [
+	$1=$(
+		test "$prefix" != NONE || prefix=$ac_default_prefix
+		test "$exec_prefix" != NONE || exec_prefix=$prefix
+		from=$2 to=$3
+		for pass in 1 2 3; do
+			eval "from=\"$from\" to=\"$to\""
+		done
+		realpath --canonicalize-missing --no-symlinks --relative-to="$from/" "$to/"
+	) || AC_MSG_ERROR([--enable-relocatable needs GNU realpath])
+])

@@ -22,20 +22,25 @@ bin_PROGRAMS += dtest dtestx dtestcm dtestsrq dapltest
 
 dtest_SOURCES = tools/dtest/dtest.c tools/dtest/sweep.c tools/dtest/sweep.h
 dtest_LDADD = $(tool_libraries)
+dtest_LDFLAGS = $(tool_ldflags)
 
 dtestx_SOURCES = tools/dtest/dtestx.c
 dtestx_LDADD = $(tool_libraries)
+dtestx_LDFLAGS = $(tool_ldflags)
 
 dtestcm_SOURCES = tools/dtest/dtestcm.c
 dtestcm_LDADD = $(tool_libraries)
+dtestcm_LDFLAGS = $(tool_ldflags)
 
 dtestsrq_SOURCES = tools/dtest/dtestsrq.c
 dtestsrq_LDADD = $(tool_libraries)
+dtestsrq_LDFLAGS = $(tool_ldflags)
 
 dapltest_SOURCES = tools/dapltest/dapltest.h tools/dapltest/function.c tools/dapltest/limit.c \
 	tools/dapltest/main.c tools/dapltest/performance.c tools/dapltest/server.c \
 	tools/dapltest/transaction.c
 dapltest_LDADD = $(tool_libraries)
+dapltest_LDFLAGS = $(tool_ldflags)
 
 dist_man_MANS += man/dtest.1 man/dtestx.1 man/dtestcm.1 man/dtestsrq.1 man/dapltest.1
 dist_doc_DATA += docs/tools.md

@@ -13,6 +13,7 @@ datinfo_SOURCES = \
 	tools/datinfo/survey.h \
 	tools/datinfo/table.c
 datinfo_LDADD = libdat2.la tools/lib/libwriter.la
+datinfo_LDFLAGS = $(tool_ldflags)
 
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = tools/datinfo/completion/datinfo
