@@ -38,6 +38,8 @@ include providers/ofi/Makefile.inc
 include tools/Makefile.inc
 include tools/datinfo/Makefile.inc
 include etc/Makefile.inc
+include man/Makefile.inc
+include examples/Makefile.inc
 include test/Makefile.inc
 include test/unit/Makefile.inc
 include test/conformance/Makefile.inc
@@ -46,5 +48,6 @@ include test/verbs/Makefile.inc
 include test/ofi/Makefile.inc
 include test/interop/Makefile.inc
 include test/bench/Makefile.inc
+include test/arches/Makefile.inc
 
 .PHONY: $(PHONY_TARGETS)

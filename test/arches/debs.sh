@@ -1,0 +1,82 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: BSD-2-Clause
+# The deb job of scripts/test-packages: builds the packages, and installs them in fresh roots.
+# shellcheck disable=SC2154 # it sets work, scratch and as_nobody
+
+build_debs() {
+	cd "$scratch/source" || return
+	isolated dpkg-buildpackage --no-sign --jobs="$cores"
+	rm -f "$work"/*.deb
+	cp "$scratch"/*.deb "$work"
+}
+
+bootstrap() {
+	local archive release
+
+	[[ ! -d $work/root ]] || return 0
+	read -r archive release < <(debian_archive)
+	rm -rf --one-file-system "$work/root.new"
+	unshare --mount debootstrap --variant=minbase --include=libibverbs1,librdmacm1 "$release" \
+		"$work/root.new" "$archive"
+	mkdir "$work/root.new/old"
+	cd "$work/root.new/old" || return
+	apt-get download -o APT::Sandbox::User=root libdapl2 libdapl-dev dapl2-utils
+	mv "$work/root.new" "$work/root"
+}
+
+fresh_root() {
+	root=$scratch/root
+	rm -rf --one-file-system "$root"
+	cp -a "$work/root" "$root"
+	mkdir "$root/new"
+	cp "$scratch"/{libdapl2,libdapl-dev,dapl2-utils}_*.deb "$root/new"
+}
+
+# inside SHELL-COMMAND
+inside() {
+	isolated unshare --mount --pid --fork --root="$root" --mount-proc bash -c "$1"
+}
+
+use_root() {
+	says 'ofa-v2-shm +ready' inside "${as_nobody[*]} datinfo"
+	says PASSED inside "${as_nobody[*]} dtest --loopback"
+}
+
+install_fresh() {
+	fresh_root
+	inside 'dpkg -i /new/libdapl2_*.deb && ls /usr/lib/*/libdat2.so && dpkg -i /new/*.deb'
+	use_root
+	says '^$' inside 'datinfo --names 2>&1 >/dev/null'
+	inside 'dpkg --purge libdapl2 libdapl-dev dapl2-utils'
+	says '^$' find "$root" -name 'libdat2*' -o -name 'libdaplo*' -o -name 'dat.conf*'
+}
+
+upgrade_stock() {
+	fresh_root
+	inside 'dpkg -i /old/*.deb && apt-get install -y /new/*.deb'
+	cmp "$root/etc/dat.conf" "$top/etc/dat.conf"
+	use_root
+}
+
+# dpkg asks about an edited file, and gets its own default for an answer.
+upgrade_edited() {
+	fresh_root
+	inside 'dpkg -i /old/*.deb'
+	echo 'site u2.0 nonthreadsafe default libdaploshm.so.2 dapl.2.0 "" ""' >>"$root/etc/dat.conf"
+	cp "$root/etc/dat.conf" "$scratch/edited"
+	inside 'echo | apt-get install -y /new/*.deb'
+	cmp "$root/etc/dat.conf" "$scratch/edited"
+	says 'site +ready' inside "${as_nobody[*]} datinfo"
+	use_root
+}
+
+job_deb() {
+	need "the tarball is made" make_tarball
+	need "dpkg-buildpackage" build_debs
+	step "lintian has no error or warning" lintian --allow-root --fail-on error,warning \
+		"$scratch"/*.changes
+	need "debootstrap" bootstrap
+	step "they install, run and purge in a fresh root" install_fresh
+	step "they replace dapl 2.1 and its stock dat.conf" upgrade_stock
+	step "they replace dapl 2.1 and keep an edited dat.conf" upgrade_edited
+}
