@@ -81,7 +81,7 @@ int peer_fork(void)
 
 static int connect_to_any(const struct addrinfo *address)
 {
-	const struct timeval limit = { .tv_sec = MIN(settings.timeout, DIAL_SECONDS) };
+	const struct timeval limit = { .tv_sec = (time_t)MIN(settings.timeout, DIAL_SECONDS) };
 
 	for (; address; address = address->ai_next) {
 		int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
