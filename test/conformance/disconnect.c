@@ -2,6 +2,8 @@
 /* Ending connections: gracefully, abruptly, and by dying. */
 #include "harness/fixture.h"
 
+#include <stdlib.h>
+
 static void assert_flushed_already(const struct end *end, uint64_t count)
 {
 	DAT_EVENT event;
@@ -203,13 +205,26 @@ TEST_ON_RANKS(2, death_of_an_idle_peer)
 	assert_usable(end);
 }
 
+/* Where only unanswered packets tell of a death, the default retries take over half a minute. */
+static void reopen_with_quick_retries(void)
+{
+	close_ia(DAT_CLOSE_ABRUPT_FLAG);
+	release_provider();
+	setenv("DAPL_ACK_TIMER", "16", 1);
+	fixture_open();
+	unsetenv("DAPL_ACK_TIMER");
+	release_provider();
+}
+
 TEST_ON_RANKS(2, death_in_mid_stream_completes_every_operation)
 {
 	const size_t size = 128 * KiB;
-	struct end *end = make_rank_end(.memory = size);
 	uint64_t posted = 0, completed = 0;
 	bool failed = false;
+	struct end *end;
 
+	reopen_with_quick_retries();
+	end = make_rank_end(.memory = size);
 	if (rank == 1) {
 		await(*(volatile uint8_t *)end->bytes);
 		die();

@@ -3,14 +3,18 @@
 #include "harness/fixture.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
 
 #define PROVIDER "DAT_IB_PROVIDER_NAME"
 #define DEVICE "DAT_IB_DEVICE_NAME"
 
-/* Tests are skipped where a named provider attribute, "" if it is absent, matches a pattern. */
+/*
+ * Tests are skipped where the subject, a named provider attribute or a $variable, matches a
+ * pattern. One that is absent is "".
+ */
 static const struct exclusion {
 	const char *tests;
-	const char *attribute;
+	const char *subject;
 	const char *values;
 	const char *reason;
 } exclusions[] = {
@@ -27,7 +31,18 @@ static const struct exclusion {
 	  "Soft-RoCE lets any connection invalidate a window" },
 	{ "protection.a_range_that_ends_a_whole_word_*", DEVICE, "rxe*",
 	  "on Soft-RoCE the closing word is a second write, and only that one fails" },
+	{ "library.descriptors_close_on_exec", PROVIDER, "OFI",
+	  "libfabric opens its own descriptors without O_CLOEXEC" },
+	{ "service_points.processes_at_one_*", "$DAT_TEST_PEER_NETNS", "?*",
+	  "the ranks are on different hosts" },
 };
+
+static const char *value_of(const char *subject)
+{
+	const char *value = subject[0] == '$' ? getenv(subject + 1) : named_attribute(subject);
+
+	return value ? value : "";
+}
 
 const char *exclusion_reason(const char *test_name)
 {
@@ -35,8 +50,7 @@ const char *exclusion_reason(const char *test_name)
 		const struct exclusion *exclusion = &exclusions[i];
 
 		if (!fnmatch(exclusion->tests, test_name, FNM_EXTMATCH) &&
-		    !fnmatch(exclusion->values, named_attribute(exclusion->attribute),
-			     FNM_EXTMATCH))
+		    !fnmatch(exclusion->values, value_of(exclusion->subject), FNM_EXTMATCH))
 			return exclusion->reason;
 	}
 	return NULL;

@@ -18,7 +18,7 @@ static union {
 } blank;
 #define ANY ((void *)&blank)
 
-static DAT_COMM tcp = { AF_INET, SOCK_STREAM, IPPROTO_TCP };
+static DAT_COMM tcp = { .type = SOCK_STREAM, .protocol = IPPROTO_TCP };
 
 static void make_objects(void)
 {
@@ -26,6 +26,7 @@ static void make_objects(void)
 	DAT_SRQ_ATTR srq_attr = { .max_recv_dtos = 4, .max_recv_iov = 1 };
 	union address address = service_address(unused_qualifier());
 
+	tcp.domain = self.address.any.sa_family;
 	model = make_end();
 	request_evd = listener.evd;
 	HANDLE(IA) = self.ia;

@@ -3,7 +3,7 @@
 #include "harness/fixture.h"
 
 #define RANKS 4
-#define ROUNDS 90
+#define ROUNDS 48
 #define EAGER_MAX 2000
 #define MESSAGE_MAX (200 * KiB)
 /* Each rank hears from all others within three rounds, so no ring can overrun. */

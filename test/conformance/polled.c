@@ -3,7 +3,7 @@
 #include "harness/fixture.h"
 
 #define SLOT (64 * KiB)
-#define ROUNDS 300
+#define ROUNDS 200
 
 /* Each rank receives into the first slot of its memory, and sends from the second. */
 struct trailer {

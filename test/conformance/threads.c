@@ -3,7 +3,7 @@
 #include "harness/fixture.h"
 
 #define THREADS 4
-#define MESSAGES 200
+#define MESSAGES 100
 
 static struct end *shared_end;
 

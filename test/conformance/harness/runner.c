@@ -3,8 +3,11 @@
 #define INSIDE_HARNESS
 #include "fixture.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,6 +53,20 @@ void register_test(struct test *test)
 	tests[test_count++] = test;
 }
 
+/* A network namespace stands in for a second host. */
+static void move_to_peer_host(void)
+{
+	const char *path = getenv("DAT_TEST_PEER_NETNS");
+	int namespace;
+
+	if (!path)
+		return;
+	namespace = open(path, O_RDONLY | O_CLOEXEC);
+	assert_return_code(namespace, errno);
+	assert_return_code(setns(namespace, CLONE_NEWNET), errno);
+	close(namespace);
+}
+
 static _Noreturn void serve(int socket)
 {
 	struct order order;
@@ -60,6 +77,8 @@ static _Noreturn void serve(int socket)
 		sigaction(crash_signals[i], &crash_actions[i], NULL);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	setvbuf(stdout, NULL, _IONBF, 0);
+	if (rank % 2)
+		move_to_peer_host();
 
 	while (read(socket, &order, sizeof(order)) == sizeof(order) && order.test) {
 		struct verdict verdict;
