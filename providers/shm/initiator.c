@@ -6,7 +6,7 @@
 #include "providers/shm/shm.h"
 
 /* From here on, one copy by system call beats two through the ring. */
-#define REFERENCE_SIZE_MIN (16U * 1024)
+#define REFERENCE_SIZE_MIN (48U * 1024)
 /* From here on, waking the target to share the copy beats doing it alone. */
 #define DIRECT_SIZE_MAX (1024U * 1024)
 #define PAGE_SIZE_MIN 4096U
@@ -462,14 +462,20 @@ static bool is_too_soon(struct dapl_channel *channel)
 	return false;
 }
 
+static bool help(struct dapl_channel *channel, const struct dapl_work *work)
+{
+	return work && work->transport_data & BY_REFERENCE && !channel->closing &&
+	       shm_joint_help(channel, wire_op(work->op), ticket_position(work), work);
+}
+
 static bool follow_oldest(struct dapl_channel *channel)
 {
 	const struct dapl_work *work = oldest_sent(channel);
 
 	if (!work)
 		return false;
-	if (work->transport_data & BY_REFERENCE && !channel->closing &&
-	    shm_joint_help(channel, wire_op(work->op), ticket_position(work), work))
+	if (work->transport_data & BY_REFERENCE &&
+	    (help(channel, work) || help(channel, work->next)))
 		return true;
 	if (work->transport_data & ENDS_WITH_RESPONSE || is_too_soon(channel))
 		return false;

@@ -6,9 +6,10 @@
 #include "providers/shm/shm.h"
 
 #define PAGE 4096U
-#define CHUNK_SIZE_MAX (256U * 1024)
-/* Below this, a second system call costs more than it saves. */
-#define CHUNK_SIZE_MIN (16U * 1024)
+#define CHUNK_SIZE_MAX (1024U * 1024)
+#define WHOLE UINT32_MAX
+/* Up to here a system call's fixed cost counts, so in a stream each side takes whole messages. */
+#define WHOLE_SIZE_MAX (512U * 1024)
 /* A copy this long outlasts the waking of a sleeping initiator. */
 #define WORTH_WAKING (512U * 1024)
 
@@ -28,13 +29,6 @@ static struct claims unpack(uint64_t word)
 	return (struct claims){ (uint32_t)(word >> 32), (uint16_t)(word >> 16), (uint16_t)word };
 }
 
-static uint32_t chunk_size(uint32_t body)
-{
-	const uint32_t half = (body / 2 + PAGE) & ~(PAGE - 1);
-
-	return half < CHUNK_SIZE_MIN ? 2 * CHUNK_SIZE_MIN : MIN(half, CHUNK_SIZE_MAX);
-}
-
 static bool claim(struct shm_joint_copy *joint, uint32_t ticket, bool from_front, uint32_t *chunk)
 {
 	uint64_t word = atomic_load_explicit(&joint->claims, memory_order_acquire);
@@ -49,100 +43,166 @@ static bool claim(struct shm_joint_copy *joint, uint32_t ticket, bool from_front
 	return true;
 }
 
-static enum shm_outcome copy_chunk(struct dapl_channel *channel, enum shm_op op, bool as_target,
-				   struct shm_party ours, struct shm_party theirs, uint32_t body,
-				   uint32_t chunk)
+/* One message by reference, as one of its two sides sees it. */
+struct job {
+	enum shm_op op;
+	bool as_target;
+	struct shm_party ours;
+	struct shm_party theirs;
+	uint32_t body;
+};
+
+static enum shm_outcome copy_chunk(struct dapl_channel *channel, const struct job *job,
+				   uint32_t chunk_size, uint32_t chunk)
 {
-	const uint32_t size = chunk_size(body);
-	const uint32_t access[] = { shm_initiator_access(op), shm_target_access(op) };
+	const uint32_t access[] = { shm_initiator_access(job->op), shm_target_access(job->op) };
 	struct shm_far_range far = {
-		.segments = theirs.segments,
-		.segment_count = theirs.segment_count,
-		.access = access[!as_target],
-		.offset = chunk * size,
+		.segments = job->theirs.segments,
+		.segment_count = job->theirs.segment_count,
+		.access = access[!job->as_target],
+		.offset = chunk * chunk_size,
 	};
 	struct shm_span near;
 
-	if ((uint64_t)chunk * size >= body)
+	if ((uint64_t)chunk * chunk_size >= job->body)
 		return SHM_BAD_REQUEST;
-	far.length = MIN(size, body - far.offset);
-	if (!shm_resolve(&channel->own, ours.segments, ours.segment_count, access[as_target],
-			 far.offset, far.length, &near))
+	far.length = MIN(chunk_size, job->body - far.offset);
+	if (!shm_resolve(&channel->own, job->ours.segments, job->ours.segment_count,
+			 access[job->as_target], far.offset, far.length, &near))
 		return SHM_OUR_MEMORY_BAD;
-	return shm_cross_copy(channel, as_target == (op == SHM_READ), &near, &far);
+	return shm_cross_copy(channel, job->as_target == (job->op == SHM_READ), &near, &far);
 }
 
-/* The first chunk is the target's from the start. */
+/* The chunks before @first are the target's from the start. */
 static void invite(struct dapl_channel *channel, uint32_t ticket, struct shm_party ours,
-		   uint32_t body)
+		   uint32_t chunk_size, uint32_t first, uint32_t chunks)
 {
+	const struct claims claims = { ticket, (uint16_t)first, (uint16_t)chunks };
 	struct shm_joint_copy *joint = &channel->our_side->joint;
 
-	joint->segment_count = ours.segment_count;
+	channel->joint = (struct shm_joint_state){ true, ticket, chunk_size, chunks, first, 0 };
+	atomic_store_explicit(&joint->chunk_size, chunk_size, memory_order_relaxed);
+	atomic_store_explicit(&joint->segment_count, ours.segment_count, memory_order_relaxed);
 	memcpy(joint->segments, ours.segments, ours.segment_count * sizeof(*ours.segments));
-	atomic_store_explicit(&joint->claims,
-			      pack((struct claims){ ticket, 1, (uint16_t)channel->joint.chunks }),
-			      memory_order_release);
-	if (body >= WORTH_WAKING)
+	atomic_store_explicit(&joint->claims, pack(claims), memory_order_release);
+}
+
+static bool are_apart(const struct dapl_channel *channel, const struct dapl_work *one,
+		      const struct dapl_work *other)
+{
+	uintptr_t a, b;
+
+	if (one->segment_count != 1 || other->segment_count != 1)
+		return false;
+	a = (uintptr_t)shm_lookup_segment(&channel->own, one->segments, 0);
+	b = (uintptr_t)shm_lookup_segment(&channel->own, other->segments, 0);
+	return a + one->length <= b || b + other->length <= a;
+}
+
+/* Offers the initiator the whole of the next message, if it is a send and has its own buffer. */
+static bool invite_to_next(struct dapl_channel *channel, uint32_t ticket)
+{
+	const struct shm_reader ahead = { channel->requests_in.bytes, ticket };
+	const struct shm_record *record = shm_ring_peek(&ahead);
+	const struct dapl_work *work = dapl_next_receive(channel->ep);
+	struct shm_header header;
+
+	if (!record || !work->next || !are_apart(channel, work, work->next))
+		return false;
+	header = shm_header_of(record);
+	if (header.op != SHM_SEND || !(header.flags & SHM_BY_REFERENCE) ||
+	    ((const struct shm_reference *)record->payload)->length > WHOLE_SIZE_MAX)
+		return false;
+	invite(channel, ticket + shm_record_span(header.size),
+	       (struct shm_party){ work->next->segments, 1 }, WHOLE, 0, 1);
+	return true;
+}
+
+static void invite_to_share(struct dapl_channel *channel, uint32_t ticket, const struct job *job)
+{
+	const uint32_t size = MIN((job->body / 2 + PAGE) & ~(PAGE - 1), CHUNK_SIZE_MAX);
+
+	invite(channel, ticket, job->ours, size, 1, (job->body - 1) / size + 1);
+	if (job->body >= WORTH_WAKING)
 		shm_notify(channel);
+}
+
+/* Whatever the initiator has claimed is either reported, or still under way. */
+static bool take_report(struct shm_joint_copy *joint, struct shm_joint_state *state)
+{
+	const uint64_t helped = atomic_load_explicit(&joint->helped, memory_order_acquire);
+
+	if (helped >> 32 != state->ticket)
+		return false;
+	/* Positions wrap, so the report is spoilt: none is odd. */
+	atomic_store_explicit(&joint->helped, UINT64_MAX, memory_order_relaxed);
+	/* If the initiator failed, doing its part again shows whose fault it is. */
+	if ((uint32_t)helped == state->chunks - state->claimed)
+		state->copied = state->chunks;
+	state->claimed = state->chunks;
+	return true;
 }
 
 enum shm_outcome shm_joint_copy(struct dapl_channel *channel, enum shm_op op, uint32_t ticket,
 				struct shm_party ours, const struct shm_reference *theirs)
 {
-	const struct shm_party initiator = { theirs->segments, theirs->segment_count };
+	const struct job job = { op,
+				 true,
+				 ours,
+				 { theirs->segments, theirs->segment_count },
+				 theirs->length - DAPL_TAIL };
 	struct shm_joint_copy *joint = &channel->our_side->joint;
 	struct shm_joint_state *state = &channel->joint;
-	const uint32_t body = theirs->length - DAPL_TAIL;
-	enum shm_outcome outcome = SHM_DONE;
 	uint32_t chunk;
-	uint64_t helped;
 
 	if (!state->open) {
-		*state = (struct shm_joint_state){ true, (body - 1) / chunk_size(body) + 1, 0 };
-		if (state->chunks > 1)
-			invite(channel, ticket, ours, body);
-		do
-			outcome = copy_chunk(channel, op, true, ours, initiator, body,
-					     state->copied++);
-		while (!outcome && state->copied < state->chunks &&
-		       claim(joint, ticket, true, &chunk));
+		if (op == SHM_SEND && job.body < WHOLE_SIZE_MAX && invite_to_next(channel, ticket))
+			return copy_chunk(channel, &job, WHOLE, 0);
+		invite_to_share(channel, ticket, &job);
 	}
-	if (!outcome && state->copied < state->chunks) {
-		helped = atomic_load_explicit(&joint->helped, memory_order_acquire);
-		if (helped >> 32 != ticket)
+	if (state->ticket != ticket)
+		return SHM_BAD_REQUEST;
+
+	while (state->copied < state->chunks) {
+		if (state->copied < state->claimed) {
+			const enum shm_outcome outcome =
+				copy_chunk(channel, &job, state->chunk_size, state->copied);
+
+			if (outcome)
+				return outcome;
+			state->copied++;
+		} else if (claim(joint, ticket, true, &chunk)) {
+			state->claimed++;
+		} else if (!take_report(joint, state)) {
 			return SHM_BLOCKED;
-		/* Positions wrap, so the report is spoilt: none is odd. */
-		atomic_store_explicit(&joint->helped, UINT64_MAX, memory_order_relaxed);
-		/* Doing a failed helper's part again shows whose fault it is. */
-		if ((uint32_t)helped == state->chunks - state->copied)
-			state->copied = state->chunks;
-		while (!outcome && state->copied < state->chunks)
-			outcome = copy_chunk(channel, op, true, ours, initiator, body,
-					     state->copied++);
+		}
 	}
-	return outcome;
+	state->open = false;
+	return SHM_DONE;
 }
 
 bool shm_joint_help(struct dapl_channel *channel, enum shm_op op, uint32_t ticket,
 		    const struct dapl_work *work)
 {
-	const struct shm_party ours = { work->segments, work->segment_count };
 	struct shm_joint_copy *joint = &channel->their_side->joint;
 	DAT_LMR_TRIPLET segments[SHM_SEGMENTS_MAX];
-	struct shm_party target = { segments, 0 };
-	uint32_t chunk, copied = 0;
+	struct job job = { op,
+			   false,
+			   { work->segments, work->segment_count },
+			   { segments, 0 },
+			   work->length - DAPL_TAIL };
+	uint32_t chunk, chunk_size, count, copied = 0;
 
 	if (!channel->peer->reachable || !claim(joint, ticket, false, &chunk))
 		return false;
-	target.segment_count = *(volatile const uint32_t *)&joint->segment_count;
-	target.segment_count = MIN(target.segment_count, SHM_SEGMENTS_MAX);
-	memcpy(segments, joint->segments, target.segment_count * sizeof(*segments));
+	chunk_size = atomic_load_explicit(&joint->chunk_size, memory_order_relaxed);
+	count = atomic_load_explicit(&joint->segment_count, memory_order_relaxed);
+	job.theirs.segment_count = MIN(count, SHM_SEGMENTS_MAX);
+	memcpy(segments, joint->segments, job.theirs.segment_count * sizeof(*segments));
 
 	/* It goes on to the end, even after a failure, since the target awaits a single report. */
 	do
-		copied += !copy_chunk(channel, op, false, ours, target, work->length - DAPL_TAIL,
-				      chunk);
+		copied += !copy_chunk(channel, &job, chunk_size, chunk);
 	while (claim(joint, ticket, false, &chunk));
 	atomic_store_explicit(&joint->helped, (uint64_t)ticket << 32 | copied,
 			      memory_order_release);

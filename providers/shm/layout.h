@@ -98,7 +98,8 @@ struct shm_joint_copy {
 	/* The position after the record, then the first and the last-plus-one chunk not yet taken.
 	 */
 	alignas(SHM_APART) _Atomic uint64_t claims;
-	uint32_t segment_count;
+	_Atomic uint32_t chunk_size;
+	_Atomic uint32_t segment_count;
 	DAT_LMR_TRIPLET segments[SHM_SEGMENTS_MAX];
 	/* Written by the initiator: the same position, then how many chunks it has copied. */
 	alignas(SHM_APART) _Atomic uint64_t helped;

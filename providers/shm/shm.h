@@ -60,8 +60,11 @@ struct shm_peer {
 /* A message by reference that this side is the target of. */
 struct shm_joint_state {
 	bool open;
+	uint32_t ticket;
+	uint32_t chunk_size;
 	uint32_t chunks;
-	uint32_t copied; /* by this side, from the front */
+	uint32_t claimed; /* by this side, from the front */
+	uint32_t copied;
 };
 
 struct dapl_channel {

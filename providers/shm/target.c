@@ -83,7 +83,6 @@ static NOINLINE enum shm_outcome take_reference(struct dapl_channel *channel,
 	outcome = shm_joint_copy(channel, op, request->ticket, ours, &reference);
 	if (outcome)
 		return outcome;
-	channel->joint.open = false;
 	if (op == SHM_READ)
 		return SHM_DONE;
 	return place(channel, ours, shm_target_access(op), reference.length - DAPL_TAIL,

@@ -39,7 +39,8 @@ static void copy(bool outward, void *near, char *far, size_t length)
 {
 	const struct iovec here = { near, length }, there = { far, length };
 
-	if ((outward ? process_vm_writev : process_vm_readv)(theirs.pid, &here, 1, &there, 1, 0) < 0)
+	if ((outward ? process_vm_writev : process_vm_readv)(theirs.pid, &here, 1, &there, 1, 0) <
+	    0)
 		err(1, "cross-memory attach");
 }
 

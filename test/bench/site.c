@@ -24,7 +24,8 @@ void site_open(struct site *site, const char *adapter)
 	CHECK(dat_pz_create(site->ia, &site->pz));
 	if (site->waiting == CNO)
 		CHECK(dat_cno_create(site->ia, DAT_OS_WAIT_PROXY_AGENT_NULL, &site->cno));
-	CHECK(dat_evd_create(site->ia, 8 * WINDOW, site->cno, DAT_EVD_DTO_FLAG, &site->completions));
+	CHECK(dat_evd_create(site->ia, 8 * WINDOW, site->cno, DAT_EVD_DTO_FLAG,
+			     &site->completions));
 	CHECK(dat_evd_create(site->ia, 4096, NULL, DAT_EVD_CONNECTION_FLAG, &site->connections));
 	CHECK(dat_evd_create(site->ia, 4096, NULL, DAT_EVD_CR_FLAG, &site->requests));
 }
@@ -50,17 +51,19 @@ void site_introduce(struct site *site, size_t size)
 		DAT_CONN_QUAL qualifier;
 		DAT_RMR_TRIPLET inbox;
 	} mine, theirs;
+	const size_t half = (size + 63) / 64 * 64;
 	DAT_PSP_HANDLE psp;
 	DAT_IA_ATTR attr;
 
-	site->inbox = malloc(size);
+	site->inbox = malloc(2 * half);
 	site->outbox = malloc(size);
 	if (!site->inbox || !site->outbox)
 		err(1, "malloc");
-	memset(site->inbox, 0, size);
+	memset(site->inbox, 0, 2 * half);
 	memset(site->outbox, 1, size);
 	site_register(site, site->outbox, size, &site->out, &mine.inbox);
-	site_register(site, site->inbox, size, &site->in, &mine.inbox);
+	site_register(site, site->inbox + half, size, &site->in[1], &mine.inbox);
+	site_register(site, site->inbox, size, &site->in[0], &mine.inbox);
 	CHECK(dat_ia_query(site->ia, NULL, DAT_IA_FIELD_ALL, &attr, 0, NULL));
 	memcpy(&mine.address, attr.ia_address_ptr, sizeof(mine.address));
 	CHECK(dat_psp_create_any(site->ia, &mine.qualifier, site->requests, DAT_PSP_CONSUMER_FLAG,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* One process's DAT objects. Only DAT 2.0 calls are used, so a probe runs on the old library too. */
+/* One process's DAT objects. Only DAT 2.0 calls are used, so a probe runs on the old library too.
+ */
 #ifndef BENCH_SITE_H
 #define BENCH_SITE_H
 
@@ -31,7 +32,7 @@ struct site {
 	DAT_EP_HANDLE ep;
 	char *inbox;
 	char *outbox;
-	DAT_LMR_TRIPLET in;
+	DAT_LMR_TRIPLET in[2]; /* the halves of the inbox: receives take turns */
 	DAT_LMR_TRIPLET out;
 	DAT_RMR_TRIPLET remote; /* the peer's inbox */
 	struct sockaddr_in6 peer_address;

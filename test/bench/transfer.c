@@ -24,8 +24,11 @@ static long owed;	 /* receives to post again */
 
 static void post_receives(void)
 {
+	static unsigned int turn;
+
 	for (; owed; owed--)
-		CHECK(dat_ep_post_recv(site.ep, 1, &site.in, IS_RECEIVE, DAT_COMPLETION_DEFAULT_FLAG));
+		CHECK(dat_ep_post_recv(site.ep, 1, &site.in[turn++ % 2], IS_RECEIVE,
+				       DAT_COMPLETION_DEFAULT_FLAG));
 }
 
 static inline void take_event(void)
@@ -189,10 +192,14 @@ static const struct pattern {
 	void (*run)(long count);
 	int crossings;
 } patterns[] = {
-	{ "send", send_ping_pong, 2 },	     { "stream", send_stream, 1 },
-	{ "write", write_to_poller, 2 },     { "write-spin", write_to_spinner, 2 },
-	{ "write-stream", write_stream, 1 }, { "read", reads, 2 },
-	{ "atomic", atomics, 2 },	     { NULL, NULL, 0 },
+	{ "send", send_ping_pong, 2 },
+	{ "stream", send_stream, 1 },
+	{ "write", write_to_poller, 2 },
+	{ "write-spin", write_to_spinner, 2 },
+	{ "write-stream", write_stream, 1 },
+	{ "read", reads, 2 },
+	{ "atomic", atomics, 2 },
+	{ NULL, NULL, 0 },
 };
 
 static long resident_bytes(void)
@@ -218,12 +225,14 @@ static void time_sizes(const struct pattern *pattern, char **jobs)
 		start = nanoseconds();
 		pattern->run(count);
 		if (site.leader)
-			printf("%.1f\n", (nanoseconds() - start) / (double)count / pattern->crossings);
+			printf("%.1f\n",
+			       (nanoseconds() - start) / (double)count / pattern->crossings);
 		await_room(0);
 	}
 }
 
-/* Prints the CPU time of this whole process, in nanoseconds, while it waits a second for nothing. */
+/* Prints the CPU time of this whole process, in nanoseconds, while it waits a second for nothing.
+ */
 static void time_idleness(void)
 {
 	DAT_EVENT event;
@@ -255,10 +264,12 @@ int main(int argc, char **argv)
 	while (argc - optind >= 2 && pattern->name && strcmp(pattern->name, argv[1]) != 0)
 		pattern++;
 	if (argc - optind < 4 || (argc - optind) % 2 || !pattern->name)
-		errx(2, "usage: transfer [-w | -c] [-i IDLE] [-u] [-z] ADAPTER PATTERN {BYTES COUNT}...\n"
-			"  -w, -c  wait on the EVD or on a CNO      -u  do not pin\n"
-			"  -i      more connections on the EVD; then print resident bytes for each\n"
-			"  -z      then print the CPU time of an idle second");
+		errx(2,
+		     "usage: transfer [-w | -c] [-i IDLE] [-u] [-z] ADAPTER PATTERN {BYTES "
+		     "COUNT}...\n"
+		     "  -w, -c  wait on the EVD or on a CNO      -u  do not pin\n"
+		     "  -i      more connections on the EVD; then print resident bytes for each\n"
+		     "  -z      then print the CPU time of an idle second");
 	for (char **job = argv + 2; *job; job += 2)
 		largest = number(*job) > largest ? number(*job) : largest;
 
