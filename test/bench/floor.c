@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -20,6 +21,7 @@ static bool leader;
 static struct place theirs;
 static char *ours;
 static size_t size;
+static int sockets[2];
 
 /* A cache line each way. */
 static void line_round(long turn)
@@ -55,6 +57,16 @@ static void write_round(long turn)
 		copy(true, &turn, theirs.address, sizeof(turn));
 }
 
+/* A byte through a socket: what it costs to sleep and be woken. */
+static void socket_round(long turn)
+{
+	char byte = (char)turn;
+
+	if ((leader && write(sockets[0], &byte, 1) != 1) || read(sockets[!leader], &byte, 1) != 1 ||
+	    (!leader && write(sockets[1], &byte, 1) != 1))
+		err(1, "socket");
+}
+
 /* Each process copies its half of a message, with no regard for the other. */
 static void halves_round(long turn)
 {
@@ -71,15 +83,17 @@ int main(int argc, char **argv)
 	long count;
 
 	if (argc != 4)
-		errx(2, "usage: floor line|write|halves BYTES COUNT");
+		errx(2, "usage: floor line|socket|write|halves BYTES COUNT");
 	size = (size_t)number(argv[2]) + 2 * (size_t)APART;
 	count = number(argv[3]);
 	if (strcmp(argv[1], "line") == 0)
 		ours = shared_memory(size);
+	else if (strcmp(argv[1], "socket") == 0 && !socketpair(AF_UNIX, SOCK_STREAM, 0, sockets))
+		round = socket_round;
 	else
 		round = strcmp(argv[1], "write") == 0 ? write_round : halves_round;
 
-	leader = pair_start(true);
+	leader = pair_start(round != socket_round);
 	if (!ours && !(ours = malloc(size)))
 		err(1, "malloc");
 	memset(ours, 0, size);

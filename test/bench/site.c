@@ -102,7 +102,7 @@ DAT_EVENT site_await(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER expected)
 	return event;
 }
 
-void site_connect(const struct site *site, DAT_EP_HANDLE ep)
+void site_begin_connect(const struct site *site, DAT_EP_HANDLE ep)
 {
 	if (site->leader) {
 		CHECK(dat_ep_connect(ep, (DAT_IA_ADDRESS_PTR)&site->peer_address,
@@ -113,5 +113,10 @@ void site_connect(const struct site *site, DAT_EP_HANDLE ep)
 
 		CHECK(dat_cr_accept(event.event_data.cr_arrival_event_data.cr_handle, ep, 0, NULL));
 	}
+}
+
+void site_connect(const struct site *site, DAT_EP_HANDLE ep)
+{
+	site_begin_connect(site, ep);
 	site_await(site->connections, DAT_CONNECTION_EVENT_ESTABLISHED);
 }

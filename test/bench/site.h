@@ -54,6 +54,8 @@ void site_introduce(struct site *site, size_t size);
 DAT_LMR_HANDLE site_register(const struct site *site, void *base, size_t size,
 			     DAT_LMR_TRIPLET *local, DAT_RMR_TRIPLET *remote);
 DAT_EP_HANDLE site_endpoint(const struct site *site, bool deep);
+/* The leader dials, and the other process accepts. */
+void site_begin_connect(const struct site *site, DAT_EP_HANDLE ep);
 void site_connect(const struct site *site, DAT_EP_HANDLE ep);
 DAT_EVENT site_await(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER expected);
 
