@@ -14,9 +14,19 @@ void *__libc_calloc(size_t count, size_t size);
 /* Only this thread's allocations are counted, and only one of them fails. */
 static _Thread_local unsigned long allocations, doomed;
 
-#define BEFORE_SANITIZERS __attribute__((no_sanitize("address", "undefined", "thread")))
+/* These run before any sanitizer is ready. */
+#define UNCHECKED __attribute__((no_sanitize("address", "undefined", "thread")))
 
-BEFORE_SANITIZERS static bool is_doomed(void)
+/* The leak checker must see the real caller, since it excuses the dynamic linker. */
+#if __has_attribute(musttail)
+#define TAIL_CALL __attribute__((musttail))
+#define WITH_TAIL_CALLS
+#else
+#define TAIL_CALL
+#define WITH_TAIL_CALLS __attribute__((optimize("O2", "optimize-sibling-calls")))
+#endif
+
+UNCHECKED static bool is_doomed(void)
 {
 	if (++allocations != doomed)
 		return false;
@@ -24,19 +34,18 @@ BEFORE_SANITIZERS static bool is_doomed(void)
 	return true;
 }
 
-BEFORE_SANITIZERS void *malloc(size_t size)
+UNCHECKED WITH_TAIL_CALLS void *malloc(size_t size)
 {
 	if (is_doomed())
 		return NULL;
-	return __interceptor_malloc ? __interceptor_malloc(size) : __libc_malloc(size);
+	TAIL_CALL return (__interceptor_malloc ? __interceptor_malloc : __libc_malloc)(size);
 }
 
-BEFORE_SANITIZERS void *calloc(size_t count, size_t size)
+UNCHECKED WITH_TAIL_CALLS void *calloc(size_t count, size_t size)
 {
 	if (is_doomed())
 		return NULL;
-	return __interceptor_calloc ? __interceptor_calloc(count, size) :
-				      __libc_calloc(count, size);
+	TAIL_CALL return (__interceptor_calloc ? __interceptor_calloc : __libc_calloc)(count, size);
 }
 
 static void exchange_small_things(const struct end *a)
