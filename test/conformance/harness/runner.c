@@ -19,7 +19,9 @@
 #include <unistd.h>
 
 #define TESTS_MAX 512
+#ifndef TEST_TIME_LIMIT_MS
 #define TEST_TIME_LIMIT_MS (120 * 1000)
+#endif
 
 /* Workers outlive a test because loading a provider is slow. Being forks, they share addresses. */
 struct worker {
