@@ -94,6 +94,15 @@ void dapl_attention_doubted(struct dapl_adapter *adapter)
 		adapter->attention.rescued_at = dapl_now();
 }
 
+void dapl_attention_busy(struct dapl_adapter *adapter)
+{
+	struct dapl_attention *attention = &adapter->attention;
+
+	dapl_attention_add(&attention->polls,
+			   (int)atomic_load_explicit(&attention->channels, memory_order_relaxed) +
+				   1);
+}
+
 static void schedule_check(struct dapl_attention *attention, unsigned int polls, uint64_t interval)
 {
 	attention->polls_seen = polls;

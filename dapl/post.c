@@ -156,6 +156,12 @@ NOINLINE DAT_RETURN dapl_post_locked(struct dapl_ep *ep, const struct dapl_post 
 					   &work);
 	if (status)
 		return status;
+	/* A device would fail the whole endpoint for it, and so every peer. */
+	if (post->op == DAPL_OP_SEND_DATAGRAM &&
+	    work->length > ep->object.adapter->info.datagram_size_max) {
+		dapl_work_release(work);
+		return DAT_FAILURE(DAT_LENGTH_ERROR, DAT_NO_SUBTYPE);
+	}
 	fill_particulars(work, ep, post);
 	if (ep->channel)
 		return submit(ep, work, post);

@@ -258,6 +258,8 @@ void dapl_describe(struct dapl_adapter *adapter, const char *name, const char *f
 void dapl_count(struct dapl_adapter *adapter, DAT_IA_COUNTERS counter);
 /* Tells every IA. If it is @fatal, every connection is broken too. */
 void dapl_device_failed(struct dapl_adapter *adapter, bool fatal);
+/* A step of a long transfer, during which a consumer that is polling cannot show it. */
+void dapl_attention_busy(struct dapl_adapter *adapter);
 /* A peer has waited long for a consumer that is thought to be polling. */
 void dapl_attention_doubted(struct dapl_adapter *adapter);
 

@@ -185,7 +185,7 @@ static DAT_RETURN spin_then_sleep(struct dapl_waiter *waiter, DAT_TIMEOUT timeou
 			if (now >= deadline)
 				return DAT_TIMEOUT_EXPIRED;
 			if (poll_briefly(waiter)) {
-				waiting->spins_failed = 0;
+				waiting->spins_failed -= waiting->spins_failed > 0;
 				return DAT_SUCCESS;
 			}
 		}

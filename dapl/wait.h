@@ -35,7 +35,7 @@ struct dapl_waiter {
 struct dapl_waiting {
 	unsigned int count;
 	bool data_lane_borrowed;
-	unsigned int spins_failed; /* in a row */
+	unsigned int spins_failed; /* lately, less those that succeeded */
 	unsigned int spins_to_skip;
 	struct dapl_bell *spare_bells;
 };

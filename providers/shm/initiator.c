@@ -11,7 +11,7 @@
 #define DIRECT_SIZE_MAX (1024U * 1024)
 #define PAGE_SIZE_MIN 4096U
 #define WORD 8U
-#define LOOK_INTERVAL (500 * DAPL_MICROSECOND / 1000)
+#define LOOK_DELAY (DAPL_MICROSECOND * 3 / 4)
 
 /*
  * A request's transport_data is its ticket: the ring position after it, plus these in the bits that
@@ -443,22 +443,25 @@ static bool is_last_look(const struct dapl_channel *channel)
 	return channel->closing || channel->device->attention & 1;
 }
 
-/* Each look at the target's progress costs it a cache miss, so one that is far behind is spared. */
-static bool is_too_soon(struct dapl_channel *channel)
+/*
+ * Each look at the target's progress costs the target a cache miss. So it is put off for a moment
+ * if the target is far behind, or if its next message will probably bring the news.
+ */
+static bool is_too_soon(struct dapl_channel *channel, const struct dapl_work *oldest)
 {
 	const struct shm_writer *ring = &channel->requests_out;
+	const bool far_behind = ring->position - ring->taken > SHM_RECORDS_PER_POLL * SHM_LINE;
+	const bool dialogue = channel->unanswered == 1;
 	uint64_t now;
 
-	if (ring->position - ring->taken <= SHM_RECORDS_PER_POLL * SHM_LINE ||
-	    ticket_position(dapl_oldest_request(channel->ep)) - channel->retired_position !=
-		    SHM_LINE ||
-	    dapl_oldest_request(channel->ep)->transport_data & BY_REFERENCE ||
-	    is_last_look(channel))
+	if (!(far_behind || dialogue) || oldest->length > SHM_SMALL_MAX || is_last_look(channel))
 		return false;
 	now = dapl_now();
+	if (dialogue && !channel->polls_waited)
+		channel->next_look = now + LOOK_DELAY;
 	if (now < channel->next_look)
 		return true;
-	channel->next_look = now + LOOK_INTERVAL;
+	channel->next_look = now + LOOK_DELAY;
 	return false;
 }
 
@@ -477,7 +480,7 @@ static bool follow_oldest(struct dapl_channel *channel)
 	if (work->transport_data & BY_REFERENCE &&
 	    (help(channel, work) || help(channel, work->next)))
 		return true;
-	if (work->transport_data & ENDS_WITH_RESPONSE || is_too_soon(channel))
+	if (work->transport_data & ENDS_WITH_RESPONSE || is_too_soon(channel, work))
 		return false;
 	shm_writer_refresh(&channel->requests_out);
 	shm_learn_receives(channel, atomic_load_explicit(&channel->their_side->receives_posted,
@@ -546,22 +549,30 @@ static NOINLINE void queue_request(struct dapl_channel *channel, struct dapl_wor
 		stash(channel, work);
 }
 
-int dapl_channel_post_request(struct dapl_channel *channel, struct dapl_work *work)
+/* The usual request, which needs no choice of route. */
+static ALWAYS_INLINE bool send_in_one_line(struct dapl_channel *channel, struct dapl_work *work)
 {
 	const uint32_t size = work->length;
 
+	if (work->op == DAPL_OP_SEND && likely(size <= SHM_SMALL_MAX))
+		return !send_fragment(channel, work, SHM_SEND, 0, size, true, ENDS_WITH_RECEIVE);
+	if (work->op == DAPL_OP_WRITE && size <= SHM_SMALL_MAX - sizeof(DAT_RMR_TRIPLET) &&
+	    !shm_peer_sleeps(channel))
+		return !send_fragment(channel, work, SHM_WRITE, 0, size, true, 0);
+	return false;
+}
+
+int dapl_channel_post_request(struct dapl_channel *channel, struct dapl_work *work)
+{
 	work->transport_data = 0;
 	channel->used = true;
-	/* The usual send: one line, and nothing in its way. */
-	if (likely(work->op == DAPL_OP_SEND && size <= SHM_SMALL_MAX && channel->is_hot &&
-		   !channel->failed && !channel->unsent && !channel->responses_awaited &&
-		   send_fragment(channel, work, SHM_SEND, 0, size, true, ENDS_WITH_RECEIVE) ==
-			   SHM_DONE)) {
-		if (likely(work->transport_data & ENDS_IN_TURN &&
-			   work == dapl_oldest_request(channel->ep)))
-			retire(channel, work);
-		return 0;
-	}
-	queue_request(channel, work);
+	channel->unanswered++;
+	if (unlikely(!channel->is_hot || channel->failed || channel->unsent ||
+		     channel->responses_awaited) ||
+	    !send_in_one_line(channel, work))
+		queue_request(channel, work);
+	else if (work->transport_data & ENDS_IN_TURN &&
+		 likely(work == dapl_oldest_request(channel->ep)))
+		retire(channel, work);
 	return 0;
 }

@@ -70,6 +70,7 @@ static enum shm_outcome copy_chunk(struct dapl_channel *channel, const struct jo
 	if (!shm_resolve(&channel->own, job->ours.segments, job->ours.segment_count,
 			 access[job->as_target], far.offset, far.length, &near))
 		return SHM_OUR_MEMORY_BAD;
+	dapl_attention_busy(channel->device->adapter);
 	return shm_cross_copy(channel, job->as_target == (job->op == SHM_READ), &near, &far);
 }
 

@@ -18,6 +18,7 @@ struct shm_writer {
 	uint32_t position;
 	uint32_t taken; /* as far as the writer knows */
 	uint32_t stale; /* one-line records still to write before every line starts with a stamp */
+	uint32_t span;	/* of the last record */
 	const _Atomic uint32_t *published; /* the reader's own account of what it has taken */
 };
 
@@ -81,6 +82,7 @@ static ALWAYS_INLINE void shm_ring_publish(struct shm_writer *writer, struct shm
 	const uint32_t position = writer->position;
 
 	writer->position = position + span;
+	writer->span = span;
 	if (span > SHM_LINE)
 		writer->stale = SHM_RING_LINES;
 	/* Payload left from an earlier lap could pass for the next stamp. */
@@ -90,7 +92,15 @@ static ALWAYS_INLINE void shm_ring_publish(struct shm_writer *writer, struct shm
 				      memory_order_relaxed);
 	}
 	atomic_store_explicit(&record->stamp, position + 1, memory_order_release);
-	__builtin_prefetch((unsigned char *)record + span + SHM_WRITE_AHEAD, 1);
+	for (uint32_t back = 0; back < MIN(span, SHM_WRITE_AHEAD); back += SHM_LINE)
+		__builtin_prefetch((unsigned char *)record + span + SHM_WRITE_AHEAD - back, 1);
+}
+
+/* A record will follow in a moment. For one of several lines, this measures slower. */
+static ALWAYS_INLINE void shm_writer_prepare(const struct shm_writer *writer)
+{
+	if (writer->span == SHM_LINE)
+		__builtin_prefetch(shm_writer_at(writer, writer->position), 1);
 }
 
 static ALWAYS_INLINE const struct shm_record *shm_ring_peek(const struct shm_reader *reader)

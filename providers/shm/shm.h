@@ -91,6 +91,7 @@ struct dapl_channel {
 	uint32_t receives_used;
 	uint32_t responses_awaited;
 	uint32_t retired_position;
+	uint32_t unanswered; /* requests posted since the peer last sent one */
 	uint32_t polls_waited;
 	uint64_t next_look;
 	bool prodded;

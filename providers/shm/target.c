@@ -257,23 +257,23 @@ static enum shm_outcome serve_atomic(struct dapl_channel *channel, const struct 
 	return SHM_DONE;
 }
 
-static NOINLINE enum shm_outcome serve_one_sided(struct dapl_channel *channel,
-						 struct request request)
+static ALWAYS_INLINE enum shm_outcome serve_one_sided(struct dapl_channel *channel,
+						      struct request *request)
 {
-	if (request.data_size < sizeof(request.remote))
+	if (request->data_size < sizeof(request->remote))
 		return SHM_BAD_REQUEST;
-	memcpy(&request.remote, request.data, sizeof(request.remote));
-	request.data += sizeof(request.remote);
-	request.data_size -= (uint32_t)sizeof(request.remote);
+	memcpy(&request->remote, request->data, sizeof(request->remote));
+	request->data += sizeof(request->remote);
+	request->data_size -= (uint32_t)sizeof(request->remote);
 
-	switch (request.header.op) {
+	switch (request->header.op) {
 	case SHM_WRITE:
-		return serve_write(channel, &request);
+		return serve_write(channel, request);
 	case SHM_READ:
-		return serve_read(channel, &request);
+		return serve_read(channel, request);
 	case SHM_FETCH_ADD:
 	case SHM_COMPARE_SWAP:
-		return serve_atomic(channel, &request);
+		return serve_atomic(channel, request);
 	default:
 		return SHM_BAD_REQUEST;
 	}
@@ -310,7 +310,7 @@ static ALWAYS_INLINE void publish(struct dapl_channel *channel)
 static ALWAYS_INLINE bool serve(struct dapl_channel *channel, const struct shm_record *record,
 				struct shm_header header)
 {
-	const struct request request = {
+	struct request request = {
 		.header = header,
 		.data = record->payload,
 		.data_size = header.size,
@@ -323,7 +323,7 @@ static ALWAYS_INLINE bool serve(struct dapl_channel *channel, const struct shm_r
 	else if (header.op == SHM_SEND)
 		outcome = serve_send(channel, &request);
 	else
-		outcome = serve_one_sided(channel, request);
+		outcome = serve_one_sided(channel, &request);
 	if (unlikely(outcome)) {
 		if (outcome != SHM_BLOCKED)
 			refuse(channel, header.op, request.ticket, outcome);
@@ -348,11 +348,21 @@ static NOINLINE bool serve_any(struct dapl_channel *channel, const struct shm_re
 	return true;
 }
 
-/* A whole message in one line: the same code, with what is known left out by the compiler. */
-static ALWAYS_INLINE bool serve_small_send(struct dapl_channel *channel,
-					   const struct shm_record *record, uint32_t size)
+static ALWAYS_INLINE bool is_small(const struct dapl_channel *channel, struct shm_header header)
 {
-	return serve(channel, record, (struct shm_header){ size, SHM_SEND, SHM_LAST, 0, 0 });
+	return header.op <= SHM_WRITE && (header.flags & ~SHM_ACKNOWLEDGE) == SHM_LAST &&
+	       header.size <= SHM_SMALL_MAX && !channel->served_bytes;
+}
+
+/* A whole message in one line: the same code, with what is known left out by the compiler. */
+static ALWAYS_INLINE bool serve_small(struct dapl_channel *channel, const struct shm_record *record,
+				      struct shm_header header)
+{
+	if (likely(header.op == SHM_SEND))
+		return serve(channel, record,
+			     (struct shm_header){ header.size, SHM_SEND, SHM_LAST, 0, 0 });
+	return serve(channel, record,
+		     (struct shm_header){ header.size, SHM_WRITE, SHM_LAST, 0, 0 });
 }
 
 FLATTEN NOINLINE bool shm_serve_requests(struct dapl_channel *channel, uint32_t budget)
@@ -362,12 +372,15 @@ FLATTEN NOINLINE bool shm_serve_requests(struct dapl_channel *channel, uint32_t 
 
 	if (unlikely(channel->starved || channel->failed))
 		return false;
+	/* In a dialogue an answer will follow, and its line can be on its way meanwhile. */
+	if (channel->unanswered)
+		shm_writer_prepare(&channel->requests_out);
+	channel->unanswered = 0;
 	for (; budget && (record = shm_ring_peek(&channel->requests_in)); budget--) {
 		const struct shm_header header = shm_header_of(record);
 
-		if (likely(header.op == SHM_SEND && (header.flags & ~SHM_ACKNOWLEDGE) == SHM_LAST &&
-			   header.size <= SHM_SMALL_MAX && !channel->served_bytes)) {
-			if (unlikely(!serve_small_send(channel, record, header.size)))
+		if (likely(is_small(channel, header))) {
+			if (unlikely(!serve_small(channel, record, header)))
 				break;
 			last = record;
 		} else {
