@@ -86,12 +86,10 @@ static int create_qp(struct dapl_channel *channel, const struct dapl_channel_spe
 
 static void set_shape(struct dapl_channel *channel, const struct dapl_channel_spec *spec)
 {
-	bool split = channel->device->ordered_writes && !spec->datagram;
-
-	channel->request_slots =
-		spec->request_depth * (split ? 2 : 1) + VERBS_MARKER_SLOTS + VERBS_REBIND_SLOTS;
+	channel->keeps_order = channel->device->ordered_writes && !spec->datagram;
+	channel->request_slots = spec->request_depth * (channel->keeps_order ? 2 : 1) +
+				 VERBS_MARKER_SLOTS + VERBS_REBIND_SLOTS;
 	channel->receive_slots = spec->shared ? 0 : MAX(spec->receive_depth, 1);
-	channel->keeps_order = split || (channel->device->software && !spec->datagram);
 	channel->silent_max = MAX(spec->request_depth / 2, 1);
 	channel->silent_left = channel->silent_max;
 	channel->receive_tag = spec->datagram ? TAG_OTHER_RECEIVE : TAG_RECEIVE;

@@ -63,7 +63,7 @@ static int issue(struct dapl_channel *channel, struct dapl_work *work, unsigned 
 	if (work->op == DAPL_OP_BIND)
 		return verbs_post_nothing(channel, (uintptr_t)work, flags);
 	compose(&wr, channel, work, work->op, flags);
-	if (work->op == DAPL_OP_WRITE && channel->device->ordered_writes && ends_with_word(work))
+	if (work->op == DAPL_OP_WRITE && ends_with_word(work))
 		return post_split_write(channel, &wr, work->length);
 	if (!fetches(work->op))
 		return submit(channel, &wr);
