@@ -160,14 +160,25 @@ static ALWAYS_INLINE void report(const struct dapl_cq *cq, const struct ibv_wc *
 	report_other(cq, wc);
 }
 
-bool verbs_cq_poll(struct dapl_cq *cq)
+static NOINLINE FLATTEN bool report_batch(const struct dapl_cq *cq, const struct ibv_wc *batch,
+					  int count)
+{
+	for (int i = 0; i < count; i++)
+		report(cq, &batch[i]);
+	return count == BATCH;
+}
+
+/* A consumer that waits for an answer finds none or one, so those cases set up no loop. */
+FLATTEN bool verbs_cq_poll(struct dapl_cq *cq)
 {
 	struct ibv_wc batch[BATCH];
 	int count = ibv_poll_cq(cq->cq, BATCH, batch);
 
-	for (int i = 0; i < count; i++)
-		report(cq, &batch[i]);
-	return count == BATCH;
+	if (count > 1)
+		return report_batch(cq, batch, count);
+	if (count == 1)
+		report(cq, batch);
+	return false;
 }
 
 void verbs_cq_empty(struct dapl_cq *cq)
