@@ -4,7 +4,7 @@
 # shellcheck disable=SC2034,SC2154 # scripts/test reads the tables and sets the folders
 
 test_packages=(libcmocka-dev clang clang-format clang-tidy libclang-rt-dev shellcheck gcovr git
-	python3 bsdutils qemu-system-x86 busybox-static cpio kmod iproute2)
+	python3 bsdutils libfabric-dev nftables qemu-system-x86 busybox-static cpio kmod iproute2)
 
 # They start in this order, so the long ones come first.
 stage_table=(
@@ -20,6 +20,7 @@ stage_table=(
 	coverage "make coverage"
 	install "scripts/quickstart, then the installed files"
 	interop "Debian's programs on shm; headers, symbols and dat.conf against Debian's"
+	tools-on-old "our tools on Debian's libraries, in the guest"
 	fuzz "short seeded runs of the fuzzers"
 )
 
@@ -45,7 +46,7 @@ use_build() {
 
 # in_guest NAME COMMAND
 in_guest() {
-	VM_TIMEOUT=600 step "$1" "$top/test/vm/run" "$2"
+	VM_TIMEOUT=600 step "$1" "$top/test/vm/run" --discard "$2"
 }
 
 # make_check FOLDER COMMAND...: counts the cases of the "make check" that the command runs there.
@@ -128,6 +129,11 @@ stage_interop() {
 	step programs "$top/test/interop/run" host
 	step abi "$top/test/unit/abi-check" "$top/build/debian"
 	step stock "$top/test/unit/stock-check" "$top/build/debian"
+}
+
+stage_tools_on_old() {
+	use_build release && prepare debian "$top/test/interop/fetch" &&
+		in_guest suite "'$top/test/tools/run' --old '$top/build/debian' ofa-v2-cma ofa-v2-scm"
 }
 
 stage_interop_guest() {

@@ -3,9 +3,10 @@
 # Runs Debian's programs on a chosen registry and provider, and judges them by their output.
 #
 # A case reads these variables, which a suite sets for one call or for many:
-#   provider        shm, shm-ring (shm without cross-memory attach), cma, scm or ucm
+#   provider        shm, shm-ring (shm without cross-memory attach), cma, scm, ucm or tcp
 #   server, client  REGISTRY/PROVIDER of each side, where each part is "ours" or "old"
 #   link            if set, the sides use rxe1 and rxe2, and packets must cross between them
+#   DAT_TEST_PEER_NETNS  if set, the network namespace of the client
 
 : "${top_srcdir:?}" "${top_builddir:?}" "${debian:?}" "${logs:?}" "${scratch:?}" "${only?}"
 
@@ -18,7 +19,7 @@ link=''
 old_libraries=("$debian"/usr/lib/*/libdat2.so.2)
 declare -A library_folder=([ours]=$top_builddir/.libs [old]=${old_libraries[0]%/*})
 declare -A provider_library=([shm]=libdaploshm.so.2 [shm-ring]=libdaploshm.so.2
-	[cma]=libdaplofa.so.2 [scm]=libdaploscm.so.2 [ucm]=libdaploucm.so.2)
+	[cma]=libdaplofa.so.2 [scm]=libdaploscm.so.2 [ucm]=libdaploucm.so.2 [tcp]=libdaploofi.so.2)
 declare -A pid
 addresses=(192.0.2.1 198.51.100.1 198.51.100.2)
 complaints='error|fail|unexpected|invalid|mismatch|wrong|\<err\>'
@@ -43,7 +44,7 @@ device_of() {
 
 # start SIDE PROGRAM ARGUMENT...
 start() {
-	local side=$1 stack=${!1} program=$2 device parameters='' settings=()
+	local side=$1 stack=${!1} program=$2 device parameters='' settings=() enter=()
 	shift 2
 
 	device_of "$side"
@@ -53,13 +54,16 @@ start() {
 	scm | ucm) parameters="rxe$device 1" ;;
 	esac
 	[[ $provider-$stack != scm-*/old ]] || settings=("DAPL_SCM_NETDEV=rdma$device")
+	[[ $side != client || -z ${DAT_TEST_PEER_NETNS:-} ]] ||
+		enter=(nsenter "--net=$DAT_TEST_PEER_NETNS")
 	[[ $program == /* ]] || program=$debian/usr/bin/$program
 
 	printf '%s u2.0 nonthreadsafe default "%s" dapl.2.0 "%s" ""\n' "$adapter" \
 		"${library_folder[${stack#*/}]}/${provider_library[$provider]}" "$parameters" \
 		>"$log.$side.conf"
 	: >"$log.$side"
-	timeout --foreground --kill-after=5 "${INTEROP_TIMEOUT:-90}" stdbuf -oL env "${settings[@]}" \
+	"${enter[@]}" timeout --foreground --kill-after=5 "${INTEROP_TIMEOUT:-120}" \
+		stdbuf -oL env "${settings[@]}" \
 		DAT_OVERRIDE="$log.$side.conf" LD_LIBRARY_PATH="${library_folder[${stack%/*}]}" \
 		LD_DEBUG=files LD_DEBUG_OUTPUT="$log.$side.loader" \
 		"$program" "$@" </dev/null >>"$log.$side" 2>&1 {exchange_lock}>&- &
@@ -161,7 +165,7 @@ run_case() {
 
 # check PROGRAM ARGUMENT...: runs the function case_PROGRAM and prints one line of result.
 check() {
-	local name=$provider log pattern reason began=$SECONDS
+	local name=$provider log part pattern reason began=$SECONDS
 
 	[[ $server == "$usual_stack" && $client == "$usual_stack" ]] ||
 		name+=" server=$server client=$client"
@@ -181,6 +185,9 @@ check() {
 		echo "PASS: $name ($((SECONDS - began)) s)"
 	else
 		echo "FAIL: $name"
-		{ echo "---- $name" && tail -n 25 "$log".@(verdict|server|client); } >"$log.failure"
+		for part in "$log".@(verdict|server|client); do
+			echo "---- $name: ${part##*.}"
+			tail -n 30 "$part"
+		done >"$log.failure"
 	fi
 }
