@@ -205,14 +205,19 @@ TEST_ON_RANKS(2, death_of_an_idle_peer)
 	assert_usable(end);
 }
 
-/* Where only unanswered packets tell of a death, the default retries take over half a minute. */
+/*
+ * Where only unanswered packets tell of a death, the default retries take over half a minute, and on
+ * Soft-RoCE they never end.
+ */
 static void reopen_with_quick_retries(void)
 {
 	close_ia(DAT_CLOSE_ABRUPT_FLAG);
 	release_provider();
 	setenv("DAPL_ACK_TIMER", "16", 1);
+	setenv("DAPL_ACK_RETRY", "3", 1);
 	fixture_open();
 	unsetenv("DAPL_ACK_TIMER");
+	unsetenv("DAPL_ACK_RETRY");
 	release_provider();
 }
 

@@ -29,7 +29,9 @@
 /* How long to watch for something that must not happen. */
 #define MOMENT (10 * MILLISECOND)
 
+#ifndef RANKS_MAX
 #define RANKS_MAX 4
+#endif
 
 struct test {
 	const char *file;
