@@ -35,7 +35,7 @@ wait "$background" 2>/dev/null
 
 start stdbuf -oL "$old/dapltest" -T S -D "$adapter"
 await has_printed 'Service Point Ready'
-try 1 dapltest -T Q -s "$host" -D "$adapter" --timeout 2
+try 1 dapltest -T Q -s "$host" -D "$adapter"
 shows 'the old server of dapl 2\.1 does not listen there'
 kill -KILL "$background"
 wait "$background" 2>/dev/null

@@ -5,7 +5,7 @@
 
 #include "dapltest.h"
 #include "tools/lib/adapter.h"
-#include "tools/lib/queue.h"
+#include "tools/lib/link.h"
 #include "tools/lib/watch.h"
 
 #define QUEUE_LENGTH 8
@@ -235,14 +235,12 @@ static void query_psp(void)
 static void query_rsp(void)
 {
 	DAT_EP_HANDLE ep = new_ep();
-	DAT_CONN_QUAL qualifier = 0;
+	DAT_RSP_HANDLE rsp = DAT_HANDLE_NULL;
 	DAT_RSP_PARAM param;
-	DAT_RSP_HANDLE rsp;
 
-	if (WORKS(dat_psp_free(new_psp(&qualifier))) &&
-	    WORKS(dat_rsp_create(ia, qualifier, ep, requests, &rsp)) &&
+	if (WORKS(listen_on_free_qualifier(ia, ep, requests, &rsp)) &&
 	    WORKS(dat_rsp_query(rsp, DAT_RSP_FIELD_ALL, &param)))
-		HOLDS(param.conn_qual == qualifier && param.ep_handle == ep);
+		HOLDS(param.conn_qual == settings.qualifier && param.ep_handle == ep);
 }
 
 static void query_cr(void)

@@ -5,16 +5,13 @@
 
 #include "dapltest.h"
 #include "tools/lib/adapter.h"
-#include "tools/lib/queue.h"
+#include "tools/lib/link.h"
 #include "tools/lib/watch.h"
 
 #define QUEUE_LENGTH 8
 #define PAGE 4096U
 #define MAX_WIDTH 1000U
 #define MAX_OBJECTS 10000000U
-/* Some providers turn qualifiers outside this range into privileged ports. */
-#define FIRST_QUALIFIER 1024
-#define LAST_QUALIFIER 64000
 
 /* What it takes to make any other object. Objects are spread over `width` of these. */
 struct set {
@@ -74,21 +71,13 @@ static DAT_RETURN create_ep(const struct set *set, struct object *object)
 			     NULL, &object->handle);
 }
 
-/* An RSP if the object has an endpoint. Qualifiers that others hold are no limit of the adapter. */
+/* An RSP if the object has an endpoint. */
 static DAT_RETURN create_service_point(const struct set *set, struct object *object)
 {
-	DAT_RETURN status = DAT_CONN_QUAL_IN_USE;
+	DAT_RETURN status =
+		listen_on_free_qualifier(set->ia, object->ep, set->requests, &object->handle);
 
-	for (int tries = 0; tries < 1000 && DAT_GET_TYPE(status) == DAT_CONN_QUAL_IN_USE; tries++) {
-		DAT_CONN_QUAL qualifier = settings.qualifier++;
-
-		if (settings.qualifier == LAST_QUALIFIER)
-			settings.qualifier = FIRST_QUALIFIER;
-		status = object->ep ? dat_rsp_create(set->ia, qualifier, object->ep, set->requests,
-						     &object->handle) :
-				      dat_psp_create(set->ia, qualifier, set->requests,
-						     DAT_PSP_CONSUMER_FLAG, &object->handle);
-	}
+	next_qualifier();
 	return status;
 }
 

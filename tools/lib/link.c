@@ -15,7 +15,10 @@
 
 #define PRIVATE_DATA_SIZE 48
 #define MAX_READS 16
-#define MAX_QUALIFIERS_TRIED 1000
+#define MAX_QUALIFIERS_TRIED 10000
+/* Some providers turn qualifiers outside this range into privileged ports. */
+#define FIRST_QUALIFIER 1024
+#define LAST_QUALIFIER 64000
 
 void links_create(struct links *links)
 {
@@ -64,41 +67,48 @@ void link_create_endpoint(struct links *links, uint32_t index, const struct endp
 					 shape->requests->evd, links->connections.evd, &attr, ep));
 }
 
-/* The client is told the qualifier, so one that is in use can simply be passed over. */
-static uint32_t listen_from(struct links *links, uint32_t index, uint32_t qualifier)
+void next_qualifier(void)
 {
-	DAT_HANDLE *point = &links->service_points[index];
-	DAT_EVD_HANDLE evd = links->requests.evd;
+	if (++settings.qualifier == LAST_QUALIFIER)
+		settings.qualifier = FIRST_QUALIFIER;
+}
 
-	for (unsigned int tried = 1;; tried++, qualifier++) {
-		DAT_RETURN status = links->reserved ?
-					    dat_rsp_create(adapter.ia, qualifier,
-							   links->link[index].ep, evd, point) :
-					    dat_psp_create(adapter.ia, qualifier, evd,
-							   DAT_PSP_CONSUMER_FLAG, point);
+DAT_RETURN listen_on_free_qualifier(DAT_IA_HANDLE ia, DAT_EP_HANDLE ep, DAT_EVD_HANDLE evd,
+				    DAT_HANDLE *point)
+{
+	for (unsigned int tried = 1;; tried++, next_qualifier()) {
+		DAT_RETURN status = ep ? dat_rsp_create(ia, settings.qualifier, ep, evd, point) :
+					 dat_psp_create(ia, settings.qualifier, evd,
+							DAT_PSP_CONSUMER_FLAG, point);
 
-		if (status == DAT_SUCCESS)
-			return qualifier;
+		watch_pet();
 		if (DAT_GET_TYPE(status) != DAT_CONN_QUAL_IN_USE || tried == MAX_QUALIFIERS_TRIED)
-			fail("cannot listen on qualifier %u: %s", qualifier, status_text(status));
+			return status;
 	}
+}
+
+static void listen_for(struct links *links, uint32_t index)
+{
+	DAT_RETURN status = listen_on_free_qualifier(
+		adapter.ia, links->reserved ? links->link[index].ep : DAT_HANDLE_NULL,
+		links->requests.evd, &links->service_points[index]);
+
+	if (status != DAT_SUCCESS)
+		fail("cannot listen on qualifier %u: %s", settings.qualifier, status_text(status));
+	links->qualifiers[index] = settings.qualifier;
+	peer_send_number(settings.qualifier);
+	next_qualifier();
 }
 
 void links_listen(struct links *links)
 {
-	uint32_t next = settings.qualifier;
-
 	if (settings.server)
 		queue_create(&links->requests, links->burst, DAT_EVD_CR_FLAG);
 	for (uint32_t i = 0; i < links->listeners; i++) {
-		if (settings.server) {
-			links->qualifiers[i] = listen_from(links, i, next);
-			next = links->qualifiers[i] + 1;
-			peer_send_number(links->qualifiers[i]);
-			watch_pet();
-		} else {
+		if (settings.server)
+			listen_for(links, i);
+		else
 			links->qualifiers[i] = peer_receive_number("qualifier", 0, UINT32_MAX);
-		}
 		trace("Service point %u has qualifier %u", i, links->qualifiers[i]);
 	}
 	peer_barrier();

@@ -36,6 +36,11 @@ struct endpoint_shape {
 	DAT_SRQ_HANDLE srq;
 };
 
+/* A PSP, or an RSP if there is an endpoint. Moves settings.qualifier on past those in use. */
+DAT_RETURN listen_on_free_qualifier(DAT_IA_HANDLE ia, DAT_EP_HANDLE ep, DAT_EVD_HANDLE evd,
+				    DAT_HANDLE *point);
+void next_qualifier(void);
+
 void links_create(struct links *links);
 
 /* Datagram links that follow one another may share an endpoint, by copying the handle. */
