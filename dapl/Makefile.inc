@@ -65,3 +65,5 @@ libdapl_core_la_SOURCES = \
 	dapl/wait.c \
 	dapl/wait.h \
 	dapl/work.h
+
+dist_doc_DATA += docs/architecture.md docs/behaviour.md

@@ -164,7 +164,6 @@ static void stream_read(struct dapl_stream *stream)
 	if (stream->length < stream->expected)
 		return;
 	dapl_timer_stop(&stream->deadline);
-	stream_watch(stream, 0);
 	stream->ops->received(stream);
 }
 
@@ -185,7 +184,7 @@ static void stream_finish_dial(struct dapl_stream *stream)
 		return;
 	stream->dialling = false;
 	dapl_timer_stop(&stream->deadline);
-	stream_watch(stream, 0);
+	stream_watch(stream, EPOLLIN);
 	stream->ops->connected(stream);
 }
 
@@ -207,6 +206,8 @@ static void stream_ready(struct dapl_watch *watch, uint32_t epoll_events)
 		stream_read(stream);
 	else if (dapl_stream_hung_up(stream)) /* the event may be for an earlier socket */
 		stream_end(stream, ECONNRESET);
+	else
+		stream_watch(stream, 0); /* these bytes are early, or not the stream's to read */
 }
 
 static void stream_init(struct dapl_adapter *adapter, struct dapl_stream *stream,
@@ -227,7 +228,7 @@ int dapl_stream_adopt(struct dapl_adapter *adapter, struct dapl_stream *stream,
 		      const struct dapl_stream_ops *ops, int fd)
 {
 	stream_init(adapter, stream, ops, fd);
-	return stream_watch(stream, 0);
+	return stream_watch(stream, EPOLLIN);
 }
 
 int dapl_stream_dial(struct dapl_adapter *adapter, struct dapl_stream *stream,

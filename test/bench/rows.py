@@ -121,6 +121,7 @@ def verbs_rows() -> list[Row]:
     cma, scm = "ofa-v2-cma", "ofa-v2-scm"
     old = {"LD_LIBRARY_PATH": os.environ["DAPL_OLD_LIBRARIES"],
            "DAT_OVERRIDE": os.environ["DAPL_OLD_CONFIGURATION"]}
+    as_on_hardware = {"DAPL_ORDERED_WRITES": "off"}
 
     def against_old(work: str, target: float, index: int, *command: Argument,
                     rate: bool = False, rounds: int = 0) -> Row:
@@ -129,7 +130,7 @@ def verbs_rows() -> list[Row]:
                    figure(index, str(name), *arguments, env=old), target, rate, rounds=rounds)
 
     def counted(work: str, loop: str, target: float) -> Row:
-        return Row(work, "the old dapl", partial(instructions, cma, loop, None),
+        return Row(work, "the old dapl", partial(instructions, cma, loop, as_on_hardware),
                    partial(instructions, cma, loop, old), target, unit="instructions", rounds=1)
 
     return [
