@@ -7,7 +7,13 @@ import re
 from pathlib import Path
 
 import chart
-from rows import Row, shm_rows, sweep_rows, verbs_rows
+from rows import Row, ofi_rows, shm_rows, sweep_rows, verbs_rows
+
+PARTS = {
+    "shm": ("Shared memory", shm_rows),
+    "ofi": ("libfabric's tcp, between two network namespaces", ofi_rows),
+    "verbs": ("Verbs, on emulated Soft-RoCE", verbs_rows),
+}
 
 
 def amount(value: float, unit: str) -> str:
@@ -54,15 +60,14 @@ def sweep(rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["shm", "sweep", "verbs"])
+    parser.add_argument("part", choices=[*PARTS, "sweep"])
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--only", default="", help="a pattern for the work to measure")
     options = parser.parse_args()
     if options.part == "sweep":
         sweep(options.rounds)
         return
-    title, rows = (("Shared memory", shm_rows) if options.part == "shm" else
-                   ("Verbs, on emulated Soft-RoCE", verbs_rows))
+    title, rows = PARTS[options.part]
     chosen = [row for row in rows() if re.search(options.only, row.work)]
     if chosen:
         show(title, play(chosen, options.rounds))

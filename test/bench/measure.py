@@ -95,6 +95,13 @@ def libfabric_shm(size: int) -> float:
     return float(output.splitlines()[-1].split()[-2]) * 1000
 
 
+def over_tcp() -> dict[str, tuple[float, float]]:
+    """Ours and fi_pingpong's figure for each measure, in microseconds or MB/s."""
+    output = finish(start([f"{os.environ['top_srcdir']}/test/ofi/bench"]))
+    return {name: (float(ours), float(theirs))
+            for name, _, ours, theirs in map(str.split, output.splitlines())}
+
+
 def bare_verbs(size: int, count: int) -> float:
     port = next(ports)
     common: list[Argument] = ["ibv_rc_pingpong", "-d", "rxe0", "-g", 1, "-p", port,

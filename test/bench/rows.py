@@ -8,7 +8,7 @@ from functools import partial
 from typing import Callable, Iterator, Optional
 
 from measure import (SHM, Argument, Environment, bare_verbs, crowd, floor, instructions,
-                     libfabric_shm, probe, shm, ucx)
+                     libfabric_shm, over_tcp, probe, shm, ucx)
 
 Contestant = Callable[[], float]
 
@@ -115,6 +115,24 @@ def sweep_rows(rate: bool) -> list[Row]:
     return [Row(f"{size_name(size)} {'bandwidth' if rate else 'latency'}", f"UCX {test}",
                 partial(shm, pattern, size), partial(ucx, test, size), 1.0, rate, rounds=3)
             for size in SWEEP]
+
+
+class TcpRow(Row):
+    """One script runs both contestants, between two network namespaces."""
+
+    def __init__(self, work: str, measure: str, target: float, rate: bool) -> None:
+        super().__init__(work, "fi_pingpong", float, float, target, rate)
+        self.measure = measure
+
+    def play(self) -> None:
+        ours, rival = over_tcp()[self.measure]
+        self.samples.append((MIB * 1e3 / ours, MIB * 1e3 / rival) if self.rate else
+                            (ours * 1e3, rival * 1e3))
+
+
+def ofi_rows() -> list[Row]:
+    return [TcpRow("8 B latency", "latency", 1.15, False),
+            TcpRow("1 MiB bandwidth, ping-pong", "pingpong-bandwidth", 0.9, True)]
 
 
 def verbs_rows() -> list[Row]:
