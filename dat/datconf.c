@@ -44,7 +44,7 @@ static void *allocate(struct datconf *config, size_t size)
 	void *record = calloc(1, size);
 
 	if (!record)
-		config->out_of_memory = true;
+		config->is_incomplete = true;
 	return record;
 }
 
@@ -89,7 +89,7 @@ static void assign_position(struct datconf *config, DAT_CONFIG_ENTRY *entry)
 	const DAT_CONFIG_ENTRY **first = tsearch(entry, &config->listed, compare_keys);
 
 	if (!first)
-		config->out_of_memory = true;
+		config->is_incomplete = true;
 	else if (*first == entry)
 		entry->position = ++config->listed_count;
 	else

@@ -21,7 +21,7 @@ struct datconf {
 	const DAT_CONFIG_FINDING **findings_end;
 	void *listed; /* a tsearch() tree of the entries that have a position */
 	DAT_UINT32 listed_count;
-	bool out_of_memory; /* something is missing from the lists */
+	bool is_incomplete; /* for want of memory or descriptors */
 };
 
 /* Where a finding belongs. */

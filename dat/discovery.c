@@ -45,7 +45,7 @@ static void take_offer(DAT_DISCOVERY *discovery, const DAT_ADAPTER_OFFER *adapte
 	}
 	offer = malloc(sizeof(*offer) + params_size);
 	if (!offer) {
-		discovery->config->out_of_memory = true;
+		discovery->config->is_incomplete = true;
 		return;
 	}
 	offer->wildcard = discovery->wildcard;

@@ -81,7 +81,7 @@ void datconf_parse(struct datconf *config, const char *file, const char *text, s
 	/* Too large for the stacks that some consumers give their threads. */
 	parser = calloc(1, sizeof(*parser));
 	if (!parser) {
-		config->out_of_memory = true;
+		config->is_incomplete = true;
 		return;
 	}
 	parser->config = config;

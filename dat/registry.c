@@ -69,24 +69,29 @@ static void read_files(void)
 
 	sysconfdir_path(file, "dat.conf");
 	sysconfdir_path(dropins, "dat.conf.d");
+	datconf_free(&config);
 	datconf_init(&config);
+	unlogged_findings = &config.lists.findings;
 	datconf_read(&config, &search);
 }
 
+/* A step that ran short of memory or descriptors is taken again by the next call. */
 static void load(enum registry_extent extent)
 {
+	config.is_incomplete = false;
 	if (!is_read) {
-		is_read = true;
 		read_files();
+		is_read = !config.is_incomplete;
 		for (const DAT_CONFIG_FILE *file = config.lists.files; file; file = file->next)
 			registry_log(TOPIC_CONFIG, "reading %s", file->path);
 		log_entries(config.lists.entries);
 	}
-	if (extent == REGISTRY_DISCOVERED && !is_discovered) {
+	if (extent == REGISTRY_DISCOVERED && is_read && !is_discovered) {
 		const DAT_CONFIG_ENTRY *const *first_new = config.entries_end;
 
 		is_discovered = true;
 		datconf_discover(&config);
+		is_discovered = !config.is_incomplete;
 		log_entries(*first_new);
 	}
 }
@@ -96,7 +101,7 @@ const DAT_CONFIG *registry_config(enum registry_extent extent)
 	load(extent);
 	for (; *unlogged_findings; unlogged_findings = &(*unlogged_findings)->next)
 		log_finding(*unlogged_findings);
-	return config.out_of_memory ? NULL : &config.lists;
+	return config.is_incomplete ? NULL : &config.lists;
 }
 
 const DAT_CONFIG *dat_registry_config(void)
@@ -106,7 +111,7 @@ const DAT_CONFIG *dat_registry_config(void)
 	registry_lock();
 	load(REGISTRY_DISCOVERED);
 	unlogged_findings = config.findings_end;
-	lists = registry_config(REGISTRY_DISCOVERED);
+	lists = config.is_incomplete ? NULL : &config.lists;
 	registry_unlock();
 	return lists;
 }

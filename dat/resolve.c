@@ -246,7 +246,8 @@ static void search(struct open_request *request, struct outcome *outcome)
 		if (!config) {
 			outcome->status =
 				DAT_FAILURE(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY);
-			reason_add(&outcome->reason, "no memory for the configuration");
+			reason_add(&outcome->reason,
+				   "no memory or descriptor for reading the configuration");
 			return;
 		}
 		if (try_entries(request, config, extent, outcome))

@@ -10,6 +10,8 @@
 
 static void cannot_read(struct datconf *config, const char *file)
 {
+	if (errno == ENOMEM || errno == EMFILE || errno == ENFILE)
+		config->is_incomplete = true;
 	datconf_add_finding(config, DAT_SEVERITY_ERROR, (struct datconf_place){ .file = file },
 			    "cannot read: %s", strerror(errno));
 }
@@ -20,7 +22,7 @@ static void parse_stream(struct datconf *config, const char *file, FILE *stream)
 	size_t size;
 
 	if (!text) {
-		config->out_of_memory = true;
+		config->is_incomplete = true;
 		return;
 	}
 	size = fread(text, 1, DATCONF_FILE_MAX + 1, stream);
@@ -76,7 +78,7 @@ static void read_dropins(struct datconf *config, const char *directory)
 		char *path;
 
 		if (asprintf(&path, "%s/%s", directory, files[i]->d_name) < 0) {
-			config->out_of_memory = true;
+			config->is_incomplete = true;
 		} else {
 			read_file(config, path);
 			free(path);
