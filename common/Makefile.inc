@@ -10,5 +10,7 @@ libcommon_la_SOURCES = \
 	common/table.h \
 	common/text.c \
 	common/text.h \
+	common/thread_text.c \
+	common/thread_text.h \
 	common/util.h
 libcommon_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* What the registry sees: the exports, the table of calls, and the names it has asked for. */
+#include "common/thread_text.h"
 #include "dapl/adapter.h"
 #include "dapl/calls.h"
 
@@ -58,16 +59,17 @@ static const DAT_SETTING *const core_settings[] = { &log_type, &log_level, &log_
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct list entries = { &entries, &entries };
-static _Thread_local char open_failure[256];
 
 DAT_RETURN dapl_open_failed(DAT_RETURN status, const char *format, ...)
 {
+	char text[256];
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(open_failure, sizeof(open_failure), format, arguments);
+	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	log_topic(DAPL_LOG_DEVICE, "open failed: %s", open_failure);
+	log_topic(DAPL_LOG_DEVICE, "open failed: %s", text);
+	thread_text_set(text);
 	return status;
 }
 
@@ -128,7 +130,7 @@ DAT_RETURN dapl_adapter_get(const char *name, struct dapl_adapter **adapter)
 	DAT_RETURN status = DAT_SUCCESS;
 	struct dapl_entry *entry;
 
-	open_failure[0] = '\0';
+	thread_text_set("");
 	pthread_mutex_lock(&mutex);
 	entry = entry_named(name);
 	if (!entry)
@@ -212,11 +214,6 @@ static void discover(DAT_DISCOVERY *discovery, DAT_OFFER_FUNC offer)
 		dapl_cm_ops.discover(discovery, offer);
 }
 
-static const char *last_open_failure(void)
-{
-	return open_failure;
-}
-
 static const DAT_SETTING *setting_at(DAT_COUNT index)
 {
 	size_t skip = (size_t)index;
@@ -239,7 +236,7 @@ const DAT_PROVIDER_DESCRIPTOR *dat_provider_describe(void)
 	static const DAT_PROVIDER_DESCRIPTOR descriptor = {
 		.version = DAT_PROVIDER_DESCRIPTOR_VERSION,
 		.discover = discover,
-		.open_failure = last_open_failure,
+		.open_failure = thread_text,
 		.setting = setting_at,
 	};
 
