@@ -3,12 +3,14 @@
 #include "dat/registry.h"
 
 #include "dat/datconf.h"
+#include "dat/registration.h"
 #include "dat/relocate.h"
 #include "dat/settings.h"
 
 #include <pthread.h>
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static pthread_once_t forks_watched = PTHREAD_ONCE_INIT;
 static unsigned int lock_depth;
 static int holder_cancel_state;
 
@@ -17,11 +19,35 @@ static bool is_read;
 static bool is_discovered;
 static const DAT_CONFIG_FINDING *const *unlogged_findings = &config.lists.findings;
 
+/*
+ * Holding the lock across fork() would deadlock with the providers' handlers, which run first. So a
+ * child that finds it held abandons whatever the other thread may have left half done.
+ */
+static void after_fork_in_child(void)
+{
+	if (pthread_mutex_trylock(&lock) == 0) {
+		pthread_mutex_unlock(&lock);
+		return;
+	}
+	lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+	lock_depth = 0;
+	list_init(&registry_registrations);
+	datconf_init(&config);
+	is_read = false;
+	is_discovered = false;
+}
+
+static void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
 void registry_lock(void)
 {
 	int cancel_state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_once(&forks_watched, watch_forks);
 	pthread_mutex_lock(&lock);
 	if (lock_depth++ == 0)
 		holder_cancel_state = cancel_state;
