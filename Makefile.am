@@ -48,6 +48,7 @@ include test/verbs/Makefile.inc
 include test/ofi/Makefile.inc
 include test/interop/Makefile.inc
 include test/bench/Makefile.inc
+include test/stress/Makefile.inc
 include test/arches/Makefile.inc
 
 .PHONY: $(PHONY_TARGETS)
