@@ -54,6 +54,7 @@ static void post_event(struct dapl_connection *connection, struct dapl_notice **
 	struct dapl_notice *notice = *spare;
 
 	log_topic(DAPL_LOG_CM, "EP %p: connection event %#x", (void *)connection->ep, number);
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a connection is reaped once */
 	notice->event.event_number = number;
 	notice->event.event_data.connect_event_data = (DAT_CONNECTION_EVENT_DATA){
 		.ep_handle = connection->ep,

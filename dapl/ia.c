@@ -31,24 +31,24 @@ DAT_IA_HANDLE dapl_ia_handle(const struct dapl_object *object)
 	return dats_get_ia_handle(object->ia, &handle) == DAT_SUCCESS ? handle : object->ia;
 }
 
-COLD DAT_RETURN dapl_transport_error(int error, DAT_RETURN_SUBTYPE resource)
+COLD DAT_RETURN dapl_error_type(int error, DAT_RETURN_SUBTYPE resource)
 {
 	log_topic(DAPL_LOG_DEVICE, "the device refused a request: %s", strerror(error));
 	switch (error) {
 	case EOPNOTSUPP:
-		return DAPL_UNSUPPORTED;
+		return DAT_MODEL_NOT_SUPPORTED;
 	case EINVAL:
-		return DAT_FAILURE(DAT_INVALID_PARAMETER, DAT_NO_SUBTYPE);
+		return DAT_INVALID_PARAMETER;
 	case EAFNOSUPPORT:
-		return DAT_FAILURE(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
+		return DAT_INVALID_ADDRESS | DAT_INVALID_ADDRESS_UNSUPPORTED;
 	case EADDRNOTAVAIL:
-		return DAT_FAILURE(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE);
+		return DAT_INVALID_ADDRESS | DAT_INVALID_ADDRESS_UNREACHABLE;
 	case EADDRINUSE:
-		return DAT_FAILURE(DAT_CONN_QUAL_IN_USE, DAT_NO_SUBTYPE);
+		return DAT_CONN_QUAL_IN_USE;
 	case EACCES:
-		return DAT_FAILURE(DAT_CONN_QUAL_UNAVAILABLE, DAT_NO_SUBTYPE);
+		return DAT_CONN_QUAL_UNAVAILABLE;
 	default:
-		return DAT_FAILURE(DAT_INSUFFICIENT_RESOURCES, resource);
+		return DAT_INSUFFICIENT_RESOURCES | resource;
 	}
 }
 

@@ -33,7 +33,8 @@ static inline const DAT_IA_ATTR *dapl_limits(const struct dapl_object *object)
 DAT_IA_HANDLE dapl_ia_handle(const struct dapl_object *object);
 
 /* The DAT error for an errno from a transport that could not make a @resource. */
-DAT_RETURN dapl_transport_error(int error, DAT_RETURN_SUBTYPE resource);
+#define dapl_transport_error(error, resource) (DAT_CLASS_ERROR | dapl_error_type(error, resource))
+DAT_RETURN dapl_error_type(int error, DAT_RETURN_SUBTYPE resource);
 
 DAT_RETURN dapl_ia_open_query(const char *name, DAT_IA_HANDLE *handle);
 DAT_RETURN dapl_ia_close_query(DAT_IA_HANDLE handle);

@@ -95,7 +95,8 @@ static ALWAYS_INLINE struct dapl_work *dapl_queue_pop(struct dapl_queue *queue)
 	return dapl_queue_unlink(queue, &queue->head);
 }
 
-void dapl_queue_remove(struct dapl_queue *queue, const struct dapl_work *work);
+void dapl_queue_remove(struct dapl_queue *queue, const struct dapl_work *work)
+	__attribute__((nonnull));
 /* Releases everything on it, with no event. */
 void dapl_queue_discard(struct dapl_queue *queue);
 
