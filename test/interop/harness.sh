@@ -163,9 +163,19 @@ run_case() {
 		fail "too few packets crossed the link: from ${before[*]} to ${after[*]}"
 }
 
+# In one write, so that the lanes' lines do not mix.
+report_failure() {
+	local part report="FAIL: $name"
+
+	for part in "$log".@(verdict|server|client); do
+		report+=$'\n'$(tail -n 30 "$part" | sed "/^$/d; s/^/    ${part##*.}: /")
+	done
+	echo "$report"
+}
+
 # check PROGRAM ARGUMENT...: runs the function case_PROGRAM and prints one line of result.
 check() {
-	local name=$provider log part pattern reason began=$SECONDS
+	local name=$provider log round races=0 pattern reason began=$SECONDS
 
 	[[ $server == "$usual_stack" && $client == "$usual_stack" ]] ||
 		name+=" server=$server client=$client"
@@ -181,13 +191,15 @@ check() {
 	done <"$top_srcdir/test/interop/exclusions"
 
 	log=$logs/${name//[^a-zA-Z0-9]/_}
-	if (run_case "case_$1" "${@:2}"); then
-		echo "PASS: $name ($((SECONDS - began)) s)"
-	else
-		echo "FAIL: $name"
-		for part in "$log".@(verdict|server|client); do
-			echo "---- $name: ${part##*.}"
-			tail -n 30 "$part"
-		done >"$log.failure"
-	fi
+	for ((round = 0; round < ${INTEROP_REPEAT:-1}; round++)); do
+		until (run_case "case_$1" "${@:2}"); do
+			if ! lost_its_own_race "$1" || ((++races > 2)); then
+				report_failure
+				return
+			fi
+			echo "AGAIN: $name (the program lost a race of its own)"
+			rm "$log".*
+		done
+	done
+	echo "PASS: $name ($((SECONDS - began)) s)"
 }

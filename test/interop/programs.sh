@@ -3,6 +3,18 @@
 # How each of Debian's programs is started, and what it prints when it has really passed.
 # shellcheck disable=SC2154 # harness.sh sets the variables of each case
 
+# Whether program $1 failed by one of two races that no provider on the other side can prevent.
+# dtest and dtestx give out their address before they listen, and an old client does not try again
+# (0x4003 is NON_PEER_REJECTED). dtestcm's server fails if the first disconnection (0x4005)
+# overtakes the last establishment, which travels on another connection.
+lost_its_own_race() {
+	case $1 in
+	dtest | dtestx) [[ $client == */old ]] && grep -qsE 'unexpected .*conn.* 0x4003' "$log.client" ;;
+	dtestcm) grep -qsE 'unexpected conn.* 0x4005' "$log.server" ;;
+	*) false ;;
+	esac
+}
+
 case_dtest() {
 	local result='Message PingPong.*RDMA write \(bi-direction\)'
 
@@ -30,7 +42,11 @@ case_dtestx() {
 
 # case_dtestcm -c CONNECTIONS ...
 case_dtestcm() {
-	start_pair dtestcm "$@" && judge_pair "ALL $2 CONNECTED" 'DAPL Connection Test Complete'
+	start_pair dtestcm "$@" || return
+	# After an error here it would wait for ever.
+	await server has_printed server 'CONNECTED|Error' || return
+	has_printed server CONNECTED || fail 'the server did not see every connection' || return
+	judge_pair "ALL $2 CONNECTED" 'DAPL Connection Test Complete'
 }
 
 # case_dtestsrq -c CONNECTIONS ...
