@@ -7,9 +7,9 @@
 
 /* Under AddressSanitizer, its allocator has to stay the one underneath. */
 void *__interceptor_malloc(size_t size) __attribute__((weak));
-void *__interceptor_calloc(size_t count, size_t size) __attribute__((weak));
+void *__interceptor_calloc(size_t nmemb, size_t size) __attribute__((weak));
 void *__libc_malloc(size_t size);
-void *__libc_calloc(size_t count, size_t size);
+void *__libc_calloc(size_t nmemb, size_t size);
 
 /* Only this thread's allocations are counted, and only one of them fails. */
 static _Thread_local unsigned long allocations, doomed;
@@ -41,11 +41,11 @@ UNCHECKED WITH_TAIL_CALLS void *malloc(size_t size)
 	TAIL_CALL return (__interceptor_malloc ? __interceptor_malloc : __libc_malloc)(size);
 }
 
-UNCHECKED WITH_TAIL_CALLS void *calloc(size_t count, size_t size)
+UNCHECKED WITH_TAIL_CALLS void *calloc(size_t nmemb, size_t size)
 {
 	if (is_doomed())
 		return NULL;
-	TAIL_CALL return (__interceptor_calloc ? __interceptor_calloc : __libc_calloc)(count, size);
+	TAIL_CALL return (__interceptor_calloc ? __interceptor_calloc : __libc_calloc)(nmemb, size);
 }
 
 static void exchange_small_things(const struct end *a)

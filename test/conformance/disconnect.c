@@ -206,8 +206,8 @@ TEST_ON_RANKS(2, death_of_an_idle_peer)
 }
 
 /*
- * Where only unanswered packets tell of a death, the default retries take over half a minute, and on
- * Soft-RoCE they never end.
+ * Where only unanswered packets tell of a death, the default retries take over half a minute, and
+ * on Soft-RoCE they do not run out.
  */
 static void reopen_with_quick_retries(void)
 {
