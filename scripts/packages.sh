@@ -3,7 +3,7 @@
 # Installs Debian packages for scripts/quickstart and scripts/test.
 
 build_packages=(build-essential autoconf automake libtool pkgconf libibverbs-dev librdmacm-dev
-	ibverbs-providers)
+	ibverbs-providers libfabric-dev)
 
 apt_get() {
 	local as_root=()

@@ -4,7 +4,7 @@
 # shellcheck disable=SC2034,SC2154 # scripts/test reads the tables and sets the folders
 
 test_packages=(libcmocka-dev clang clang-format clang-tidy libclang-rt-dev shellcheck gcovr git
-	python3 bsdutils libfabric-dev nftables qemu-system-x86 busybox-static cpio kmod iproute2)
+	python3 bsdutils mandoc nftables iproute2 qemu-system-x86 busybox-static cpio kmod)
 
 # They start in this order, so the long ones come first.
 stage_table=(
@@ -15,8 +15,8 @@ stage_table=(
 	scm "the same on scm"
 	ucm "the same on ucm"
 	verbs "the verbs providers' own tests, in the guest"
-	sanitize "conformance on shm under ASan and UBSan"
-	sanitize-guest "the same on cma, scm and ucm"
+	sanitize "make check under ASan and UBSan"
+	sanitize-guest "conformance on cma, scm and ucm under ASan and UBSan"
 	coverage "make coverage"
 	install "scripts/quickstart, then the installed files"
 	interop "Debian's programs on shm; headers, symbols and dat.conf against Debian's"
@@ -24,13 +24,23 @@ stage_table=(
 	fuzz "short seeded runs of the fuzzers"
 )
 
-# A prefix for a command that must see no network interface but loopback.
-# shellcheck disable=SC2016 # the inner shell expands these
-offline=(unshare --net --map-root-user sh -c '/bin/ip link set lo up && exec "$@"' -)
+# These run only when named.
+extra_stage_table=(
+	ofi "the libfabric provider, between network namespaces"
+	i686 "a 32-bit build, under qemu-user"
+	s390x "a big-endian build, under qemu-user"
+	examples "the examples, built against an installed tree that has been moved"
+)
+
+# A prefix for a command that gets a network namespace of its own, with loopback alone.
+offline=(unshare --net)
+((EUID == 0)) || offline+=(--map-root-user)
+# shellcheck disable=SC2016 # the inner shell expands it
+offline+=(sh -c '/bin/ip link set lo up && exec "$@"' sh)
 
 compile() {
 	mkdir -p "$work/$1" && cd "$work/$1" &&
-		{ [[ -f Makefile ]] || "$top/configure" --with-verbs --with-cmocka "${@:2}"; } &&
+		{ [[ -f Makefile ]] || "$top/configure" --with-{verbs,ofi,cmocka} "${@:2}"; } &&
 		make -j "$jobs" && make -j "$jobs" test-programs
 }
 
@@ -49,19 +59,20 @@ in_guest() {
 	VM_TIMEOUT=600 step "$1" "$top/test/vm/run" --discard "$2"
 }
 
-# make_check FOLDER COMMAND...: counts the cases of the "make check" that the command runs there.
+# Runs "make check" in the current build, and counts the cases of each test.
 make_check() {
 	local log=$logs/$stage.log result status=0 failed=false
 
-	mkdir -p "$1" && find "$1" -name '*.trs' -delete
-	timeout --foreground "${TEST_TIMEOUT:-900}" "${@:2}" </dev/null >"$log" 2>&1 || status=$?
+	find test -name '*.trs' -delete
+	timeout --foreground "${TEST_TIMEOUT:-900}" "${offline[@]}" make check \
+		</dev/null >"$log" 2>&1 || status=$?
 	while read -r result; do
 		case $(sed -n 's/^:global-test-result: //p' "$result") in
 		PASS) record "${result%.trs}.log" 0 ;;
 		SKIP) record "${result%.trs}.log" 77 ;;
 		*) record "${result%.trs}.log" 1 ;;
 		esac || failed=true
-	done < <(find "$1/test" -name '*.trs')
+	done < <(find "$PWD/test" -name '*.trs')
 	$failed || ((status == 0)) || record "$log" "$status"
 }
 
@@ -70,7 +81,7 @@ stage_lint() {
 }
 
 stage_check() {
-	use_build release && make_check . make check
+	use_build release && make_check
 }
 
 # on_provider NAME
@@ -98,7 +109,7 @@ stage_verbs() {
 }
 
 stage_sanitize() {
-	use_build sanitized && make_check . make check
+	use_build sanitized && make_check
 }
 
 stage_sanitize_guest() {
@@ -110,7 +121,7 @@ stage_sanitize_guest() {
 
 stage_coverage() {
 	use_build release || return
-	step target make -j "$jobs" coverage
+	step target "${offline[@]}" make -j "$jobs" coverage
 }
 
 stage_install() {
@@ -138,4 +149,20 @@ stage_tools_on_old() {
 
 stage_interop_guest() {
 	use_build release && step programs "$top/test/interop/run" guest
+}
+
+stage_ofi() {
+	use_build release && step hosts "$top/test/ofi/run"
+}
+
+stage_i686() {
+	step all "$top/scripts/test-arches" i686
+}
+
+stage_s390x() {
+	step all "$top/scripts/test-arches" s390x
+}
+
+stage_examples() {
+	step all "$top/scripts/test-packages" examples
 }

@@ -41,6 +41,8 @@ coverage:
 EXTRA_DIST += scripts/lint scripts/packages.sh scripts/quickstart scripts/stages.sh scripts/test \
 	test/install/run .clang-format .clang-tidy test/.clang-tidy
 
+dist_doc_DATA += docs/testing.md
+
 # What "make check" builds, without running anything.
 PHONY_TARGETS += test-programs
 test-programs: $(check_LTLIBRARIES) $(check_PROGRAMS) $(check_DATA)

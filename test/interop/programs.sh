@@ -10,7 +10,7 @@
 lost_its_own_race() {
 	case $1 in
 	dtest | dtestx) [[ $client == */old ]] && grep -qsE 'unexpected .*conn.* 0x4003' "$log.client" ;;
-	dtestcm) grep -qsE 'unexpected conn.* 0x4005' "$log.server" ;;
+	dtestcm) grep -qsE 'unexpected .* event : 0x4005' "$log.server" ;;
 	*) false ;;
 	esac
 }
