@@ -213,5 +213,5 @@ TEST_ON_RANKS(2, or_stop_a_peer_at_any_point)
 	flow_disconnect(bystander, DAT_CLOSE_GRACEFUL_FLAG);
 	flow_finish(bystander);
 	hub_free(hub);
-	assert_true(holds_no_more_than(before, MiB));
+	assert_true(holds_no_more_than(before, heap_allowance()));
 }

@@ -20,6 +20,8 @@ TEST_ON_RANKS(2, with_every_byte_checked)
 
 	for (int i = 0; i < CYCLES_TO_WARM_UP; i++)
 		flow_cycle(&random);
+	flow_run(flow, 100);
+	hub_barrier(hub);
 	before = take_census();
 	for (unsigned int bursts = 1; now() < end; bursts++) {
 		const uint64_t start = now();
@@ -30,15 +32,15 @@ TEST_ON_RANKS(2, with_every_byte_checked)
 			flow_cycle(&random);
 			cycles++;
 		}
-		/* At most a tenth of the time is spent working. */
-		rest = now() + 9 * (now() - start) + random_scale(&random, 14);
+		/* At most a thirtieth of the time is spent working. */
+		rest = now() + 29 * (now() - start) + random_scale(&random, 14);
 		while (now() < rest && now() < end)
 			assert_null(hub_step(hub, (DAT_TIMEOUT)random_scale(&random, 15)));
 	}
 	hub_barrier(hub);
 	printf("rank %d, %u s: %ju operations, %ju MiB checked, %u short connections\n", rank,
 	       seconds, (uintmax_t)hub->operations, (uintmax_t)(hub->bytes / MiB), cycles);
-	assert_true(holds_no_more_than(before, MiB));
+	assert_true(holds_no_more_than(before, heap_allowance()));
 	barrier();
 	flow_disconnect(flow, DAT_CLOSE_GRACEFUL_FLAG);
 	flow_finish(flow);

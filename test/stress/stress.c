@@ -21,6 +21,12 @@ bool provider_is(const char *name)
 	return !strcmp(named_attribute("DAT_IB_PROVIDER_NAME"), name);
 }
 
+/* Freed handles are kept for a while, and libfabric's pools grow by 17 MiB at a time. */
+size_t heap_allowance(void)
+{
+	return (provider_is("OFI") ? 40 : 1) * MiB;
+}
+
 uint32_t random_scale(uint64_t *state, unsigned int bits)
 {
 	return 1 + random_below(state, (size_t)1 << random_below(state, bits + 1));

@@ -10,6 +10,8 @@
 /* DAT_STRESS_COUNT, or @usual. */
 unsigned int stress_count(unsigned int usual);
 bool provider_is(const char *name);
+/* What the heap may grow by with no leak. */
+size_t heap_allowance(void);
 /* From 1 to 2^@bits, with every order of magnitude as likely as the next. */
 uint32_t random_scale(uint64_t *state, unsigned int bits);
 /* Empties the asynchronous EVD, where a device may report broken connections too. */
