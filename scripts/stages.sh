@@ -4,7 +4,7 @@
 # shellcheck disable=SC2034,SC2154 # scripts/test reads the tables and sets the folders
 
 test_packages=(libcmocka-dev clang clang-format clang-tidy libclang-rt-dev shellcheck gcovr git
-	python3 bsdutils mandoc nftables iproute2 qemu-system-x86 busybox-static cpio kmod)
+	python3 bsdutils mandoc nftables spin iproute2 qemu-system-x86 busybox-static cpio kmod)
 
 # They start in this order, so the long ones come first.
 stage_table=(
@@ -27,6 +27,8 @@ stage_table=(
 # These run only when named.
 extra_stage_table=(
 	ofi "the libfabric provider, between network namespaces"
+	stress "the short form of scripts/stress on shm and tcp, and the models"
+	stress-guest "the same on cma, scm and ucm"
 	i686 "a 32-bit build, under qemu-user"
 	s390x "a big-endian build, under qemu-user"
 	examples "the examples, built against an installed tree that has been moved"
@@ -153,6 +155,20 @@ stage_interop_guest() {
 
 stage_ofi() {
 	use_build release && step hosts "$top/test/ofi/run"
+}
+
+# The stress programs are built first, since both stages may start at once.
+short_stress() {
+	use_build release && prepare build-stress make -j "$jobs" stress-programs &&
+		step short "$top/scripts/stress" -q -b . "$@"
+}
+
+stage_stress() {
+	short_stress -t "$work/threads" models shm ring tcp
+}
+
+stage_stress_guest() {
+	short_stress cma scm ucm
 }
 
 stage_i686() {
