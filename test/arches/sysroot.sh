@@ -32,7 +32,9 @@ unpack_libraries() {
 	use_archive deb
 	unpack "$folder/old" libdapl2 libdapl-dev
 	unpack "$root" libcmocka0 libcmocka-dev libibverbs1 libibverbs-dev librdmacm1 librdmacm-dev \
-		libnl-3-200 libnl-3-dev libnl-route-3-200 libnl-route-3-dev
+		libnl-3-200 libnl-3-dev libnl-route-3-200 libnl-route-3-dev ibverbs-providers libfabric1 \
+		libfabric-dev
+	[[ $debian != i386 ]] || unpack "$root" libpsm-infinipath1 libuuid1
 }
 
 build_cmocka() {
@@ -46,7 +48,7 @@ build_cmocka() {
 # make_sysroot unpack_libraries|build_cmocka
 make_sysroot() {
 	[[ ! -f $root/complete ]] || return 0
-	rm -rf "$folder"
+	rm -rf "$root" "$folder/downloads"
 	mkdir -p "$folder/downloads" "$root/etc"
 	cd "$folder/downloads" || return
 	"$1"
