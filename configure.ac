@@ -19,6 +19,7 @@ PKG_INSTALLDIR
 
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([pthread_create], [pthread])
+DAPL_SEARCH_ATOMICS
 
 AC_CACHE_CHECK([for __builtin_thread_pointer], [dapl_cv_thread_pointer], [
 	AC_LINK_IFELSE(

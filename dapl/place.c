@@ -24,7 +24,8 @@ static size_t store_widest(unsigned char *to, const unsigned char *from, size_t 
 {
 	const uintptr_t address = (uintptr_t)to;
 
-	if (address % sizeof(uint64_t) == 0 && room >= sizeof(uint64_t))
+	if (DAPL_STORES_64_BITS_WHOLE && address % sizeof(uint64_t) == 0 &&
+	    room >= sizeof(uint64_t))
 		return STORE_WHOLE(uint64_t, to, from);
 	if (address % sizeof(uint32_t) == 0 && room >= sizeof(uint32_t))
 		return STORE_WHOLE(uint32_t, to, from);

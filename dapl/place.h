@@ -5,12 +5,16 @@
 
 #include "common/util.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
 /* The last piece of a message that is placed in several must have this many bytes. */
 #define DAPL_TAIL 16U
+
+/* Otherwise, as on 32-bit PowerPC, libatomic does it under a lock that no reader takes. */
+#define DAPL_STORES_64_BITS_WHOLE (ATOMIC_LLONG_LOCK_FREE == 2)
 
 /* A device refuses to pin a hole. Software has to ask, or it would crash there for its peer. */
 bool dapl_is_mapped(void *base, size_t length);
@@ -22,7 +26,8 @@ static ALWAYS_INLINE void dapl_place(unsigned char *to, const unsigned char *fro
 {
 	uint64_t word;
 
-	if (unlikely(length < sizeof(word) || ((uintptr_t)to + length) % sizeof(word))) {
+	if (!DAPL_STORES_64_BITS_WHOLE ||
+	    unlikely(length < sizeof(word) || ((uintptr_t)to + length) % sizeof(word))) {
 		dapl_place_unaligned(to, from, length);
 		return;
 	}

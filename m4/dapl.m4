@@ -37,3 +37,17 @@ AC_DEFUN([DAPL_RELATIVE_PATH], [
 		realpath --canonicalize-missing --no-symlinks --relative-to="$from/" "$to/"
 	) || AC_MSG_ERROR([--enable-relocatable needs GNU realpath])
 ])
+
+# DAPL_SEARCH_ATOMICS
+# Adds libatomic to LIBS where the CPU lacks atomics of some size.
+AC_DEFUN([DAPL_SEARCH_ATOMICS], [
+	AC_MSG_CHECKING([for library containing atomics])
+	dapl_saved_libs=$LIBS
+	for dapl_library in "" -latomic missing; do
+		test "$dapl_library" != missing || AC_MSG_ERROR([this CPU needs libatomic])
+		LIBS="$dapl_library $dapl_saved_libs"
+		AC_LINK_IFELSE([AC_LANG_PROGRAM([_Atomic char small; _Atomic long long large;],
+			[small++; large++;])], [break])
+	done
+	AC_MSG_RESULT([${dapl_library:-none required}])
+])

@@ -110,7 +110,8 @@ static DAT_RETURN device_open(struct dapl_adapter *adapter, const char *ia_param
 	list_init(&device->cold);
 	list_init(&device->peers);
 	device->adapter = adapter;
-	device->use_cma = setting_number(&cma_setting);
+	/* Copies are claimed through 64-bit words that both processes change. */
+	device->use_cma = DAPL_STORES_64_BITS_WHOLE && setting_number(&cma_setting);
 	device->address = shm_host_address();
 	shm_set_attention(device, false);
 
