@@ -38,4 +38,17 @@ static ALWAYS_INLINE void dapl_place(unsigned char *to, const unsigned char *fro
 	__atomic_store_n((uint64_t *)(to + length), word, __ATOMIC_RELEASE);
 }
 
+/* These act on an aligned 64-bit word, and return its earlier value. */
+static inline uint64_t dapl_fetch_add(void *word, uint64_t addend)
+{
+	return __atomic_fetch_add((uint64_t *)word, addend, __ATOMIC_SEQ_CST);
+}
+
+static inline uint64_t dapl_compare_swap(void *word, uint64_t expected, uint64_t desired)
+{
+	__atomic_compare_exchange_n((uint64_t *)word, &expected, desired, false, __ATOMIC_SEQ_CST,
+				    __ATOMIC_SEQ_CST);
+	return expected;
+}
+
 #endif

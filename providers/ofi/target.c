@@ -154,9 +154,8 @@ static enum ofi_outcome serve_atomic(struct dapl_channel *channel,
 
 	memcpy(operands, message->data, sizeof(operands));
 	old = message->header.op == OFI_FETCH_ADD ?
-		      __sync_fetch_and_add((uint64_t *)word, le64toh(operands[0])) :
-		      __sync_val_compare_and_swap((uint64_t *)word, le64toh(operands[0]),
-						  le64toh(operands[1]));
+		      dapl_fetch_add(word, le64toh(operands[0])) :
+		      dapl_compare_swap(word, le64toh(operands[0]), le64toh(operands[1]));
 	old = htole64(old);
 	memcpy(ofi_payload(packet), &old, sizeof(old));
 	respond(channel, packet, sizeof(old), sizeof(old));

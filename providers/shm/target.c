@@ -249,9 +249,9 @@ static enum shm_outcome serve_atomic(struct dapl_channel *channel, const struct 
 
 	memcpy(operands, request->data, sizeof(operands));
 	if (request->header.op == SHM_FETCH_ADD)
-		old = __sync_fetch_and_add((uint64_t *)word, operands[0]);
+		old = dapl_fetch_add(word, operands[0]);
 	else
-		old = __sync_val_compare_and_swap((uint64_t *)word, operands[0], operands[1]);
+		old = dapl_compare_swap(word, operands[0], operands[1]);
 	memcpy(to, &old, sizeof(old));
 	shm_send_record(channel, &channel->responses_out, record, header);
 	return SHM_DONE;
