@@ -4,7 +4,7 @@ AM_CPPFLAGS = -include $(top_builddir)/config.h -I$(top_srcdir)/include -I$(top_
 	-DLIBDIR='"$(libdir)"' -DSYSCONFDIR='"$(sysconfdir)"'
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes \
 	-Wmissing-prototypes -Wformat=2 -Wvla $(WERROR_CFLAGS)
-AM_LDFLAGS = -Wl,-z,relro,-z,now,-z,text -Wl,--as-needed,--no-undefined-version
+AM_LDFLAGS = -Wl,-z,relro,-z,now -Wl,--as-needed,--no-undefined-version
 
 tool_ldflags = $(AM_LDFLAGS) $(RUNPATH_LDFLAGS)
 test_cflags = -std=gnu11 -pthread -Wall $(WERROR_CFLAGS) $(CMOCKA_CFLAGS)

@@ -35,7 +35,7 @@ libdat2_la_SOURCES = \
 	dat/strerror.c
 libdat2_la_LIBADD = libdatconf.la libcommon.la
 # Providers stay loaded and keep pointers into the registry, so it stays too.
-libdat2_la_LDFLAGS = $(AM_LDFLAGS) -version-info 2:0:0 -Wl,-z,nodelete \
+libdat2_la_LDFLAGS = $(AM_LDFLAGS) -version-info 2:0:0 -Wl,-z,text,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/dat/libdat2.map
 EXTRA_libdat2_la_DEPENDENCIES = dat/libdat2.map
 EXTRA_DIST += dat/libdat2.map

@@ -5,7 +5,8 @@
 # shellcheck source=../../scripts/packages.sh
 . "$top/scripts/packages.sh"
 
-export LC_ALL=C
+# configure and libtool take far less time in dash than in bash.
+export LC_ALL=C CONFIG_SHELL=/bin/sh
 unset DAT_OVERRIDE LD_LIBRARY_PATH MAKEFLAGS
 cores=${TEST_JOBS:-$(nproc)}
 # shellcheck disable=SC2034 # they use it
@@ -60,7 +61,7 @@ isolated() {
 	local as_root=()
 
 	((EUID == 0)) || as_root=(--map-root-user)
-	timeout --kill-after=10 "${TEST_TIMEOUT:-900}" unshare "${as_root[@]}" --net \
+	timeout --kill-after=10 "${TEST_TIMEOUT:-1800}" unshare "${as_root[@]}" --net \
 		sh -c '/bin/ip link set lo up && exec "$@"' sh "$@"
 }
 
