@@ -2,8 +2,6 @@
 /* Hands posted operations to the device. */
 #include "providers/verbs/request.h"
 
-#include <errno.h>
-
 static ALWAYS_INLINE int post_request(struct dapl_channel *channel, struct dapl_work *work,
 				      enum dapl_op op)
 {
@@ -12,9 +10,6 @@ static ALWAYS_INLINE int post_request(struct dapl_channel *channel, struct dapl_
 
 	if (op == DAPL_OP_BIND)
 		return verbs_post_bind(channel, work, flags);
-	/* A device would drop it and report success. */
-	if (op == DAPL_OP_SEND_DATAGRAM && work->length > verbs_mtu_bytes(channel->device->mtu))
-		return EMSGSIZE;
 	compose(&wr, channel, work, op, flags);
 	return submit(channel, &wr);
 }
