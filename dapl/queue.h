@@ -82,6 +82,8 @@ static ALWAYS_INLINE struct dapl_work *dapl_queue_unlink(struct dapl_queue *queu
 {
 	struct dapl_work *work = *link;
 
+	if (!work)
+		__builtin_unreachable();
 	*link = work->next;
 	if (!work->next)
 		queue->tail = link;
@@ -95,8 +97,7 @@ static ALWAYS_INLINE struct dapl_work *dapl_queue_pop(struct dapl_queue *queue)
 	return dapl_queue_unlink(queue, &queue->head);
 }
 
-void dapl_queue_remove(struct dapl_queue *queue, const struct dapl_work *work)
-	__attribute__((nonnull));
+void dapl_queue_remove(struct dapl_queue *queue, const struct dapl_work *work);
 /* Releases everything on it, with no event. */
 void dapl_queue_discard(struct dapl_queue *queue);
 
