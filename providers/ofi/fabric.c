@@ -14,7 +14,7 @@
 
 #define API_VERSION FI_VERSION(1, 11)
 
-#define RECEIVES 32
+#define RECEIVES 16
 #define CQ_SIZE 4096
 
 /* Kept until the adapter closes: removing one would cut off a peer that is connecting anew. */

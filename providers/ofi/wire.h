@@ -10,7 +10,8 @@
 /* Changes with anything in this file. */
 #define OFI_PROTOCOL 0x6f666901U
 
-#define OFI_PAYLOAD_MAX (64U * 1024)
+/* With every header, it just fits two of the largest segments that TCP hands to a device. */
+#define OFI_PAYLOAD_MAX (127U * 1024)
 #define OFI_PACKET_MAX (sizeof(struct ofi_header) + OFI_PAYLOAD_MAX)
 /* How far a lane's sender may run ahead of its receiver, and so the most that waits there. */
 #define OFI_WINDOW (2U * 1024 * 1024)
