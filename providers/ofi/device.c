@@ -99,7 +99,7 @@ static DAT_RETURN choose_address(struct dapl_device *device, const char *named)
 	interface = *named ? named : default_interface(all);
 	if (interface) {
 		status = inet_address_of(all, interface, &device->address);
-		snprintf(device->interface, sizeof(device->interface), "%.*s", IFNAMSIZ - 1,
+		snprintf(device->interface, sizeof(device->interface), "%.*s", IF_NAMESIZE - 1,
 			 interface);
 	} else {
 		status = dapl_open_failed(DAPL_NO_ADDRESS,

@@ -55,7 +55,7 @@ static void timer_expired(struct dapl_timer *timer)
 	if (link->state == OFI_LINK_OVER)
 		return;
 	if (link->state != OFI_LINK_DESERTED)
-		ofi_link_end(link, DAPL_END_BROKEN);
+		ofi_channel_break(link->channel);
 	else if (total_taken(link->channel) != link->taken_when_timed)
 		wait_for_packets(link,
 				 link->stream.finished ? GRACE : link->device->fabric.patience);

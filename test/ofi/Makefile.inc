@@ -1,1 +1,25 @@
-EXTRA_DIST += test/ofi/bench test/ofi/hosts.sh
+EXTRA_DIST += test/ofi/bench test/ofi/hosts.sh test/ofi/opening.sh test/ofi/part test/ofi/run
+
+# test/ofi/run runs these. They need network namespaces, so `make check` only builds them.
+if HAVE_OFI
+if HAVE_CMOCKA
+check_PROGRAMS += test/ofi/suite
+test_ofi_suite_CFLAGS = $(test_cflags) $(OFI_CFLAGS) -DRANKS_MAX=32
+test_ofi_suite_LDFLAGS = $(test_ldflags)
+test_ofi_suite_LDADD = libcommon.la libdat2.la $(CMOCKA_LIBS)
+test_ofi_suite_SOURCES = \
+	dapl/inet.c \
+	providers/ofi/fabric.c \
+	providers/ofi/library.c \
+	providers/ofi/packet.c \
+	test/conformance/exclusions.c \
+	test/conformance/harness/ends.c \
+	test/conformance/harness/fixture.c \
+	test/conformance/harness/ranks.c \
+	test/conformance/harness/runner.c \
+	test/ofi/manners.c \
+	test/ofi/wire.c \
+	test/ofi/mesh.c \
+	test/ofi/failures.c
+endif
+endif

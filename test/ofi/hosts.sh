@@ -12,6 +12,7 @@ fi
 # shellcheck source=../env.in
 . test/env
 PATH+=:/usr/sbin
+LD_LIBRARY_PATH+=${OFI_TEST_LIBRARY_PATH:+:$OFI_TEST_LIBRARY_PATH}
 near=192.0.2.1 far=192.0.2.2
 scratch=$(mktemp -d)
 
@@ -44,14 +45,8 @@ entry() {
 	printf '%s u2.0 nonthreadsafe default libdaploofi.so.2 dapl.2.0 "%s" ""\n' "$1" "$2"
 }
 
-# The drop-in file as it is installed, and one adapter for each other fabric.
 export DAT_OVERRIDE=$scratch/dat.conf
-{
-	cat "$top_srcdir/providers/ofi/80-ofi.conf"
-	for fabric in net sockets udp shm; do
-		entry "ofa-v2-ofi-$fabric" "$fabric"
-	done
-} >"$DAT_OVERRIDE"
+cp "$top_srcdir/providers/ofi/80-ofi.conf" "$DAT_OVERRIDE"
 
 # eventually COMMAND...
 eventually() {

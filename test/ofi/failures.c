@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Peers that die or stop, and networks that fail. Rank 0 is on one host, and rank 1 on another. */
+#include "test/conformance/harness/fixture.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LARGE (8 * MiB)
+#define SHORT_TIMEOUT (2 * SECOND)
+/* As the manual promises. */
+#define BROKEN_WITHIN (SHORT_TIMEOUT + 2 * SECOND)
+
+/* Each test that shortens the timeout restores it, since the process goes on to other tests. */
+static void reopen_with_timeout(unsigned int microseconds)
+{
+	char seconds[16];
+
+	fixture_close();
+	release_provider();
+	snprintf(seconds, sizeof(seconds), "%u", microseconds / SECOND);
+	setenv("DAPL_OFI_TIMEOUT", seconds, 1);
+	fixture_open();
+	unsetenv("DAPL_OFI_TIMEOUT");
+}
+
+static void restore_timeout(void)
+{
+	barrier();
+	reopen_with_timeout(30 * SECOND);
+}
+
+/* Drops, with no word to either host, whatever @match describes. NULL mends the network. */
+static void drop_packets(const char *match)
+{
+	char rules[256] = "flush ruleset";
+	int status;
+	pid_t child;
+
+	if (match)
+		snprintf(rules, sizeof(rules),
+			 "add table inet fault; add chain inet fault in "
+			 "{ type filter hook input priority 0; }; add rule inet fault in %s drop",
+			 match);
+	child = fork();
+	if (!child) {
+		execlp("nft", "nft", rules, NULL);
+		_exit(127);
+	}
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+}
+
+static void exchange(const struct end *end)
+{
+	fill(end->bytes, 100, (uint64_t)rank);
+	post(end, RECEIVE, .length = 100, .offset = 100);
+	perform(end, SEND, .length = 100);
+	expect_done(end, RECEIVE, 0, 100);
+	assert_filled(end->bytes + 100, 100, (uint64_t)!rank);
+}
+
+/* Rank 1 dies, at rest or with more on its way to it than any buffer holds. */
+static void assert_death_is_reported(bool busy)
+{
+	struct end *end = make_rank_end(.memory = LARGE), *bystander = make_pair();
+	uint64_t start;
+
+	exchange(end);
+	if (busy && rank == 0)
+		post(end, SEND, .length = LARGE);
+	barrier();
+	if (rank == 1)
+		die();
+	start = now();
+	expect_connection(end, DAT_CONNECTION_EVENT_DISCONNECTED);
+	assert_in_range(now() - start, 0, SECOND);
+	if (busy)
+		expect_status(end, SEND, 0, DAT_DTO_ERR_FLUSHED);
+	assert_usable(bystander);
+}
+
+TEST_ON_RANKS(2, a_killed_peer_is_reported_within_a_second)
+{
+	assert_death_is_reported(false);
+}
+
+TEST_ON_RANKS(2, a_killed_peer_is_reported_within_a_second_in_mid_transfer)
+{
+	assert_death_is_reported(true);
+}
+
+TEST_ON_RANKS(2, a_send_that_completed_outlives_its_process)
+{
+	struct end *end = make_rank_end(.memory = MiB);
+
+	exchange(end);
+	if (rank == 0)
+		post(end, RECEIVE, .length = 200 * KiB);
+	/* Rank 1 hears of the receive, and so will not wait for an acknowledgement. */
+	perform(end, READ, .length = 8, .offset = MiB / 2);
+	barrier();
+	if (rank == 1) {
+		fill(end->bytes, 200 * KiB, 7);
+		perform(end, SEND, .length = 200 * KiB);
+		die();
+	}
+	expect_done(end, RECEIVE, 0, 200 * KiB);
+	assert_filled(end->bytes, 200 * KiB, 7);
+	expect_connection(end, DAT_CONNECTION_EVENT_DISCONNECTED);
+}
+
+TEST_ON_RANKS(2, a_cut_link_is_reported_in_the_time_set_and_may_be_mended)
+{
+	struct end *idle, *busy, *bystander;
+	uint64_t start;
+
+	reopen_with_timeout(SHORT_TIMEOUT);
+	idle = make_rank_end();
+	busy = make_rank_end(.memory = LARGE);
+	bystander = make_pair();
+	exchange(busy);
+	barrier();
+	drop_packets("iifname wire");
+	barrier();
+	start = now();
+	post(busy, WRITE, .length = LARGE);
+
+	expect_connection(idle, DAT_CONNECTION_EVENT_BROKEN);
+	expect_connection(busy, DAT_CONNECTION_EVENT_BROKEN);
+	assert_in_range(now() - start, 0, BROKEN_WITHIN);
+	expect_status(busy, WRITE, 0, DAT_DTO_ERR_FLUSHED);
+	assert_usable(bystander);
+
+	/* What libfabric was still holding now arrives, and must land nowhere. */
+	memset(busy->bytes, 0, LARGE);
+	barrier();
+	drop_packets(NULL);
+	succeeds(dat_ep_reset(idle->ep));
+	connect_ranks(idle);
+	exchange(idle);
+	assert_blank(busy->bytes, LARGE);
+	restore_timeout();
+}
+
+TEST_ON_RANKS(2, an_adapter_may_close_with_half_a_packet_received)
+{
+	struct end *end;
+
+	reopen_with_timeout(SHORT_TIMEOUT);
+	end = make_rank_end(.memory = LARGE);
+	exchange(end);
+	barrier();
+	if (rank == 1)
+		drop_packets("iifname wire quota over 20 kbytes");
+	barrier();
+	if (rank == 0)
+		post(end, WRITE, .length = LARGE);
+	pause_for(10 * MOMENT);
+	restore_timeout();
+	drop_packets(NULL);
+}
+
+TEST_ON_RANKS(2, a_firewall_that_passes_only_the_handshake_breaks_the_connection)
+{
+	struct end *end;
+
+	reopen_with_timeout(SHORT_TIMEOUT);
+	end = make_rank_end();
+	drop_packets("tcp flags syn");
+	barrier();
+	if (rank == 0)
+		post(end, WRITE, .length = 8);
+	expect_connection(end, DAT_CONNECTION_EVENT_BROKEN);
+	drop_packets(NULL);
+	restore_timeout();
+}
+
+TEST_ON_RANKS(2, a_stopped_peer_keeps_its_connections_and_holds_up_nothing)
+{
+	struct end *kept, *dropped;
+	pid_t peer = getpid();
+
+	reopen_with_timeout(SHORT_TIMEOUT);
+	kept = make_rank_end(.memory = LARGE);
+	dropped = make_rank_end(.memory = LARGE);
+	exchange(kept);
+	exchange(dropped);
+	broadcast(1, &peer, sizeof(peer));
+	if (rank == 0) {
+		assert_int_equal(kill(peer, SIGSTOP), 0);
+		pause_for(MOMENT);
+		fill(kept->bytes, LARGE, 3);
+		post(kept, WRITE, .length = LARGE);
+		post(dropped, WRITE, .length = LARGE);
+		succeeds(dat_ep_disconnect(dropped->ep, DAT_CLOSE_ABRUPT_FLAG));
+		expect_status(dropped, WRITE, 0, DAT_DTO_ERR_FLUSHED);
+		succeeds(dat_lmr_free(dropped->memory.lmr));
+		assert_usable(make_pair());
+		pause_for(BROKEN_WITHIN - SECOND);
+		assert_int_equal(kill(peer, SIGCONT), 0);
+		expect_done(kept, WRITE, 0, LARGE);
+	}
+	barrier();
+	assert_filled(kept->bytes, LARGE, 3);
+	expect_connection(dropped, DAT_CONNECTION_EVENT_DISCONNECTED);
+	expect_empty(kept->connect_evd);
+	restore_timeout();
+}
