@@ -120,7 +120,7 @@ static void describe(const struct dapl_device *device, const char *provider,
 	info->address = device->address;
 	snprintf(info->attr.adapter_name, sizeof(info->attr.adapter_name), "%s/%s", provider,
 		 device->interface);
-	dapl_describe(device->adapter, "DAT_IB_TRANSPORT_MTU", "%u", OFI_PAYLOAD_MAX);
+	dapl_describe(device->adapter, "DAT_IB_TRANSPORT_MTU", "%u", device->fabric.payload_max);
 	dapl_describe(device->adapter, "DAT_IB_PORT_STATUS", "ACTIVE");
 	dapl_describe(device->adapter, "DAT_OFI_VERSION", "%u.%u", FI_MAJOR(version),
 		      FI_MINOR(version));

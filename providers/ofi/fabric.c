@@ -5,6 +5,7 @@
 #include "dapl/inet.h"
 
 #include <netdb.h>
+#include <poll.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
@@ -13,9 +14,14 @@
 #include <string.h>
 
 #define API_VERSION FI_VERSION(1, 11)
+/* Today's tcp took that name here. One release earlier, it is called net. */
+#define TCP_REWRITTEN FI_VERSION(1, 18)
 
 #define RECEIVES 16
 #define CQ_SIZE 4096
+#define RXM_EAGER_SIZE 16384U
+
+#define CLOSE(object) ((object) ? fi_close(&(object)->fid) : 0, (object) = NULL)
 
 /* Kept until the adapter closes: removing one would cut off a peer that is connecting anew. */
 struct peer {
@@ -86,7 +92,9 @@ static DAT_RETURN narrow_down(struct ofi_fabric *fabric, struct fi_info *hints, 
 static DAT_RETURN choose(struct ofi_fabric *fabric, const char *provider,
 			 const union dapl_address *address)
 {
-	struct fi_info *hints = make_hints(provider);
+	const bool means_net =
+		strcmp(provider, "tcp") == 0 && libfabric.version() == FI_VERSION(1, 17);
+	struct fi_info *hints = make_hints(means_net ? "net" : provider);
 	char host[NI_MAXHOST] = "";
 	DAT_RETURN status;
 
@@ -99,20 +107,56 @@ static DAT_RETURN choose(struct ofi_fabric *fabric, const char *provider,
 	return status;
 }
 
-static int open_cq(struct ofi_fabric *fabric)
+static int open_cq_with(struct ofi_fabric *fabric, enum fi_wait_obj wait_object)
 {
 	struct fi_cq_attr attr = { .size = CQ_SIZE,
 				   .format = FI_CQ_FORMAT_MSG,
-				   .wait_obj = FI_WAIT_FD };
+				   .wait_obj = wait_object,
+				   .wait_set = fabric->wait_set };
+	struct fid_cq *cq;
+	const int error = fi_cq_open(fabric->domain, &attr, &cq, NULL);
 
-	if (!fi_cq_open(fabric->domain, &attr, &fabric->cq, NULL)) {
-		if (!fi_control(&fabric->cq->fid, FI_GETWAIT, &fabric->wait_fd))
-			return 0;
-		fi_close(&fabric->cq->fid);
+	fabric->cq = error ? NULL : cq;
+	return error;
+}
+
+static bool descriptor_falls_quiet(struct ofi_fabric *fabric)
+{
+	struct pollfd state = { .fd = fabric->wait_fd, .events = POLLIN };
+
+	fi_cq_signal(fabric->cq);
+	ofi_fabric_may_sleep(fabric);
+	return poll(&state, 1, 0) == 0;
+}
+
+static int open_cq(struct ofi_fabric *fabric)
+{
+	struct fi_wait_attr attr = { .wait_obj = FI_WAIT_FD };
+
+	if (open_cq_with(fabric, FI_WAIT_FD) ||
+	    fi_control(&fabric->cq->fid, FI_GETWAIT, &fabric->wait_fd)) {
+		CLOSE(fabric->cq);
+		return open_cq_with(fabric, FI_WAIT_NONE);
 	}
-	fabric->cq = NULL;
-	attr.wait_obj = FI_WAIT_NONE;
-	return fi_cq_open(fabric->domain, &attr, &fabric->cq, NULL);
+	if (descriptor_falls_quiet(fabric))
+		return 0;
+	/* On net, fi_trywait() does nothing, and only waiting on a set clears the descriptor. */
+	CLOSE(fabric->cq);
+	return fi_wait_open(fabric->fabric, &attr, &fabric->wait_set) ?:
+		       open_cq_with(fabric, FI_WAIT_SET)	      ?:
+		       fi_control(&fabric->wait_set->fid, FI_GETWAIT, &fabric->wait_fd);
+}
+
+/*
+ * rxm fetches a longer message with a read, and the old tcp beneath it crashes the process if the
+ * connection ends halfway through one.
+ */
+static uint32_t safe_payload(const struct fi_info *info)
+{
+	if (libfabric.version() < TCP_REWRITTEN &&
+	    strcmp(info->fabric_attr->prov_name, "tcp;ofi_rxm") == 0)
+		return RXM_EAGER_SIZE - sizeof(struct ofi_header);
+	return OFI_PAYLOAD_MAX;
 }
 
 static bool fails(const struct ofi_fabric *fabric, const char *step, int error)
@@ -131,6 +175,7 @@ static DAT_RETURN open_endpoint(struct ofi_fabric *fabric)
 	size_t name_size = sizeof(fabric->name) - 1;
 
 	fabric->inject_size = info->tx_attr->inject_size;
+	fabric->payload_max = safe_payload(info);
 	if (fails(fabric, "open its fabric",
 		  libfabric.fabric(info->fabric_attr, &fabric->fabric, NULL)) ||
 	    fails(fabric, "open a domain",
@@ -180,13 +225,12 @@ DAT_RETURN ofi_fabric_open(struct ofi_fabric *fabric, const char *provider,
 	return status;
 }
 
-#define CLOSE(object) ((object) ? fi_close(&(object)->fid) : 0)
-
 void ofi_fabric_close(struct ofi_fabric *fabric)
 {
 	CLOSE(fabric->endpoint);
 	ofi_packets_free(fabric);
 	CLOSE(fabric->cq);
+	CLOSE(fabric->wait_set);
 	CLOSE(fabric->av);
 	CLOSE(fabric->domain);
 	CLOSE(fabric->fabric);

@@ -23,6 +23,7 @@ struct ofi_fabric {
 	struct fid_ep *endpoint;
 	struct fid_cq *cq;
 	size_t inject_size;
+	uint32_t payload_max; /* that this side sends */
 	struct list spare;    /* packets, the warmest last */
 	struct list unposted; /* packets that ought to be receiving */
 	struct list adrift;   /* packets that libfabric holds for no outlet */
@@ -35,7 +36,8 @@ struct ofi_fabric {
 	struct fid_fabric *fabric;
 	struct fid_domain *domain;
 	struct fid_av *av;
-	int wait_fd; /* -1 if the provider has none */
+	struct fid_wait *wait_set; /* if the queue needs one */
+	int wait_fd;		   /* -1 if the provider has none */
 	uint64_t last_key;
 	struct table peers;
 	struct list peer_list;

@@ -95,7 +95,7 @@ static enum ofi_outcome send_data(struct dapl_channel *channel, struct dapl_work
 {
 	for (;;) {
 		const struct ofi_header header = header_for(work, channel->sent_bytes);
-		const uint32_t size = ofi_fragment_size(header.length);
+		const uint32_t size = ofi_fragment_size(channel, header.length);
 		struct ofi_packet *packet = ofi_channel_reserve(channel, OFI_REQUESTS, size);
 
 		if (!packet)

@@ -229,9 +229,11 @@ static inline void ofi_enlist(struct list *list, struct list *node)
 }
 
 /* How much of @rest bytes goes into the next packet. The last one always holds a whole tail. */
-static inline uint32_t ofi_fragment_size(uint32_t rest)
+static inline uint32_t ofi_fragment_size(const struct dapl_channel *channel, uint32_t rest)
 {
-	return rest <= OFI_PAYLOAD_MAX ? rest : MIN(OFI_PAYLOAD_MAX, rest - DAPL_TAIL);
+	const uint32_t most = channel->device->fabric.payload_max;
+
+	return rest <= most ? rest : MIN(most, rest - DAPL_TAIL);
 }
 
 #endif

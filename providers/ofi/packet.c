@@ -287,8 +287,12 @@ bool ofi_fabric_may_sleep(struct ofi_fabric *fabric)
 {
 	const int cancel_state = forbid_cancellation();
 	struct fid *cq = &fabric->cq->fid;
-	const bool quiet = fabric->wait_fd < 0 || fi_trywait(fabric->fabric, &cq, 1) == FI_SUCCESS;
+	bool quiet = true;
 
+	if (fabric->wait_set)
+		quiet = fi_wait(fabric->wait_set, 0) == -FI_ETIMEDOUT;
+	else if (fabric->wait_fd >= 0)
+		quiet = fi_trywait(fabric->fabric, &cq, 1) == FI_SUCCESS;
 	pthread_setcancelstate(cancel_state, NULL);
 	return quiet;
 }

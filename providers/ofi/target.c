@@ -118,7 +118,8 @@ static enum ofi_outcome serve_read(struct dapl_channel *channel, const struct of
 	do {
 		const uint32_t rest = target.segment_length - channel->served_bytes;
 		const struct ofi_range range = { &target, 1, DAT_MEM_PRIV_REMOTE_READ_FLAG,
-						 channel->served_bytes, ofi_fragment_size(rest) };
+						 channel->served_bytes,
+						 ofi_fragment_size(channel, rest) };
 		struct ofi_packet *packet =
 			ofi_channel_reserve(channel, OFI_RESPONSES, range.length);
 

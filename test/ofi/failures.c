@@ -145,22 +145,24 @@ TEST_ON_RANKS(2, a_cut_link_is_reported_in_the_time_set_and_may_be_mended)
 	restore_timeout();
 }
 
-TEST_ON_RANKS(2, an_adapter_may_close_with_half_a_packet_received)
+TEST_ON_RANKS(2, an_adapter_may_close_halfway_through_a_packet)
 {
-	struct end *end;
+	struct end *end = make_rank_end(.memory = LARGE);
 
-	reopen_with_timeout(SHORT_TIMEOUT);
-	end = make_rank_end(.memory = LARGE);
 	exchange(end);
+	if (rank == 0)
+		drop_packets("iifname wire quota over 100 kbytes");
 	barrier();
 	if (rank == 1)
-		drop_packets("iifname wire quota over 20 kbytes");
-	barrier();
-	if (rank == 0)
 		post(end, WRITE, .length = LARGE);
 	pause_for(10 * MOMENT);
-	restore_timeout();
+	barrier();
+	if (rank == 1)
+		die();
+	pause_for(10 * MOMENT);
+	reopen_with_timeout(30 * SECOND);
 	drop_packets(NULL);
+	assert_usable(make_pair());
 }
 
 TEST_ON_RANKS(2, a_firewall_that_passes_only_the_handshake_breaks_the_connection)
