@@ -15,6 +15,7 @@ stage_table=(
 	scm "the same on scm"
 	ucm "the same on ucm"
 	verbs "the verbs providers' own tests, in the guest"
+	ofi "the libfabric provider, between network namespaces"
 	sanitize "make check under ASan and UBSan"
 	sanitize-guest "conformance on cma, scm and ucm under ASan and UBSan"
 	coverage "make coverage"
@@ -26,7 +27,6 @@ stage_table=(
 
 # These run only when named.
 extra_stage_table=(
-	ofi "the libfabric provider, between network namespaces"
 	stress "the short form of scripts/stress on shm and tcp, and the models"
 	stress-guest "the same on cma, scm and ucm"
 	i686 "a 32-bit build, under qemu-user"

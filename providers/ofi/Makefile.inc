@@ -1,6 +1,10 @@
 dist_man_MANS += man/dapl-ofi.7
 EXTRA_DIST += providers/ofi/libdaploofi.map
 
+# libfabric's inline functions draw warnings outside a system folder, and 2.x deprecates the wait
+# sets that only older releases need.
+ofi_cflags = $(OFI_CFLAGS:-I%=-isystem%) -Wno-deprecated-declarations
+
 if HAVE_OFI
 lib_LTLIBRARIES += libdaploofi.la
 libdaploofi_la_SOURCES = \
@@ -19,8 +23,7 @@ libdaploofi_la_SOURCES = \
 	providers/ofi/progress.c \
 	providers/ofi/target.c \
 	providers/ofi/wire.h
-# libfabric's inline functions do not survive -Wconversion outside a system folder.
-libdaploofi_la_CFLAGS = $(provider_cflags) $(OFI_CFLAGS:-I%=-isystem%)
+libdaploofi_la_CFLAGS = $(provider_cflags) $(ofi_cflags)
 libdaploofi_la_LDFLAGS = $(provider_ldflags) \
 	-Wl,--version-script=$(top_srcdir)/providers/ofi/libdaploofi.map
 libdaploofi_la_LIBADD = $(provider_libadd)

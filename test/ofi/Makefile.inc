@@ -4,7 +4,7 @@ EXTRA_DIST += test/ofi/bench test/ofi/hosts.sh test/ofi/opening.sh test/ofi/part
 if HAVE_OFI
 if HAVE_CMOCKA
 check_PROGRAMS += test/ofi/suite
-test_ofi_suite_CFLAGS = $(test_cflags) $(OFI_CFLAGS) -DRANKS_MAX=32
+test_ofi_suite_CFLAGS = $(test_cflags) $(ofi_cflags) -DRANKS_MAX=32
 test_ofi_suite_LDFLAGS = $(test_ldflags)
 test_ofi_suite_LDADD = libcommon.la libdat2.la $(CMOCKA_LIBS)
 test_ofi_suite_SOURCES = \
