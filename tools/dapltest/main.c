@@ -153,7 +153,7 @@ static const char *find_test(int argc, char **argv)
 {
 	for (int i = 1; i < argc; i++) {
 		if (!strcmp(argv[i], "-T") || !strcmp(argv[i], "--test"))
-			return argv[i + 1];
+			return i + 1 < argc ? argv[i + 1] : "";
 		if (!strncmp(argv[i], "-T", 2))
 			return argv[i] + 2;
 		if (!strncmp(argv[i], "--test=", 7))
