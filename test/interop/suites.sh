@@ -104,6 +104,9 @@ across_link() {
 	link=yes check dtest -b 16384 -B 100
 	if [[ $provider != ucm ]]; then
 		link=yes with_old_peer check dtest -b 16384 -B 100
+	fi
+	# Only cma connects over the link itself.
+	if [[ $provider == cma ]]; then
 		link=yes with_old_peer check dtestcm -c 20 -b 5
 	fi
 }
