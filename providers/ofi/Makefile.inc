@@ -1,4 +1,5 @@
 dist_man_MANS += man/dapl-ofi.7
+dist_doc_DATA += docs/ofi.md
 EXTRA_DIST += providers/ofi/libdaploofi.map
 
 # libfabric's inline functions draw warnings outside a system folder, and 2.x deprecates the wait

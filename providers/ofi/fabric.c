@@ -89,12 +89,22 @@ static DAT_RETURN narrow_down(struct ofi_fabric *fabric, struct fi_info *hints, 
 	return DAT_SUCCESS;
 }
 
+/* In 1.17, tcp means net, unless FI_PROVIDER or the build leaves that out. */
+static const char *real_name(struct ofi_fabric *fabric, const char *provider)
+{
+	const bool may_be_net =
+		strcmp(provider, "tcp") == 0 && libfabric.version() == FI_VERSION(1, 17);
+	struct fi_info *hints = may_be_net ? make_hints("net") : NULL;
+	const bool is_net = hints && search(fabric, hints, NULL);
+
+	libfabric.freeinfo(hints);
+	return is_net ? "net" : provider;
+}
+
 static DAT_RETURN choose(struct ofi_fabric *fabric, const char *provider,
 			 const union dapl_address *address)
 {
-	const bool means_net =
-		strcmp(provider, "tcp") == 0 && libfabric.version() == FI_VERSION(1, 17);
-	struct fi_info *hints = make_hints(means_net ? "net" : provider);
+	struct fi_info *hints = make_hints(real_name(fabric, provider));
 	char host[NI_MAXHOST] = "";
 	DAT_RETURN status;
 

@@ -36,6 +36,7 @@ expect 'the variable picks the interface' '*tcp/lo*127.0.0.1*' env DAPL_OFI_NETD
 DAPL_OFI_NETDEV=lo expect 'the entry outranks the variable' "*tcp/wire*$near*" open_with 'tcp wire'
 expect 'blanks do not matter' '*tcp/lo*' open_with $'  tcp \t lo '
 expect 'no parameters mean tcp' '*tcp/wire*' open_with ''
+FI_PROVIDER=tcp expect 'FI_PROVIDER may name tcp too' '*DAT_OFI_PROVIDER tcp*' open_with tcp
 expect 'an unknown fabric' '*libfabric has no provider tpc*' open_with tpc
 expect 'an unknown interface' '*no network interface eth9*' open_with 'tcp eth9'
 expect 'too many parameters' '*ia_params is "tcp wire 0"*' open_with 'tcp wire 0'
