@@ -211,7 +211,7 @@ void ofi_link_close(struct dapl_link *link, bool broken)
 {
 	struct dapl_device *device = link->device;
 	struct dapl_channel *channel = link->channel;
-	bool lingers;
+	bool lingers = false;
 
 	/* The peer has been told that some sends succeeded, so those that are here are delivered.
 	 */
@@ -219,8 +219,8 @@ void ofi_link_close(struct dapl_link *link, bool broken)
 		channel->state = OFI_CLOSING;
 		ofi_sweep(device);
 	}
-	lingers = link->state == OFI_LINK_ESTABLISHED && say_farewell(link, broken);
 	if (channel) {
+		lingers = link->state == OFI_LINK_ESTABLISHED && say_farewell(link, broken);
 		channel->link = NULL;
 		channel->state = OFI_UNCONNECTED;
 	}

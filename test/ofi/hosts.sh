@@ -17,6 +17,7 @@ near=192.0.2.1 far=192.0.2.2
 scratch=$(mktemp -d)
 
 # The far namespace lasts until this script, and all that it starts, has closed the pipe.
+# shellcheck disable=SC2034 # the trap uses it
 exec {far_holder}> >(exec unshare --net cat)
 export DAT_TEST_PEER_NETNS=/proc/$!/ns/net
 trap 'exec {far_holder}>&-; rm -rf "$scratch"' EXIT
