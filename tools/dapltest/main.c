@@ -149,37 +149,41 @@ static void add_script(const char *path)
 }
 
 /* The other letters change their meaning with the mode, so it is found first. */
-static const char *find_test(int argc, char **argv)
+static bool find_test(int argc, char **argv, const char **name)
 {
 	for (int i = 1; i < argc; i++) {
 		if (!strcmp(argv[i], "-T") || !strcmp(argv[i], "--test"))
-			return i + 1 < argc ? argv[i + 1] : "";
-		if (!strncmp(argv[i], "-T", 2))
-			return argv[i] + 2;
-		if (!strncmp(argv[i], "--test=", 7))
-			return argv[i] + 7;
+			*name = i + 1 < argc ? argv[i + 1] : "";
+		else if (!strncmp(argv[i], "-T", 2))
+			*name = argv[i] + 2;
+		else if (!strncmp(argv[i], "--test=", 7))
+			*name = argv[i] + 7;
+		else
+			continue;
+		return true;
 	}
-	return NULL;
+	return false;
 }
 
 static void read_command_line(int argc, char **argv)
 {
 	static char usual_test[] =
 		"-T T -V client RW server RW client RR server RR client SR server SR";
-	const char *name = find_test(argc, argv);
+	const char *name = test_names[TEST_SERVER];
+	bool has_test = find_test(argc, argv, &name);
 	bool is_loopback = false;
 
 	for (int i = 0; i < argc; i++) {
 		is_loopback |= !strcmp(argv[i], "--loopback");
-		if (!name && !strcmp(argv[i], "-f") && i + 1 < argc)
+		if (!has_test && !strcmp(argv[i], "-f") && i + 1 < argc)
 			add_script(argv[++i]);
 		else
 			add_word(argv[i]);
 	}
-	if (is_loopback && !find_test(word_count, words))
+	if (is_loopback && !find_test(word_count, words, &name))
 		add_words(usual_test);
-	name = find_test(word_count, words);
-	test = name ? parse_word("-T/--test", name, test_names) : TEST_SERVER;
+	find_test(word_count, words, &name);
+	test = parse_word("-T/--test", name, test_names);
 
 	options_parse(word_count, words, shared_flags, modes[test]->flags, modes[test]->operand);
 	if (modes[test]->validate)
