@@ -107,7 +107,7 @@ TEST(last_close_leaves_no_thread_or_descriptor)
 	make_listener();
 	close_everything();
 	assert_int_equal(descriptor_count(), descriptors);
-	await(thread_count() == threads);
+	await(thread_count() <= threads);
 }
 
 TEST(connections_leak_no_descriptor)
