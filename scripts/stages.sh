@@ -4,7 +4,8 @@
 # shellcheck disable=SC2034,SC2154 # scripts/test reads the tables and sets the folders
 
 test_packages=(libcmocka-dev clang clang-format clang-tidy libclang-rt-dev shellcheck gcovr git
-	python3 bsdutils mandoc nftables spin iproute2 qemu-system-x86 busybox-static cpio kmod)
+	python3 bsdutils mandoc nftables spin iproute2 qemu-system-x86 busybox-static cpio kmod
+	qemu-user {gcc,g++}-{i686,s390x}-linux-gnu libc6-dev-{i386,s390x}-cross)
 
 # They start in this order, so the long ones come first.
 stage_table=(
@@ -18,6 +19,9 @@ stage_table=(
 	ofi "the libfabric provider, between network namespaces"
 	sanitize "make check under ASan and UBSan"
 	sanitize-guest "conformance on cma, scm and ucm under ASan and UBSan"
+	i686 "a 32-bit build, and faults that the library check must catch"
+	s390x "a big-endian build, under qemu-user"
+	examples "the examples, built against an installed tree that has been moved"
 	coverage "make coverage"
 	install "scripts/quickstart, then the installed files"
 	interop "Debian's programs on shm; headers, symbols and dat.conf against Debian's"
@@ -29,9 +33,6 @@ stage_table=(
 extra_stage_table=(
 	stress "the short form of scripts/stress on shm and tcp, and the models"
 	stress-guest "the same on cma, scm and ucm"
-	i686 "a 32-bit build, under qemu-user"
-	s390x "a big-endian build, under qemu-user"
-	examples "the examples, built against an installed tree that has been moved"
 )
 
 # A prefix for a command that gets a network namespace of its own, with loopback alone.

@@ -34,7 +34,12 @@ unpack_libraries() {
 	unpack "$root" libcmocka0 libcmocka-dev libibverbs1 libibverbs-dev librdmacm1 librdmacm-dev \
 		libnl-3-200 libnl-3-dev libnl-route-3-200 libnl-route-3-dev ibverbs-providers libfabric1 \
 		libfabric-dev
-	[[ $debian != i386 ]] || unpack "$root" libpsm-infinipath1 libuuid1
+	if [[ $debian == i386 ]]; then
+		unpack "$root" libpsm-infinipath1 libuuid1
+		# Installing the package would make this link.
+		ln -s "$root"/usr/lib/libpsm1/libpsm_infinipath.so.1.* \
+			"$root/usr/lib/$multiarch/libpsm_infinipath.so.1"
+	fi
 }
 
 build_cmocka() {
