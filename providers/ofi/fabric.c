@@ -14,8 +14,6 @@
 #include <string.h>
 
 #define API_VERSION FI_VERSION(1, 11)
-/* Today's tcp took that name here. One release earlier, it is called net. */
-#define TCP_REWRITTEN FI_VERSION(1, 18)
 
 #define RECEIVES 16
 #define CQ_SIZE 4096
@@ -89,7 +87,7 @@ static DAT_RETURN narrow_down(struct ofi_fabric *fabric, struct fi_info *hints, 
 	return DAT_SUCCESS;
 }
 
-/* In 1.17, tcp means net, unless FI_PROVIDER or the build leaves that out. */
+/* 1.17 has today's tcp under the name net, unless FI_PROVIDER or its build leaves that out. */
 static const char *real_name(struct ofi_fabric *fabric, const char *provider)
 {
 	const bool may_be_net =
@@ -157,14 +155,12 @@ static int open_cq(struct ofi_fabric *fabric)
 		       fi_control(&fabric->wait_set->fid, FI_GETWAIT, &fabric->wait_fd);
 }
 
-/*
- * rxm fetches a longer message with a read, and the old tcp beneath it crashes the process if the
- * connection ends halfway through one.
- */
+/* Over TCP, rxm crashes the process if a connection ends halfway through a longer message. */
 static uint32_t safe_payload(const struct fi_info *info)
 {
-	if (libfabric.version() < TCP_REWRITTEN &&
-	    strcmp(info->fabric_attr->prov_name, "tcp;ofi_rxm") == 0)
+	const char *name = info->fabric_attr->prov_name;
+
+	if (strcmp(name, "tcp;ofi_rxm") == 0 || strcmp(name, "net;ofi_rxm") == 0)
 		return RXM_EAGER_SIZE - sizeof(struct ofi_header);
 	return OFI_PAYLOAD_MAX;
 }
