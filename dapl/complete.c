@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The data path from the transport to an EVD. */
 #include "dapl/evd.h"
+#include "dapl/lmr.h"
 #include "dapl/post.h"
 #include "dapl/srq.h"
 
@@ -15,6 +16,8 @@ static COLD void fail(struct dapl_work *work, DAT_DTO_COMPLETION_STATUS status)
 
 static ALWAYS_INLINE void finish_request(struct dapl_ep *ep, struct dapl_work *work)
 {
+	if (unlikely(work->op == DAPL_OP_BIND))
+		dapl_drop(work->bind.vacated);
 	if (work->flags & DAT_COMPLETION_SUPPRESS_FLAG && likely(!work->status))
 		dapl_work_release(work);
 	else
@@ -84,19 +87,19 @@ void dapl_receive_done(struct dapl_work *work, DAT_DTO_COMPLETION_STATUS status,
 	dapl_evd_push(ep->setup.receive_evd, work);
 }
 
-static void flush(struct dapl_queue *queue, struct dapl_evd *evd)
+static struct dapl_work *pop_flushed(struct dapl_queue *queue)
 {
-	while (queue->head) {
-		struct dapl_work *work = dapl_queue_pop(queue);
+	struct dapl_work *work = dapl_queue_pop(queue);
 
-		work->status = DAT_DTO_ERR_FLUSHED;
-		work->length = 0;
-		dapl_evd_push(evd, work);
-	}
+	work->status = DAT_DTO_ERR_FLUSHED;
+	work->length = 0;
+	return work;
 }
 
 COLD void dapl_ep_flush(struct dapl_ep *ep)
 {
-	flush(&ep->requests, ep->setup.request_evd);
-	flush(&ep->receives, ep->setup.receive_evd);
+	while (ep->requests.head)
+		finish_request(ep, pop_flushed(&ep->requests));
+	while (ep->receives.head)
+		dapl_evd_push(ep->setup.receive_evd, pop_flushed(&ep->receives));
 }

@@ -56,6 +56,7 @@ static ALWAYS_INLINE void fill_particulars(struct dapl_work *work, struct dapl_e
 	} else if (op == DAPL_OP_BIND) {
 		work->bind.binding = post->binding;
 		work->bind.rmr = post->rmr;
+		work->bind.vacated = post->vacated;
 	}
 }
 

@@ -19,6 +19,7 @@ struct dapl_post {
 	const DAT_IB_ADDR_HANDLE *route;
 	struct dapl_binding *binding;
 	DAT_RMR_HANDLE rmr;
+	struct dapl_lmr *vacated;
 };
 
 DAT_RETURN dapl_post(DAT_EP_HANDLE handle, const struct dapl_post *post);

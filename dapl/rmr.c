@@ -149,7 +149,7 @@ static void record_binding(struct dapl_rmr *rmr, struct dapl_lmr *lmr, struct da
 }
 
 static DAT_RETURN rebind(struct dapl_rmr *rmr, struct dapl_lmr *lmr, struct dapl_ep *ep,
-			 const struct dapl_post *post)
+			 struct dapl_post *post)
 {
 	struct dapl_binding *binding = post->binding;
 	struct dapl_region *region = NULL;
@@ -166,8 +166,12 @@ static DAT_RETURN rebind(struct dapl_rmr *rmr, struct dapl_lmr *lmr, struct dapl
 	error = prepare(rmr, lmr, ep, binding, &region);
 	if (error)
 		return dapl_transport_error(error, DAT_RESOURCE_MEMORY_REGION);
+	/* A device cannot free a region until the window has really left it. */
+	post->vacated = binding->window ? rmr->lmr : NULL;
+	dapl_hold(post->vacated);
 	status = dapl_post_locked(ep, post);
 	if (status) {
+		dapl_drop(post->vacated);
 		if (region)
 			dapl_data_ops.region_destroy(region);
 		return status;
@@ -186,7 +190,7 @@ DAT_RETURN dapl_rmr_bind(DAT_RMR_HANDLE handle, DAT_LMR_HANDLE lmr_handle,
 {
 	struct dapl_rmr *rmr = dapl_object_from(handle, DAT_HANDLE_TYPE_RMR);
 	struct dapl_binding binding = { .access = privileges };
-	const struct dapl_post post = {
+	struct dapl_post post = {
 		.op = DAPL_OP_BIND,
 		.cookie = cookie,
 		.flags = flags,

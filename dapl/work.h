@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 struct dapl_ep;
+struct dapl_lmr;
 struct dapl_pool;
 struct dapl_region;
 struct dapl_window;
@@ -73,6 +74,7 @@ struct dapl_work {
 		struct {
 			struct dapl_binding *binding; /* valid during the post only */
 			DAT_RMR_HANDLE rmr;
+			struct dapl_lmr *vacated; /* by a window, once this has run */
 		} bind;
 	};
 	DAT_LMR_TRIPLET segments[]; /* laid out as struct ibv_sge */

@@ -118,7 +118,7 @@ static int bind_window(struct dapl_channel *channel, struct dapl_work *work)
  * Soft-RoCE applies a fence again when it retransmits, and then waits for ever for the reads that
  * come after it. So a fenced request is held here, with all behind it, until the reads are done.
  */
-NOINLINE int verbs_post_in_order(struct dapl_channel *channel, struct dapl_work *work)
+static int post_in_order(struct dapl_channel *channel, struct dapl_work *work)
 {
 	if (work->op == DAPL_OP_BIND && work->bind.binding->window)
 		return bind_window(channel, work);
@@ -131,4 +131,15 @@ NOINLINE int verbs_post_in_order(struct dapl_channel *channel, struct dapl_work 
 	channel->request_cq->holders++;
 	verbs_cq_attend(channel->request_cq);
 	return 0;
+}
+
+/* A software device's doorbell is write(), where a thread could be cancelled with the lock held. */
+NOINLINE int verbs_post_in_order(struct dapl_channel *channel, struct dapl_work *work)
+{
+	int cancel_state, error;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	error = post_in_order(channel, work);
+	pthread_setcancelstate(cancel_state, NULL);
+	return error;
 }
