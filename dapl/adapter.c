@@ -126,8 +126,8 @@ DAT_RETURN dapl_adapter_open(struct dapl_entry *entry, struct dapl_adapter **res
 
 void dapl_adapter_close(struct dapl_adapter *adapter)
 {
-	dapl_waiting_destroy(adapter);
 	dapl_thread_join(adapter);
+	dapl_waiting_destroy(adapter);
 	dapl_cm_ops.close(adapter->device);
 	adapter_free(adapter);
 }

@@ -20,9 +20,9 @@ void dapl_lock_init(struct dapl_lock *lock)
 {
 	*lock = (struct dapl_lock){
 		.favoured = &lock->nobody,
+		.mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 		.can_favour = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0,
 	};
-	pthread_mutex_init(&lock->mutex, NULL);
 }
 
 void dapl_lock_destroy(struct dapl_lock *lock)

@@ -174,14 +174,13 @@ static void stream_finish_dial(struct dapl_stream *stream)
 	union dapl_address peer;
 	socklen_t peer_size = sizeof(peer);
 
-	if (getsockopt(stream->fd, SOL_SOCKET, SO_ERROR, &error, &size))
-		error = errno;
-	if (error) {
-		stream_end(stream, error);
+	if (getpeername(stream->fd, &peer.any, &peer_size)) {
+		if (getsockopt(stream->fd, SOL_SOCKET, SO_ERROR, &error, &size))
+			error = errno;
+		if (error)
+			stream_end(stream, error);
 		return;
 	}
-	if (getpeername(stream->fd, &peer.any, &peer_size))
-		return;
 	stream->dialling = false;
 	dapl_timer_stop(&stream->deadline);
 	stream_watch(stream, EPOLLIN);

@@ -232,6 +232,7 @@ static void *thread_main(void *argument)
 {
 	struct dapl_adapter *adapter = argument;
 	struct epoll_event events[EVENT_BATCH];
+	struct dapl_wake_ups wake_ups = { 0 };
 
 	dapl_lock(&adapter->lock);
 	while (!adapter->loop.stopping) {
@@ -240,13 +241,19 @@ static void *thread_main(void *argument)
 		int count;
 
 		dapl_unlock(&adapter->lock);
+		dapl_wake_ups_deliver(&wake_ups);
 		count = await_events(adapter, events, next_timer);
 		dapl_lock(&adapter->lock);
 
+		adapter->waiting.deferred = &wake_ups;
 		dispatch(adapter, DAPL_LANE_CONTROL, events, count);
 		now = dapl_now();
 		run_timers(adapter, now);
 		dapl_attention_check(adapter, now);
+		adapter->waiting.deferred = NULL;
+		/* An agent may take long, and the last round has no unlock ahead of it. */
+		if (!list_empty(&adapter->agents) || adapter->loop.stopping)
+			dapl_wake_ups_deliver(&wake_ups);
 		dapl_cno_call_agents(adapter);
 	}
 	dapl_unlock(&adapter->lock);

@@ -39,11 +39,28 @@ static struct dapl_bell *bell_take(struct dapl_waiting *waiting)
 	return bell;
 }
 
+static void ring(const struct dapl_waiter *waiter)
+{
+	struct dapl_wake_ups *deferred = waiter->adapter->waiting.deferred;
+
+	if (deferred && deferred->count < ARRAY_SIZE(deferred->bells))
+		deferred->bells[deferred->count++] = waiter->bell->fd;
+	else
+		dapl_eventfd_raise(waiter->bell->fd);
+}
+
+/* A bell outlives the progress thread, and one that rings late wakes its next user harmlessly. */
+void dapl_wake_ups_deliver(struct dapl_wake_ups *wake_ups)
+{
+	while (wake_ups->count)
+		dapl_eventfd_raise(wake_ups->bells[--wake_ups->count]);
+}
+
 void dapl_waiters_wake(struct list *waiters)
 {
 	list_for_each(waiters, struct dapl_waiter, waiter, node) {
 		if (waiter->asleep)
-			dapl_eventfd_raise(waiter->bell->fd);
+			ring(waiter);
 		waiter->asleep = false;
 	}
 }

@@ -31,6 +31,12 @@ struct dapl_waiter {
 	DAT_RETURN verdict; /* not DAT_SUCCESS once it is dismissed */
 };
 
+/* Bells to ring once the lock is free. A waiter woken before that would only queue for it. */
+struct dapl_wake_ups {
+	unsigned int count;
+	int bells[8];
+};
+
 /* An adapter's waiters. It starts zeroed. */
 struct dapl_waiting {
 	unsigned int count;
@@ -38,6 +44,7 @@ struct dapl_waiting {
 	unsigned int spins_failed; /* lately, less those that succeeded */
 	unsigned int spins_to_skip;
 	struct dapl_bell *spare_bells;
+	struct dapl_wake_ups *deferred; /* while the progress thread has the lock */
 };
 
 /*
@@ -49,6 +56,7 @@ DAT_RETURN dapl_wait(struct dapl_waiter *waiter, struct list *waiters, DAT_TIMEO
 		     int cancel_state);
 /* Has them look again. */
 void dapl_waiters_wake(struct list *waiters);
+void dapl_wake_ups_deliver(struct dapl_wake_ups *wake_ups);
 /* Ends their waits with @verdict, and empties the list. */
 void dapl_waiters_dismiss(struct list *waiters, DAT_RETURN verdict);
 

@@ -52,7 +52,8 @@ static void open_and_close(const char *adapter)
 	report(start);
 }
 
-/* Prints the times to create an endpoint, to connect it and, if asked, to close its IA. */
+/* Prints the times to create an endpoint, to connect it and, if asked, to disconnect and free it.
+ */
 static void connect_all(bool close_too)
 {
 	double start;
@@ -69,6 +70,8 @@ static void connect_all(bool close_too)
 	report(start);
 	if (close_too && site.leader) {
 		start = nanoseconds();
+		for (long i = 0; i < count; i++)
+			CHECK(dat_ep_disconnect(handles[i], DAT_CLOSE_ABRUPT_FLAG));
 		CHECK(dat_ia_close(site.ia, DAT_CLOSE_ABRUPT_FLAG));
 		report(start);
 	}
