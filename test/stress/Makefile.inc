@@ -1,3 +1,5 @@
+dist_doc_DATA += docs/reliability.md
+
 if HAVE_CMOCKA
 # scripts/stress builds and runs these; "make check" does neither.
 stress_programs = test/stress/stress test/stress/faults test/stress/cycles

@@ -95,6 +95,7 @@ const char *inject_disarm(void)
 
 static _Thread_local bool spared;
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses) */
 /* A sanitizer calls this in each new thread, and aborts if it fails. */
 int pthread_getattr_np(pthread_t thread, pthread_attr_t *attr)
 {
@@ -119,7 +120,6 @@ int pthread_getattr_np(pthread_t thread, pthread_attr_t *attr)
 		return (__interceptor_##name ? __interceptor_##name : __libc_##name)arguments; \
 	}
 
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses) */
 FALLIBLE(malloc, (size_t size), (size))
 FALLIBLE(calloc, (size_t count, size_t size), (count, size))
 FALLIBLE(realloc, (void *old, size_t size), (old, size))

@@ -12,12 +12,31 @@
 #define FLOWS 3
 
 static const char *mishap;
+static bool may_be_deferred;
 static atomic_bool *under_way;
 
 static void run_command(const char *command)
 {
 	assert_int_equal(access("/run/job/boot", F_OK), 0); /* only the guest has it */
 	assert_int_equal(system(command), 0);
+}
+
+/*
+ * A driver that cannot take a device from its users, as Soft-RoCE cannot, keeps it working until
+ * they have closed it. Only RDMA-CM tells them.
+ */
+static void leave_if_still_working(struct hub *hub, struct flow *flows[FLOWS])
+{
+	const uint64_t later = now() + 3 * (uint64_t)SECOND;
+	uint64_t operations;
+
+	drive_until(hub, flows[0]->ending || now() > later);
+	operations = hub->operations;
+	drive_until(hub, flows[0]->ending || hub->operations > operations + 100);
+	if (!flows[0]->ending)
+		printf("%s: the device still works; disconnecting\n", adapter_name());
+	for (size_t i = 0; i < FLOWS; i++)
+		flow_disconnect(flows[i], DAT_CLOSE_ABRUPT_FLAG);
 }
 
 static void carry_traffic(void)
@@ -44,6 +63,8 @@ static void carry_traffic(void)
 	}
 	*under_way = true;
 	start = now();
+	if (may_be_deferred)
+		leave_if_still_working(hub, flows);
 	for (size_t i = 0; i < FLOWS; i++)
 		flow_finish(flows[i]);
 	printf("%s: every connection has ended %.1f s after \"%s\" began\n", name,
@@ -76,11 +97,13 @@ static void suffer(const char *command, const char *cure)
 
 TEST(goes_down)
 {
+	may_be_deferred = false;
 	suffer("ip link set rdma1 down",
 	       "ip link set rdma1 up && ip route add 198.51.100.2 dev rdma1 table 1 && sleep 2");
 }
 
 TEST(loses_its_device)
 {
+	may_be_deferred = !provider_is("CMA");
 	suffer("rdma link delete rxe1", "rdma link add rxe1 type rxe netdev rdma1 && sleep 1");
 }
