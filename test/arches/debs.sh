@@ -53,7 +53,7 @@ install_fresh() {
 
 upgrade_stock() {
 	fresh_root
-	inside 'dpkg -i /old/*.deb && apt-get install -y /new/*.deb'
+	inside 'dpkg -i /old/*.deb && apt-get install -y --no-install-recommends /new/*.deb'
 	cmp "$root/etc/dat.conf" "$top/etc/dat.conf"
 	use_root
 }
@@ -64,7 +64,7 @@ upgrade_edited() {
 	inside 'dpkg -i /old/*.deb'
 	echo 'site u2.0 nonthreadsafe default libdaploshm.so.2 dapl.2.0 "" ""' >>"$root/etc/dat.conf"
 	cp "$root/etc/dat.conf" "$scratch/edited"
-	inside 'echo | apt-get install -y /new/*.deb'
+	inside 'echo | apt-get install -y --no-install-recommends /new/*.deb'
 	cmp "$root/etc/dat.conf" "$scratch/edited"
 	says 'site +ready' inside "${as_nobody[*]} datinfo"
 	use_root
