@@ -62,7 +62,8 @@ upgrade_stock() {
 upgrade_edited() {
 	fresh_root
 	inside 'dpkg -i /old/*.deb'
-	echo 'site u2.0 nonthreadsafe default libdaploshm.so.2 dapl.2.0 "" ""' >>"$root/etc/dat.conf"
+	# The stock file lacks a final newline.
+	printf '\nsite u2.0 nonthreadsafe default libdaploshm.so.2 dapl.2.0 "" ""\n' >>"$root/etc/dat.conf"
 	cp "$root/etc/dat.conf" "$scratch/edited"
 	inside 'echo | apt-get install -y --no-install-recommends /new/*.deb'
 	cmp "$root/etc/dat.conf" "$scratch/edited"
