@@ -114,7 +114,8 @@ TEST(connections_leak_no_descriptor)
 {
 	int descriptors;
 
-	make_pair();
+	/* The first wait that sleeps makes a descriptor, which the adapter keeps. */
+	expect_quiet(make_pair()->connect_evd);
 	descriptors = descriptor_count();
 	for (int i = 0; i < 5; i++) {
 		struct end *a = make_pair();
