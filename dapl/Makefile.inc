@@ -53,6 +53,8 @@ libdapl_core_la_SOURCES = \
 	dapl/queue.h \
 	dapl/rmr.c \
 	dapl/rmr.h \
+	dapl/software.c \
+	dapl/software.h \
 	dapl/sp.c \
 	dapl/sp.h \
 	dapl/srq.c \

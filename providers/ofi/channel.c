@@ -73,13 +73,13 @@ bool ofi_channel_learn(struct dapl_channel *channel, const struct ofi_report *re
 	for (int lane = 0; lane < OFI_LANES; lane++) {
 		struct ofi_outbound *out = &channel->out[lane];
 
-		if (!ofi_reached(report->taken[lane], out->taken))
+		if (!dapl_reached(report->taken[lane], out->taken))
 			continue;
 		if (report->taken[lane] - out->taken > out->position - out->taken)
 			return false;
 		out->taken = report->taken[lane];
 	}
-	if (ofi_reached(report->receives, channel->receives_known))
+	if (dapl_reached(report->receives, channel->receives_known))
 		channel->receives_known = report->receives;
 	return true;
 }

@@ -10,10 +10,6 @@
 /* After every RDMA port, and before shared memory. */
 #define DISCOVERY_RANK 10000
 
-#define OBJECTS_MAX (1 << 20)
-#define READS_MAX 128
-#define MESSAGE_SIZE_MAX (1U << 31)
-
 static const DAT_SETTING netdev_setting = {
 	.name = "DAPL_OFI_NETDEV",
 	.help = "the network interface of an adapter whose entry names none",
@@ -31,44 +27,6 @@ static const DAT_SETTING timeout_setting = {
 
 static const DAT_SETTING *const settings[] = { &netdev_setting, &timeout_setting, NULL };
 static const DAT_SETTING *const *const setting_groups[] = { settings, NULL };
-
-/* All of it is done in software, so none of it depends on the fabric. */
-static const struct dapl_device_info abilities = {
-	.attr = {
-		.vendor_name = "libfabric",
-		.max_eps = OBJECTS_MAX,
-		.max_evds = OBJECTS_MAX,
-		.max_pzs = OBJECTS_MAX,
-		.max_lmrs = OBJECTS_MAX,
-		.max_rmrs = OBJECTS_MAX,
-		.max_srqs = OBJECTS_MAX,
-		.max_ep_per_srq = OBJECTS_MAX,
-		.max_recv_per_srq = OBJECTS_MAX,
-		.max_evd_qlen = OBJECTS_MAX,
-		.max_dto_per_ep = 1 << 16,
-		.max_iov_segments_per_dto = OFI_SEGMENTS_MAX,
-		.max_iov_segments_per_rdma_read = OFI_SEGMENTS_MAX,
-		.max_iov_segments_per_rdma_write = OFI_SEGMENTS_MAX,
-		.max_message_size = MESSAGE_SIZE_MAX,
-		.max_rdma_size = MESSAGE_SIZE_MAX,
-		.max_lmr_block_size = UINT32_MAX,
-		.max_lmr_virtual_address = UINTPTR_MAX,
-		.max_rmr_target_address = UINTPTR_MAX,
-		.max_rdma_read_per_ep_in = READS_MAX,
-		.max_rdma_read_per_ep_out = READS_MAX,
-		.max_rdma_read_per_ep_in_guaranteed = DAT_TRUE,
-		.max_rdma_read_per_ep_out_guaranteed = DAT_TRUE,
-		.max_rdma_read_in = READS_MAX * OBJECTS_MAX,
-		.max_rdma_read_out = READS_MAX * OBJECTS_MAX,
-		.zb_supported = DAT_TRUE,
-	},
-	.connect_data_max = OFI_PRIVATE_DATA_MAX,
-	.accept_data_max = OFI_PRIVATE_DATA_MAX,
-	.reject_data_max = OFI_PRIVATE_DATA_MAX,
-	.atomics = true,
-	.immediate_data = true,
-	.ep_regions = true,
-};
 
 static const char *default_interface(const struct ifaddrs *all)
 {
@@ -116,7 +74,8 @@ static void describe(const struct dapl_device *device, const char *provider,
 	const struct fi_info *chosen = device->fabric.info;
 	const uint32_t version = libfabric.version();
 
-	*info = abilities;
+	*info = dapl_software_abilities;
+	snprintf(info->attr.vendor_name, sizeof(info->attr.vendor_name), "libfabric");
 	info->address = device->address;
 	snprintf(info->attr.adapter_name, sizeof(info->attr.adapter_name), "%s/%s", provider,
 		 device->interface);

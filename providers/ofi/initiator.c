@@ -85,7 +85,7 @@ static void send_last(struct dapl_channel *channel, struct dapl_work *work,
 		header.value = work->value;
 	}
 	channel->receives_used += work->op != DAPL_OP_WRITE;
-	if (!plain_send || !ofi_reached(channel->receives_known, channel->receives_used))
+	if (!plain_send || !dapl_reached(channel->receives_known, channel->receives_used))
 		header.flags |= OFI_ACKNOWLEDGE;
 	ofi_channel_send(channel, packet, header, header.length);
 	issue_ticket(channel, work, plain_send ? ENDS_WITH_RECEIVE : 0);
@@ -149,11 +149,11 @@ static bool is_complete(const struct dapl_channel *channel, const struct dapl_wo
 
 	if (ticket & (ENDS_IN_TURN | ENDS_WITH_RESPONSE))
 		return ticket & ENDS_IN_TURN;
-	if (ofi_reached(channel->out[OFI_REQUESTS].taken, position_after(work)))
+	if (dapl_reached(channel->out[OFI_REQUESTS].taken, position_after(work)))
 		return true;
 	return ticket & ENDS_WITH_RECEIVE && channel->state == OFI_CONNECTED &&
 	       !channel->outlet->count && !channel->outlet->failed &&
-	       ofi_reached(channel->receives_known, (uint32_t)(ticket >> 32));
+	       dapl_reached(channel->receives_known, (uint32_t)(ticket >> 32));
 }
 
 static void retire(struct dapl_channel *channel, struct dapl_work *work)
@@ -223,7 +223,7 @@ void ofi_blame(struct dapl_channel *channel, uint32_t status)
 {
 	if ((status == DAT_DTO_ERR_REMOTE_ACCESS || status == DAT_DTO_ERR_REMOTE_RESPONDER) &&
 	    dapl_oldest_request(channel->ep) &&
-	    ofi_reached(channel->out[OFI_REQUESTS].taken, channel->retired))
+	    dapl_reached(channel->out[OFI_REQUESTS].taken, channel->retired))
 		fail_oldest(channel, status);
 }
 

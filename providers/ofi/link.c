@@ -148,7 +148,7 @@ void ofi_link_check_promises(struct dapl_link *link)
 	if (!said_farewell(link))
 		return;
 	for (int lane = 0; lane < OFI_LANES; lane++) {
-		if (!ofi_reached(channel->in[lane].taken, link->greeting.promised[lane]))
+		if (!dapl_reached(channel->in[lane].taken, link->greeting.promised[lane]))
 			return;
 	}
 	if (link->greeting.kind == OFI_BREAK)
@@ -202,7 +202,7 @@ static bool say_farewell(struct dapl_link *link, bool broken)
 	farewell.promised[OFI_REQUESTS] = channel->retired;
 	farewell.promised[OFI_RESPONSES] = channel->out[OFI_RESPONSES].position;
 	for (int lane = 0; lane < OFI_LANES; lane++)
-		delivered &= ofi_reached(channel->out[lane].taken, farewell.promised[lane]);
+		delivered &= dapl_reached(channel->out[lane].taken, farewell.promised[lane]);
 	dapl_count(link->device->adapter, DCNT_IA_CM_DREQ_TX);
 	return !ofi_greeting_send(link, &farewell) && !delivered;
 }

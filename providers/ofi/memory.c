@@ -101,7 +101,7 @@ unsigned char *ofi_lookup(const struct dapl_channel *channel, const DAT_LMR_TRIP
 static bool copy(const struct dapl_channel *channel, const struct ofi_range *range,
 		 unsigned char *to, const unsigned char *from)
 {
-	unsigned char *starts[OFI_SEGMENTS_MAX];
+	unsigned char *starts[DAPL_SOFTWARE_SEGMENTS];
 	uint32_t skip = range->offset, done = 0;
 
 	for (uint32_t i = 0; i < range->segment_count; i++) {

@@ -4,12 +4,14 @@
 #define OFI_H
 
 #include "dapl/place.h"
+#include "dapl/software.h"
 #include "dapl/stream.h"
 #include "providers/ofi/fabric.h"
 
 #include <net/if.h>
 
-#define OFI_SEGMENTS_MAX 32
+_Static_assert(OFI_PRIVATE_DATA_MAX == DAPL_PRIVATE_DATA_MAX,
+	       "a greeting has room for what is advertised");
 
 struct dapl_device {
 	struct ofi_fabric fabric;

@@ -137,10 +137,4 @@ static inline uint32_t ofi_span(uint32_t size)
 	       ~(OFI_POSITION_UNIT - 1);
 }
 
-/* Whether a counter that wraps has got to @mark. */
-static inline bool ofi_reached(uint32_t counter, uint32_t mark)
-{
-	return (int32_t)(counter - mark) >= 0;
-}
-
 #endif

@@ -11,12 +11,6 @@
 /* After every adapter that can reach another host, since MPIs take the first that opens. */
 #define DISCOVERY_RANK 20000
 
-#define OBJECTS_MAX (1 << 20)
-#define QUEUE_DEPTH_MAX (1 << 16)
-#define EVD_LENGTH_MAX (1 << 20)
-#define READS_MAX 128
-#define MESSAGE_SIZE_MAX (1U << 31)
-
 static const DAT_SETTING_WORD switch_words[] = { { "off", 0 }, { "on", 1 }, { NULL, 0 } };
 
 static const DAT_SETTING cma_setting = {
@@ -30,43 +24,6 @@ static const DAT_SETTING cma_setting = {
 
 static const DAT_SETTING *const settings[] = { &cma_setting, NULL };
 static const DAT_SETTING *const *const setting_groups[] = { settings, NULL };
-
-static const struct dapl_device_info abilities = {
-	.attr = {
-		.adapter_name = "shm",
-		.max_eps = OBJECTS_MAX,
-		.max_dto_per_ep = QUEUE_DEPTH_MAX,
-		.max_rdma_read_per_ep_in = READS_MAX,
-		.max_rdma_read_per_ep_out = READS_MAX,
-		.max_evds = OBJECTS_MAX,
-		.max_evd_qlen = EVD_LENGTH_MAX,
-		.max_iov_segments_per_dto = SHM_SEGMENTS_MAX,
-		.max_lmrs = SHM_KEYS - 1,
-		.max_lmr_block_size = UINT32_MAX,
-		.max_lmr_virtual_address = UINTPTR_MAX,
-		.max_pzs = OBJECTS_MAX,
-		.max_message_size = MESSAGE_SIZE_MAX,
-		.max_rdma_size = MESSAGE_SIZE_MAX,
-		.max_rmrs = SHM_KEYS - 2,
-		.max_rmr_target_address = UINTPTR_MAX,
-		.max_srqs = OBJECTS_MAX,
-		.max_ep_per_srq = OBJECTS_MAX,
-		.max_recv_per_srq = OBJECTS_MAX,
-		.max_iov_segments_per_rdma_read = SHM_SEGMENTS_MAX,
-		.max_iov_segments_per_rdma_write = SHM_SEGMENTS_MAX,
-		.max_rdma_read_in = READS_MAX * OBJECTS_MAX,
-		.max_rdma_read_out = READS_MAX * OBJECTS_MAX,
-		.max_rdma_read_per_ep_in_guaranteed = DAT_TRUE,
-		.max_rdma_read_per_ep_out_guaranteed = DAT_TRUE,
-		.zb_supported = DAT_TRUE,
-	},
-	.connect_data_max = SHM_PRIVATE_DATA_MAX,
-	.accept_data_max = SHM_PRIVATE_DATA_MAX,
-	.reject_data_max = SHM_PRIVATE_DATA_MAX,
-	.atomics = true,
-	.immediate_data = true,
-	.ep_regions = true,
-};
 
 static void discover(DAT_DISCOVERY *discovery, DAT_OFFER_FUNC offer)
 {
@@ -115,7 +72,10 @@ static DAT_RETURN device_open(struct dapl_adapter *adapter, const char *ia_param
 	device->address = shm_host_address();
 	shm_set_attention(device, false);
 
-	*info = abilities;
+	*info = dapl_software_abilities;
+	snprintf(info->attr.adapter_name, sizeof(info->attr.adapter_name), "shm");
+	info->attr.max_lmrs = SHM_KEYS - 1;
+	info->attr.max_rmrs = SHM_KEYS - 2;
 	info->address.ipv4 = device->address;
 	dapl_describe(adapter, "DAT_IB_TRANSPORT_MTU", "%u", SHM_PAYLOAD_MAX / 2);
 	dapl_describe(adapter, "DAT_IB_PORT_STATUS", "ACTIVE");

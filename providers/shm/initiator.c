@@ -132,7 +132,7 @@ static ALWAYS_INLINE bool open_record(struct dapl_channel *channel, const struct
 
 static ALWAYS_INLINE bool has_receive(const struct dapl_channel *channel, uint32_t number)
 {
-	return shm_reached(channel->receives_known, number) && peer_is_open(channel);
+	return dapl_reached(channel->receives_known, number) && peer_is_open(channel);
 }
 
 /* Sends the last record of @work, and gives it its ticket. */
@@ -327,7 +327,7 @@ static ALWAYS_INLINE bool is_complete(const struct dapl_channel *channel,
 		return true;
 	return ticket & ENDS_IN_TURN ||
 	       (!(ticket & ENDS_WITH_RESPONSE) &&
-		shm_reached(channel->requests_out.taken, ticket_position(work)));
+		dapl_reached(channel->requests_out.taken, ticket_position(work)));
 }
 
 static ALWAYS_INLINE void retire(struct dapl_channel *channel, struct dapl_work *work)
@@ -515,7 +515,7 @@ void shm_report_refusal(struct dapl_channel *channel)
 	const uint32_t position = atomic_load(&channel->their_side->fault_position);
 	struct dapl_work *work = dapl_oldest_request(channel->ep);
 
-	if (!work || channel->failed || shm_reached(channel->retired_position, position))
+	if (!work || channel->failed || dapl_reached(channel->retired_position, position))
 		return;
 	if (status == DAT_DTO_ERR_REMOTE_ACCESS || status == DAT_DTO_ERR_REMOTE_RESPONDER ||
 	    status == DAT_DTO_ERR_LOCAL_PROTECTION)

@@ -27,12 +27,6 @@ struct shm_reader {
 	uint32_t position;
 };
 
-/* Whether @a is at or past @b, on a counter that wraps. */
-static ALWAYS_INLINE bool shm_reached(uint32_t a, uint32_t b)
-{
-	return (int32_t)(a - b) >= 0;
-}
-
 static ALWAYS_INLINE uint32_t shm_record_span(uint32_t payload_size)
 {
 	return (payload_size + (uint32_t)sizeof(struct shm_record) + SHM_LINE - 1) &

@@ -3,12 +3,17 @@
 #ifndef SHM_H
 #define SHM_H
 
+#include "dapl/software.h"
 #include "dapl/stream.h"
 #include "dapl/transport.h"
 #include "providers/shm/memory.h"
 #include "providers/shm/ring.h"
 
 #include <sys/types.h>
+
+_Static_assert(SHM_SEGMENTS_MAX == DAPL_SOFTWARE_SEGMENTS &&
+		       SHM_PRIVATE_DATA_MAX == DAPL_PRIVATE_DATA_MAX,
+	       "the layout has room for what is advertised");
 
 /* Enough to amortise a poll, and few enough for the consumer to get its events fresh. */
 #define SHM_RECORDS_PER_POLL 16
@@ -247,7 +252,7 @@ static ALWAYS_INLINE void shm_send_record(struct dapl_channel *channel, struct s
 
 static ALWAYS_INLINE void shm_learn_receives(struct dapl_channel *channel, uint32_t posted)
 {
-	if (shm_reached(posted, channel->receives_known))
+	if (dapl_reached(posted, channel->receives_known))
 		channel->receives_known = posted;
 }
 
