@@ -9,6 +9,7 @@
 #define ROUTING_HEADER_SIZE 40
 #define DATAGRAM_MAX 4096
 #define SEND_SLOTS 128
+#define ARM_AGAIN_AFTER (100 * DAPL_MILLISECOND)
 #define BATCH 16
 
 /* A datagram leaves without a word from the peer, so a full ring soon has room. */
@@ -110,14 +111,32 @@ static void take(struct mailbox *mailbox, const struct ibv_wc *wc)
 }
 
 /* Whatever arrives after the arming brings a new notification, so one queueful is enough. */
+static void collect(struct mailbox *mailbox)
+{
+	struct ibv_wc batch[BATCH];
+	size_t taken = 0;
+	int count;
+
+	if (ibv_req_notify_cq(mailbox->receive_cq, false))
+		dapl_timer_start(adapter_of(mailbox), &mailbox->unarmed, ARM_AGAIN_AFTER);
+	do {
+		count = ibv_poll_cq(mailbox->receive_cq, BATCH, batch);
+		for (int i = 0; i < count; i++, taken++)
+			take(mailbox, &batch[i]);
+	} while (count == BATCH && taken < mailbox->receives);
+	mailbox_expect(mailbox, taken);
+}
+
+static void arm_again(struct dapl_timer *timer)
+{
+	collect(container_of(timer, struct mailbox, unarmed));
+}
+
 static void mail_arrived(struct dapl_watch *watch, uint32_t events)
 {
 	struct mailbox *mailbox = container_of(watch, struct mailbox, watch);
-	struct ibv_wc batch[BATCH];
 	struct ibv_cq *cq;
-	size_t taken = 0;
 	void *context;
-	int count;
 
 	(void)events;
 	if (ibv_get_cq_event(mailbox->notifications, &cq, &context)) {
@@ -126,13 +145,7 @@ static void mail_arrived(struct dapl_watch *watch, uint32_t events)
 		return;
 	}
 	ibv_ack_cq_events(cq, 1);
-	ibv_req_notify_cq(cq, false);
-	do {
-		count = ibv_poll_cq(cq, BATCH, batch);
-		for (int i = 0; i < count; i++, taken++)
-			take(mailbox, &batch[i]);
-	} while (count == BATCH && taken < mailbox->receives);
-	mailbox_expect(mailbox, taken);
+	collect(mailbox);
 }
 
 /* Returns whether no more than @left sends are outstanding. */
@@ -217,6 +230,7 @@ int mailbox_open(struct mailbox *mailbox, struct dapl_device *device, uint32_t r
 
 	mailbox->receives_max = MIN(MAX(receives, MAILBOX_RECEIVES_MAX), most);
 	mailbox->watch.ready = mail_arrived;
+	mailbox->unarmed.expired = arm_again;
 	if (!error)
 		error = create_queues(mailbox, device);
 	if (!error)
@@ -237,6 +251,7 @@ int mailbox_open(struct mailbox *mailbox, struct dapl_device *device, uint32_t r
 void mailbox_close(struct mailbox *mailbox)
 {
 	dapl_watch_stop(&mailbox->watch);
+	dapl_timer_stop(&mailbox->unarmed);
 	await_sends(mailbox, 0);
 	if (mailbox->qp)
 		ibv_destroy_qp(mailbox->qp);

@@ -23,6 +23,7 @@ struct mailbox {
 	struct dapl_domain *domain;
 	struct ibv_comp_channel *notifications;
 	struct dapl_watch watch;
+	struct dapl_timer unarmed; /* runs while the device refuses to notify */
 	struct ibv_cq *receive_cq;
 	struct ibv_cq *send_cq;
 	struct ibv_qp *qp;
