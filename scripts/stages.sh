@@ -22,17 +22,13 @@ stage_table=(
 	i686 "a 32-bit build, and faults that the library check must catch"
 	s390x "a big-endian build, under qemu-user"
 	examples "the examples, built against an installed tree that has been moved"
+	stress "the short form of scripts/stress on shm and tcp, and the models"
+	stress-guest "the same on cma, scm and ucm"
 	coverage "make coverage"
 	install "scripts/quickstart, then the installed files"
 	interop "Debian's programs on shm; headers, symbols and dat.conf against Debian's"
 	tools-on-old "our tools on Debian's libraries, in the guest"
 	fuzz "short seeded runs of the fuzzers"
-)
-
-# These run only when named.
-extra_stage_table=(
-	stress "the short form of scripts/stress on shm and tcp, and the models"
-	stress-guest "the same on cma, scm and ucm"
 )
 
 # A prefix for a command that gets a network namespace of its own, with loopback alone.
