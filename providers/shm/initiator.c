@@ -11,6 +11,7 @@
 #define DIRECT_SIZE_MAX (1024U * 1024)
 #define PAGE_SIZE_MIN 4096U
 #define WORD 8U
+#define LOOK_DELAY_SIZE_MAX 1024U
 #define LOOK_DELAY (DAPL_MICROSECOND * 3 / 4)
 
 /*
@@ -454,7 +455,9 @@ static bool is_too_soon(struct dapl_channel *channel, const struct dapl_work *ol
 	const bool dialogue = channel->unanswered == 1;
 	uint64_t now;
 
-	if (!(far_behind || dialogue) || oldest->length > SHM_SMALL_MAX || is_last_look(channel))
+	if (!(far_behind || dialogue) ||
+	    oldest->length > (dialogue ? SHM_SMALL_MAX : LOOK_DELAY_SIZE_MAX) ||
+	    is_last_look(channel))
 		return false;
 	now = dapl_now();
 	if (dialogue && !channel->polls_waited)
@@ -549,13 +552,21 @@ static NOINLINE void queue_request(struct dapl_channel *channel, struct dapl_wor
 		stash(channel, work);
 }
 
+static FLATTEN NOINLINE bool send_in_several_lines(struct dapl_channel *channel,
+						   struct dapl_work *work)
+{
+	return !send_fragment(channel, work, SHM_SEND, 0, work->length, true, ENDS_WITH_RECEIVE);
+}
+
 /* The usual request, which needs no choice of route. */
-static ALWAYS_INLINE bool send_in_one_line(struct dapl_channel *channel, struct dapl_work *work)
+static ALWAYS_INLINE bool send_in_one_record(struct dapl_channel *channel, struct dapl_work *work)
 {
 	const uint32_t size = work->length;
 
 	if (work->op == DAPL_OP_SEND && likely(size <= SHM_SMALL_MAX))
 		return !send_fragment(channel, work, SHM_SEND, 0, size, true, ENDS_WITH_RECEIVE);
+	if (work->op == DAPL_OP_SEND && shm_fragment_size(size) == size)
+		return send_in_several_lines(channel, work);
 	if (work->op == DAPL_OP_WRITE && size <= SHM_SMALL_MAX - sizeof(DAT_RMR_TRIPLET) &&
 	    !shm_peer_sleeps(channel))
 		return !send_fragment(channel, work, SHM_WRITE, 0, size, true, 0);
@@ -569,7 +580,7 @@ int dapl_channel_post_request(struct dapl_channel *channel, struct dapl_work *wo
 	channel->unanswered++;
 	if (unlikely(!channel->is_hot || channel->failed || channel->unsent ||
 		     channel->responses_awaited) ||
-	    !send_in_one_line(channel, work))
+	    !send_in_one_record(channel, work))
 		queue_request(channel, work);
 	else if (work->transport_data & ENDS_IN_TURN &&
 		 likely(work == dapl_oldest_request(channel->ep)))

@@ -5,6 +5,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
+/* A poll's worth of smaller records leaves most of the ring free. */
+#define PUBLISHED_SIZE_MIN 1024
+
 /* A record that has been checked. */
 struct request {
 	struct shm_header header;
@@ -336,14 +339,15 @@ static ALWAYS_INLINE bool serve(struct dapl_channel *channel, const struct shm_r
 }
 
 /* The writer is told of each of these at once: it may be waiting for room, or to help. */
-static NOINLINE bool serve_any(struct dapl_channel *channel, const struct shm_record *record)
+static FLATTEN NOINLINE bool serve_any(struct dapl_channel *channel,
+				       const struct shm_record *record)
 {
 	const struct shm_header header = shm_header_of(record);
 
 	shm_learn(channel, header);
 	if (!serve(channel, record, header))
 		return false;
-	if (header.size > SHM_LINE || header.flags & SHM_BY_REFERENCE)
+	if (header.size > PUBLISHED_SIZE_MIN || header.flags & SHM_BY_REFERENCE)
 		publish(channel);
 	return true;
 }
