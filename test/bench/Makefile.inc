@@ -37,3 +37,4 @@ endif
 PHONY_TARGETS += bench
 bench: all $(bench_probes)
 	@$(srcdir)/test/bench/run $(BENCH)
+dist_doc_DATA += docs/performance.md docs/performance.svg
