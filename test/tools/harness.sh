@@ -8,10 +8,11 @@
 
 adapter=${DAT_TEST_ADAPTER:-ofa-v2-shm}
 work=$(mktemp -d)
-# Another run on this host will have other numbers.
+# Another run on this host will have other numbers. They lie below the ephemeral ports, since
+# a qualifier is a port too on some providers.
 port=$((10000 + $$ % 5000))
 # shellcheck disable=SC2034 # for the scripts
-qualifier=$((40000 + $$ % 10000)) number='[0-9]+\.[0-9]+'
+qualifier=$((30000 + $$ % 2000)) number='[0-9]+\.[0-9]+'
 cases=0 failed=0 skipped=0 name='' output='' is_failed='' background=''
 
 # A pipe that stays empty: reading it is a sleep that starts no process, which is slow in the guest.
