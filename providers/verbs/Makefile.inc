@@ -24,6 +24,7 @@ libdapl_verbs_la_SOURCES = \
 	providers/verbs/order.c \
 	providers/verbs/port.c \
 	providers/verbs/post.c \
+	providers/verbs/probe.c \
 	providers/verbs/request.h \
 	providers/verbs/route.c \
 	providers/verbs/shared.c \

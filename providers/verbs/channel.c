@@ -113,6 +113,7 @@ static void enrol(struct dapl_channel *channel)
 static void withdraw(struct dapl_channel *channel)
 {
 	list_remove(&channel->node);
+	list_remove(&channel->probe.node);
 	table_remove(&channel->device->channels_by_number, &channel->by_number);
 	channel->request_cq->demand -= channel->request_slots;
 	channel->request_cq->holders -= channel->held != NULL;
@@ -137,6 +138,7 @@ int verbs_channel_create(const struct dapl_channel_spec *spec, struct dapl_chann
 		.consuming = spec->shared && !spec->domain->device->software,
 	};
 	list_init(&channel->windows);
+	list_init(&channel->probe.node);
 	set_shape(channel, spec);
 
 	error = choose_cqs(channel, spec);

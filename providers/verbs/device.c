@@ -71,6 +71,7 @@ static void learn_features(struct dapl_device *device)
 	device->iwarp = device->context->device->transport_type == IBV_TRANSPORT_IWARP;
 	device->ethernet = device->port_attr.link_layer == IBV_LINK_LAYER_ETHERNET;
 	device->software = verbs_is_software(device->context);
+	device->soft_roce = device->software && !device->iwarp;
 	device->ordered_writes = switched_on(device->tuning.ordered_writes, device->software);
 	/* Soft-RoCE holds an access to the bounds of the window's region, not of the window. */
 	device->windows = flags & IBV_DEVICE_MEM_WINDOW &&
@@ -209,6 +210,7 @@ DAT_RETURN verbs_device_open(struct dapl_device *device, struct dapl_adapter *ad
 	device->adapter = adapter;
 	atomic_init(&device->inline_floor, LOWEST_ADDRESS);
 	list_init(&device->channels);
+	verbs_probes_init(device);
 	tuning_read_device(&device->tuning);
 	learn_features(device);
 	error = start_watching(device);
@@ -222,6 +224,7 @@ DAT_RETURN verbs_device_open(struct dapl_device *device, struct dapl_adapter *ad
 
 void verbs_device_close(struct dapl_device *device)
 {
+	dapl_timer_stop(&device->probes.timer);
 	dapl_watch_stop(&device->event_watch);
 	dapl_watch_stop(&device->notification_watch);
 	if (device->spare_cq)

@@ -58,12 +58,18 @@ static void handle(struct dapl_device *device, const struct ibv_async_event *eve
 		dapl_device_failed(device->adapter, true);
 		break;
 	case IBV_EVENT_PORT_ERR:
-		if (event->element.port_num == device->port)
-			dapl_device_failed(device->adapter, false);
+		if (event->element.port_num != device->port)
+			break;
+		device->port_attr.state = IBV_PORT_DOWN;
+		verbs_doubt_paths(device);
+		dapl_device_failed(device->adapter, false);
+		break;
+	case IBV_EVENT_GID_CHANGE:
+		verbs_doubt_paths(device);
+		reread_port(device);
 		break;
 	case IBV_EVENT_PORT_ACTIVE:
 	case IBV_EVENT_LID_CHANGE:
-	case IBV_EVENT_GID_CHANGE:
 		reread_port(device);
 		break;
 	default:

@@ -13,8 +13,8 @@
 
 #define VERBS_QKEY 0x78654321
 
-/* Send queue slots beyond the consumer's: one marker to drain and one to close. */
-#define VERBS_MARKER_SLOTS 2
+/* Send queue slots beyond the consumer's: one marker to drain, one to close, and a probe. */
+#define VERBS_MARKER_SLOTS 3
 /* Likewise, for the invalidation that comes before a type 2 window is bound again. */
 #define VERBS_REBIND_SLOTS 8
 
@@ -29,7 +29,7 @@ enum verbs_tag {
 	TAG_REQUEST,
 	TAG_RECEIVE,
 	TAG_OTHER_RECEIVE, /* of an SRQ or a datagram channel */
-	TAG_EXTRA, /* a rebind, a counted read, or with no work a marker behind all requests */
+	TAG_EXTRA, /* a rebind, a counted read, a probe, or with no work a marker behind all */
 	TAG_MASK = 3,
 };
 
@@ -48,6 +48,21 @@ struct verbs_gid {
 	bool present;
 };
 
+struct verbs_probes {
+	struct list channels; /* in the order of their next visits */
+	struct dapl_timer timer;
+	uint64_t idle_time;  /* between probes of an idle channel, or DAPL_NEVER */
+	uint64_t doubted_at; /* when the port last went down or changed its addresses */
+};
+
+struct verbs_probe {
+	struct list node;
+	uint64_t visit_at;
+	uint64_t sent_at;
+	bool outstanding;
+	bool doubted; /* the channel has not been seen to work since doubted_at */
+};
+
 /* One port of a device. A connection manager embeds it in its own state. */
 struct dapl_device {
 	struct dapl_adapter *adapter;
@@ -61,6 +76,7 @@ struct dapl_device {
 	bool iwarp;
 	bool ethernet;
 	bool software;
+	bool soft_roce;
 	bool windows;
 	bool ep_windows;
 	bool ordered_writes;
@@ -75,6 +91,7 @@ struct dapl_device {
 	uint64_t shared_depth;	  /* of all SRQs together */
 	struct list channels;
 	struct table channels_by_number;
+	struct verbs_probes probes;
 };
 
 struct dapl_domain {
@@ -138,6 +155,7 @@ struct dapl_channel {
 	bool consuming;	      /* it may yet complete a receive of its SRQ */
 	bool closing;
 	struct list windows; /* last bound through it */
+	struct verbs_probe probe;
 	struct list node;
 	struct table_node by_number;
 };
@@ -268,6 +286,20 @@ void verbs_channel_destroy(struct dapl_channel *channel);
 void verbs_channel_drain(struct dapl_channel *channel);
 /* Takes a new queue pair as far as it goes without a peer. */
 int verbs_qp_start(const struct dapl_device *device, struct ibv_qp *qp);
+
+/* probe.c */
+
+void verbs_probes_init(struct dapl_device *device);
+/* For a channel whose connection is established. */
+void verbs_probe_start(struct dapl_channel *channel);
+void verbs_probe_ended(struct dapl_channel *channel, enum ibv_wc_status status);
+/* Packets may have had no way out. */
+void verbs_doubt_paths(struct dapl_device *device);
+
+static inline uint64_t verbs_probe_id(const struct dapl_channel *channel)
+{
+	return (uintptr_t)channel + TAG_EXTRA;
+}
 
 /* order.c */
 
