@@ -41,19 +41,21 @@ static void discard(struct dapl_window *window)
 	move_to(window, NULL);
 }
 
-int verbs_window_create(struct dapl_domain *domain, bool for_ep, struct dapl_window **window)
+int verbs_window_create(struct dapl_domain *domain, bool for_ep, struct dapl_window **created)
 {
+	struct dapl_window *window = calloc(1, sizeof(*window));
 	int error;
 
-	*window = calloc(1, sizeof(**window));
-	if (!*window)
+	if (!window)
 		return ENOMEM;
-	(*window)->domain = domain;
-	(*window)->type = for_ep ? IBV_MW_TYPE_2 : IBV_MW_TYPE_1;
-	list_init(&(*window)->node);
-	error = allocate(*window);
+	window->domain = domain;
+	window->type = for_ep ? IBV_MW_TYPE_2 : IBV_MW_TYPE_1;
+	list_init(&window->node);
+	error = allocate(window);
 	if (error)
-		free(*window);
+		free(window);
+	else
+		*created = window;
 	return error;
 }
 

@@ -33,6 +33,7 @@ struct scene {
 	DAT_PZ_HANDLE pz;
 	DAT_EVD_HANDLE evd;
 	DAT_EP_HANDLE eps[2];
+	DAT_LMR_HANDLE lmr;
 	DAT_LMR_TRIPLET range;
 };
 
@@ -54,20 +55,21 @@ static bool create_objects(struct scene *scene)
 {
 	static uint8_t buffer[BUFFER_SIZE];
 	DAT_SRQ_ATTR srq_attr = { .max_recv_dtos = 4, .max_recv_iov = 1 };
-	DAT_HANDLE cno, srq, lmr, rmr;
+	DAT_HANDLE cno, srq, rmr;
 	DAT_FD fd;
 
 	scene->range = (DAT_LMR_TRIPLET){ (uintptr_t)buffer, 8 };
 	attempt(dat_pz_create(scene->ia, &scene->pz));
 	attempt(dat_cno_fd_create(scene->ia, &fd, &cno));
 	attempt(dat_evd_create(scene->ia, 64, NULL,
-			       DAT_EVD_DTO_FLAG | DAT_EVD_CONNECTION_FLAG | DAT_EVD_CR_FLAG,
+			       DAT_EVD_DTO_FLAG | DAT_EVD_CONNECTION_FLAG | DAT_EVD_CR_FLAG |
+				       DAT_EVD_RMR_BIND_FLAG,
 			       &scene->evd));
 	attempt(dat_srq_create(scene->ia, scene->pz, &srq_attr, &srq));
 	attempt(dat_rmr_create(scene->pz, &rmr));
 	attempt(dat_lmr_create(scene->ia, DAT_MEM_TYPE_VIRTUAL,
 			       (DAT_REGION_DESCRIPTION){ .for_va = buffer }, sizeof(buffer),
-			       scene->pz, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr,
+			       scene->pz, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &scene->lmr,
 			       &scene->range.lmr_context, NULL, NULL, NULL));
 	for (size_t i = 0; i < ARRAY_SIZE(scene->eps); i++)
 		attempt(dat_ep_create(scene->ia, scene->pz, scene->evd, scene->evd, scene->evd,
@@ -107,6 +109,22 @@ static bool connect_endpoints(struct scene *scene, DAT_TIMEOUT timeout)
 	return true;
 }
 
+/* On verbs, the first bind is what allocates the window. */
+static bool bind_window(struct scene *scene)
+{
+	DAT_PROVIDER_ATTR provider;
+	DAT_RMR_CONTEXT key;
+	DAT_RMR_HANDLE rmr;
+
+	succeeds(dat_ia_query(scene->ia, NULL, 0, NULL, DAT_PROVIDER_FIELD_ALL, &provider));
+	if (provider.rmr_scope_supported == DAT_RMR_SCOPE_PZ)
+		return true;
+	attempt(dat_rmr_create_for_ep(scene->pz, &rmr));
+	attempt(dat_rmr_bind(rmr, scene->lmr, &scene->range, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA,
+			     scene->eps[0], COOKIE(0), SUPPRESS, &key));
+	return true;
+}
+
 static bool pass_message(struct scene *scene)
 {
 	DAT_EVENT event;
@@ -125,8 +143,8 @@ static bool pass_message(struct scene *scene)
  */
 static bool play(struct scene *scene, DAT_TIMEOUT timeout)
 {
-	bool connected =
-		open_adapter(scene) && create_objects(scene) && connect_endpoints(scene, timeout);
+	bool connected = open_adapter(scene) && create_objects(scene) &&
+			 connect_endpoints(scene, timeout) && bind_window(scene);
 
 	inject_disarm();
 	return connected && pass_message(scene);
