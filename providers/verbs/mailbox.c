@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define ROUTING_HEADER_SIZE 40
 #define DATAGRAM_MAX 4096
@@ -63,6 +64,17 @@ static int post_receive(const struct mailbox *mailbox, struct mailbox_slot *slot
 	return ibv_post_recv(mailbox->qp, &wr, &refused);
 }
 
+static int post_receives(const struct mailbox *mailbox, const struct mailbox_block *block)
+{
+	int error = 0;
+
+	for (size_t i = 0; i < block->mr->length / sizeof(*block->slots) && !error; i++) {
+		block->slots[i].key = block->mr->lkey;
+		error = post_receive(mailbox, &block->slots[i]);
+	}
+	return error;
+}
+
 static int add_receives(struct mailbox *mailbox, uint32_t count)
 {
 	struct mailbox_block *block = &mailbox->incoming[mailbox->block_count];
@@ -72,11 +84,7 @@ static int add_receives(struct mailbox *mailbox, uint32_t count)
 		return error;
 	mailbox->block_count++;
 	mailbox->receives += count;
-	for (uint32_t i = 0; i < count && !error; i++) {
-		block->slots[i].key = block->mr->lkey;
-		error = post_receive(mailbox, &block->slots[i]);
-	}
-	return error;
+	return post_receives(mailbox, block);
 }
 
 void mailbox_expect(struct mailbox *mailbox, size_t count)
@@ -93,8 +101,6 @@ static void take(struct mailbox *mailbox, const struct ibv_wc *wc)
 	struct message message;
 	bool valid;
 
-	if (wc->status == IBV_WC_WR_FLUSH_ERR)
-		return;
 	valid = wc->status == IBV_WC_SUCCESS && wc->byte_len >= ROUTING_HEADER_SIZE &&
 		wc->byte_len <= sizeof(slot->bytes) &&
 		message_decode_datagram(&message, slot->bytes + ROUTING_HEADER_SIZE,
@@ -110,6 +116,32 @@ static void take(struct mailbox *mailbox, const struct ibv_wc *wc)
 	dapl_count(adapter_of(mailbox), DCNT_IA_CM_ERR_UNEXPECTED);
 }
 
+static void discard(struct ibv_cq *cq)
+{
+	struct ibv_wc batch[BATCH];
+
+	while (ibv_poll_cq(cq, BATCH, batch) > 0)
+		;
+}
+
+/* On Soft-RoCE one datagram with no route stops the queue pair, whose number is our address. */
+static void restart(struct mailbox *mailbox)
+{
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RESET };
+	int error = ibv_modify_qp(mailbox->qp, &attr, IBV_QP_STATE);
+
+	discard(mailbox->receive_cq);
+	discard(mailbox->send_cq);
+	mailbox->sends_done = mailbox->sends_posted;
+	if (!error)
+		error = verbs_qp_start(mailbox->domain->device, mailbox->qp);
+	for (uint32_t i = 0; i < mailbox->block_count && !error; i++)
+		error = post_receives(mailbox, &mailbox->incoming[i]);
+	if (error)
+		log_topic(DAPL_LOG_ERROR, "cannot restart the queue for connection messages: %s",
+			  strerror(error));
+}
+
 /* Whatever arrives after the arming brings a new notification, so one queueful is enough. */
 static void collect(struct mailbox *mailbox)
 {
@@ -121,8 +153,13 @@ static void collect(struct mailbox *mailbox)
 		dapl_timer_start(adapter_of(mailbox), &mailbox->unarmed, ARM_AGAIN_AFTER);
 	do {
 		count = ibv_poll_cq(mailbox->receive_cq, BATCH, batch);
-		for (int i = 0; i < count; i++, taken++)
+		for (int i = 0; i < count; i++, taken++) {
+			if (batch[i].status == IBV_WC_WR_FLUSH_ERR) {
+				restart(mailbox);
+				return;
+			}
 			take(mailbox, &batch[i]);
+		}
 	} while (count == BATCH && taken < mailbox->receives);
 	mailbox_expect(mailbox, taken);
 }
