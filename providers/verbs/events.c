@@ -13,7 +13,6 @@ static void fail_channel(const struct dapl_channel *channel)
 /* Any channel of a queue that has overflowed may have lost a completion. */
 static void fail_cq(struct dapl_device *device, const struct dapl_cq *cq)
 {
-	dapl_count(device->adapter, DCNT_IA_ASYNC_CQ_ERROR);
 	list_for_each(&device->channels, struct dapl_channel, channel, node)
 		if (channel->request_cq == cq || channel->receive_cq == cq)
 			fail_channel(channel);
@@ -35,7 +34,6 @@ static void handle(struct dapl_device *device, const struct ibv_async_event *eve
 	case IBV_EVENT_QP_FATAL:
 	case IBV_EVENT_QP_REQ_ERR:
 	case IBV_EVENT_QP_ACCESS_ERR:
-		dapl_count(device->adapter, DCNT_IA_ASYNC_QP_ERROR);
 		fail_channel(event->element.qp->qp_context);
 		break;
 	case IBV_EVENT_QP_LAST_WQE_REACHED: {
