@@ -19,6 +19,7 @@ libdapl_verbs_la_SOURCES = \
 	providers/verbs/device.c \
 	providers/verbs/discover.c \
 	providers/verbs/events.c \
+	providers/verbs/fork.c \
 	providers/verbs/gid.c \
 	providers/verbs/memory.c \
 	providers/verbs/order.c \

@@ -13,6 +13,9 @@
 /* With less than this, an adapter's own queues leave nothing for the consumer's buffers. */
 #define LOCKED_MEMORY_MIN ((size_t)256 * 1024)
 
+/* 1.07 s. It must outlast the longest pause for a missing receive, 655 ms. */
+#define SOFT_ROCE_ACK_TIMER 18
+
 /* No program's memory lies this low, so a null pointer is left for the device to refuse. */
 #define LOWEST_ADDRESS 4096
 
@@ -78,6 +81,11 @@ static void learn_features(struct dapl_device *device)
 			  switched_on(device->tuning.windows, !device->software);
 	device->ep_windows =
 		flags & (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B);
+
+	if (device->soft_roce && !device->tuning.ack_timer_set) {
+		device->tuning.ack_timer = SOFT_ROCE_ACK_TIMER;
+		device->tuning.ack_timer_set = true;
+	}
 
 	device->mtu = device->port_attr.active_mtu;
 	while (device->tuning.mtu && device->mtu > IBV_MTU_256 &&
@@ -208,6 +216,7 @@ DAT_RETURN verbs_device_open(struct dapl_device *device, struct dapl_adapter *ad
 		return verbs_open_error("register memory", error);
 
 	device->adapter = adapter;
+	verbs_keep_from_children(device);
 	atomic_init(&device->inline_floor, LOWEST_ADDRESS);
 	list_init(&device->channels);
 	verbs_probes_init(device);
@@ -224,6 +233,8 @@ DAT_RETURN verbs_device_open(struct dapl_device *device, struct dapl_adapter *ad
 
 void verbs_device_close(struct dapl_device *device)
 {
+	if (device->adapter)
+		verbs_forget_device(device);
 	dapl_timer_stop(&device->probes.timer);
 	dapl_watch_stop(&device->event_watch);
 	dapl_watch_stop(&device->notification_watch);

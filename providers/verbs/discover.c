@@ -71,7 +71,7 @@ void verbs_offer_ports(DAT_DISCOVERY *discovery, DAT_OFFER_FUNC offer, enum verb
 		context = ibv_open_device(*device);
 		if (!context)
 			continue;
-		if (!ibv_query_device(context, &attr))
+		if (!verbs_query_device(context, &attr))
 			for (unsigned int port = 1; port <= attr.phys_port_cnt; port++)
 				offer_port(discovery, offer, manager, context, (uint8_t)port);
 		ibv_close_device(context);

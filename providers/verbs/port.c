@@ -82,6 +82,17 @@ static DAT_RETURN open_context(struct dapl_device *device, const char *name)
 	return status;
 }
 
+/*
+ * If libibverbs fails to read one netlink answer, it takes each later one for the next question's,
+ * and pairs names with the wrong device files. The next listing puts that right.
+ */
+int verbs_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
+{
+	int error = ibv_query_device(context, attr);
+
+	return !error && attr->node_guid != ibv_get_device_guid(context->device) ? EAGAIN : error;
+}
+
 static bool select_port(struct dapl_device *device, uint8_t port)
 {
 	device->port = port;
@@ -96,7 +107,7 @@ DAT_RETURN verbs_port_open(struct dapl_device *device, const char *name, uint8_t
 
 	if (status != DAT_SUCCESS)
 		return status;
-	error = ibv_query_device(device->context, &device->limits);
+	error = verbs_query_device(device->context, &device->limits);
 	if (error)
 		return verbs_open_error("query the device", error);
 	if (port > device->limits.phys_port_cnt)

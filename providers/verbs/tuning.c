@@ -35,7 +35,8 @@ static const DAT_SETTING ordered_writes = {
 	.words = switch_words,
 };
 static const DAT_SETTING ack_timer = NUMBER_SETTING(
-	"DAPL_ACK_TIMER", "Wait for an acknowledgement, as n in 4.096 us x 2^n", 20, 0, 31);
+	"DAPL_ACK_TIMER",
+	"Wait for an acknowledgement, as n in 4.096 us x 2^n; unset on Soft-RoCE: 18", 20, 0, 31);
 static const DAT_SETTING ack_retry =
 	NUMBER_SETTING("DAPL_ACK_RETRY", "Retries of a packet that is not acknowledged", 7, 0, 7);
 static const DAT_SETTING rnr_timer = NUMBER_SETTING(

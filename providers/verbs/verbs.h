@@ -92,6 +92,7 @@ struct dapl_device {
 	struct list channels;
 	struct table channels_by_number;
 	struct verbs_probes probes;
+	struct list node; /* among those that a forked child lets go of */
 };
 
 struct dapl_domain {
@@ -173,9 +174,16 @@ DAT_RETURN verbs_parse_params(const char *ia_params, struct verbs_params *params
 DAT_RETURN verbs_require_rdma(void);
 /* Sets the device's context, port and limits. Port 0 stands for the first active one. */
 DAT_RETURN verbs_port_open(struct dapl_device *device, const char *name, uint8_t port);
+/* ibv_query_device(), which also fails if @context is not of the device that it was opened for. */
+int verbs_query_device(struct ibv_context *context, struct ibv_device_attr *attr);
 bool verbs_is_software(const struct ibv_context *context);
 /* The number that starts a file in the port's sysfs directory, or 0. */
 uint64_t verbs_port_number(const struct ibv_context *context, uint8_t port, const char *file);
+
+/* fork.c */
+
+void verbs_keep_from_children(struct dapl_device *device);
+void verbs_forget_device(struct dapl_device *device);
 
 /* gid.c */
 
@@ -215,6 +223,12 @@ DAT_RETURN verbs_open_error(const char *step, int error);
 int verbs_watch(struct dapl_adapter *adapter, struct dapl_watch *watch, enum dapl_lane lane,
 		int fd);
 
+/* Soft-RoCE takes 7 retries to mean for ever. */
+static inline uint8_t verbs_ack_retries(const struct dapl_device *device, uint8_t wanted)
+{
+	return device->soft_roce && wanted == 7 ? 6 : wanted;
+}
+
 static inline uint32_t verbs_mtu_bytes(enum ibv_mtu mtu)
 {
 	return UINT32_C(128) << mtu;
@@ -248,7 +262,7 @@ void verbs_routes_release(struct dapl_domain *domain);
 
 /* window.c */
 
-int verbs_window_create(struct dapl_domain *domain, bool for_ep, struct dapl_window **window);
+int verbs_window_create(struct dapl_domain *domain, bool for_ep, struct dapl_window **created);
 void verbs_window_destroy(struct dapl_window *window);
 int verbs_post_bind(struct dapl_channel *channel, struct dapl_work *work, unsigned int flags);
 /* For a channel that executes no more requests. */
