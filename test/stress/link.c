@@ -11,6 +11,10 @@
 
 #define FLOWS 3
 
+#define REMOVE "rdma link delete rxe1"
+#define ADD "rdma link add rxe1 type rxe netdev rdma1"
+#define RESTORE "\"$top_srcdir/test/vm/link\" restore"
+
 static const char *mishap;
 static bool may_be_deferred;
 static atomic_bool *under_way;
@@ -95,15 +99,19 @@ static void suffer(const char *command, const char *cure)
 	run_on_ranks(2, carry_traffic);
 }
 
+/*
+ * Once the kernel's connection manager has tried to send on a Soft-RoCE device with no route, it
+ * never receives there again. Only a new device cures that, for rping too.
+ */
 TEST(goes_down)
 {
 	may_be_deferred = false;
 	suffer("ip link set rdma1 down",
-	       "ip link set rdma1 up && ip route add 198.51.100.2 dev rdma1 table 1 && sleep 2");
+	       provider_is("CMA") ? REMOVE " && " ADD " && " RESTORE : RESTORE);
 }
 
 TEST(loses_its_device)
 {
 	may_be_deferred = !provider_is("CMA");
-	suffer("rdma link delete rxe1", "rdma link add rxe1 type rxe netdev rdma1 && sleep 1");
+	suffer(REMOVE, ADD " && " RESTORE);
 }
