@@ -135,6 +135,10 @@ static NOINLINE void report_other(const struct dapl_cq *cq, const struct ibv_wc 
 		log_topic(DAPL_LOG_DTO, "queue pair %u: %s (vendor error %#x)", wc->qp_num,
 			  ibv_wc_status_str(wc->status), wc->vendor_err);
 
+	if (wc->wr_id == verbs_probe_id(channel)) {
+		verbs_probe_ended(channel, wc->status);
+		return;
+	}
 	if (tag == TAG_OTHER_RECEIVE && channel->shared)
 		dapl_receive_claimed(channel->ep, work_of(wc, tag));
 	if (tag == TAG_RECEIVE || tag == TAG_OTHER_RECEIVE)
