@@ -25,6 +25,11 @@ stop_old() {
 	true
 }
 
+# The old libdat2 would unmap the provider at the last close, under a thread that it has not joined.
+try 0 env LD_DEBUG=files dapltest -T F -f hwconn case0 -D "$adapter"
+shows 'calling init: [^ ]*libdapl'
+lacks 'libdapl[^ ]* [^ ]* +destroying link map'
+
 # An old server cannot bind its port soon after another has used it, so it goes first.
 start "$old/dtest" -P "$adapter" -b 64
 await listens

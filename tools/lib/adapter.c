@@ -2,6 +2,7 @@
 /* The process's one open adapter, its registered memory, and what its calls cost. */
 #include "adapter.h"
 
+#include <dat2/dat_registry.h>
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -128,6 +129,15 @@ static void allow_many_files(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/* At the last close, the libdat2 of dapl 2.1 unmaps a provider whose thread may still run. */
+static void keep_provider_loaded(void)
+{
+	Dl_info provider;
+
+	if (dladdr((void *)DAT_HANDLE_TO_PROVIDER(adapter.pz)->ia_close_func, &provider))
+		dlopen(provider.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
 void adapter_open(const char *preferred)
 {
 	allow_many_files();
@@ -142,6 +152,7 @@ void adapter_open(const char *preferred)
 	MUST(dat_ia_query(adapter.ia, &adapter.async_evd, DAT_IA_FIELD_ALL, &adapter.limits,
 			  DAT_PROVIDER_FIELD_ALL, &adapter.provider));
 	MUST_TIMED(COST_PZ_CREATE, dat_pz_create(adapter.ia, &adapter.pz));
+	keep_provider_loaded();
 	trace("Opened %s, device %s", adapter.name, adapter.limits.adapter_name);
 }
 
