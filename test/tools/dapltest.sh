@@ -69,6 +69,9 @@ printf '\357\273\277# A comment\r\n-T T\t-i 250 # another\r\n\r\nclient SR 4000 
 	>"$work/script"
 loop 0 dapltest -f "$work/script"
 shows 'Total Send +: +1\.00 MB'
+echo '-T F' >"$work/script"
+try 0 dapltest -f "$work/script" -f pz -D "$adapter"
+shows_lines 3 'Result: PASS'
 try 1 dapltest -f "$work/absent"
 shows 'cannot read .*absent: No such file'
 try 1 dapltest -f /dev/zero

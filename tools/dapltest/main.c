@@ -170,15 +170,17 @@ static void read_command_line(int argc, char **argv)
 	static char usual_test[] =
 		"-T T -V client RW server RW client RR server RR client SR server SR";
 	const char *name = test_names[TEST_SERVER];
-	bool has_test = find_test(argc, argv, &name);
+	bool takes_script = !find_test(argc, argv, &name);
 	bool is_loopback = false;
 
 	for (int i = 0; i < argc; i++) {
 		is_loopback |= !strcmp(argv[i], "--loopback");
-		if (!has_test && !strcmp(argv[i], "-f") && i + 1 < argc)
+		if (takes_script && !strcmp(argv[i], "-f") && i + 1 < argc) {
 			add_script(argv[++i]);
-		else
+			takes_script = false; /* a later -f is the mode's own */
+		} else {
 			add_word(argv[i]);
+		}
 	}
 	if (is_loopback && !find_test(word_count, words, &name))
 		add_words(usual_test);
