@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <error.h>
-#include <fcntl.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -100,18 +99,6 @@ static struct arguments parse_arguments(int argc, char **argv)
 	if (arguments.operand && !*arguments.operand)
 		usage_error("the argument is empty");
 	return arguments;
-}
-
-/* The providers of dapl 2.1 log to stdout: send that to stderr, and keep the real one. */
-static FILE *claim_stdout(void)
-{
-	int fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
-
-	if (!out)
-		error(EXIT_FAILURE, errno, "standard output");
-	dup2(STDERR_FILENO, STDOUT_FILENO);
-	return out;
 }
 
 static bool wants_colour(FILE *out)

@@ -81,7 +81,7 @@ static void wait_for_event(struct queue *queue, DAT_EVENT *event)
 	must_succeed(status, "dat_evd_wait");
 }
 
-void queue_next(struct queue *queue, DAT_EVENT *event)
+static void queue_next(struct queue *queue, DAT_EVENT *event)
 {
 	DAT_EVD_HANDLE ready;
 	DAT_RETURN status;

@@ -16,7 +16,6 @@ void queue_create(struct queue *queue, uint32_t length, DAT_EVD_FLAGS flags);
 void queue_free(struct queue *queue);
 
 /* These wait without limit; the watch thread ends a wait that is in vain. */
-void queue_next(struct queue *queue, DAT_EVENT *event);
 void queue_expect(struct queue *queue, DAT_EVENT *event, unsigned int number);
 
 /* A transfer that succeeded, or the end of the process. Returns its cookie. */

@@ -4,7 +4,6 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "adapter.h"
 #include "writer.h"
@@ -16,16 +15,9 @@ struct figure {
 
 static FILE *output;
 
-/* The providers of dapl 2.1 log to standard output, which would spoil the records. */
 void report_start(void)
 {
-	output = settings.format == FORMAT_TEXT ? stdout : fdopen(dup(STDOUT_FILENO), "w");
-	if (!output) {
-		perror("standard output");
-		exit(EXIT_FAILURE);
-	}
-	if (output != stdout)
-		dup2(STDERR_FILENO, STDOUT_FILENO);
+	output = settings.format == FORMAT_TEXT ? stdout : claim_stdout();
 	setvbuf(output, NULL, _IOLBF, 0);
 }
 

@@ -2,9 +2,24 @@
 /* JSON and CSV output in which any text stays text. */
 #include "writer.h"
 
+#include <err.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+FILE *claim_stdout(void)
+{
+	int fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
+
+	if (!out)
+		err(EXIT_FAILURE, "standard output");
+	dup2(STDERR_FILENO, STDOUT_FILENO);
+	return out;
+}
 
 /* The length of the well-formed multi-byte character at text, or 0. */
 static size_t utf8_length(const unsigned char *text)

@@ -7,6 +7,12 @@
 #include <stdint.h>
 #include <stdio.h>
 
+/*
+ * The providers of dapl 2.1 log to standard output, which would spoil the records. This sends that
+ * to standard error, and returns a stream on the real one, or ends the program.
+ */
+FILE *claim_stdout(void);
+
 /* Start with { .out = stream }. Each top-level value is one line. */
 struct json {
 	FILE *out;
