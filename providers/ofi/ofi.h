@@ -48,8 +48,7 @@ struct ofi_outbound {
 struct ofi_inbound {
 	uint32_t taken;
 	uint32_t reported;
-	uint32_t promised; /* by a peer that has left */
-	struct list held;  /* packets that came early or cannot be served yet, by position */
+	struct list held; /* packets that came early or cannot be served yet, by position */
 };
 
 enum ofi_channel_state {

@@ -133,7 +133,9 @@ static COLD void fail(struct ofi_outlet *outlet, int error)
 {
 	if (outlet->failed)
 		return;
-	log_topic(DAPL_LOG_CM, "ofi: cannot send: %s", libfabric.strerror(error));
+	/* Any other cause is the peer's end, which is no news. */
+	log_topic(error == FI_EMFILE || error == FI_ENOMEM ? DAPL_LOG_ERROR : DAPL_LOG_CM,
+		  "ofi: cannot send: %s", libfabric.strerror(error));
 	outlet->failed = true;
 	outlet->changed(outlet);
 }
@@ -147,7 +149,8 @@ static COLD void stall(struct ofi_outlet *outlet)
 		outlet->give_up_at = dapl_now() + outlet->fabric->patience;
 	} else if (dapl_now() > outlet->give_up_at && !outlet->failed) {
 		log_topic(DAPL_LOG_ERROR, "ofi: the peer has answered on its qualifier's port but "
-					  "not on the fabric; is a firewall in the way?");
+					  "not on the fabric; is a firewall in the way, or is its "
+					  "`ulimit -n` too low?");
 		fail(outlet, FI_ETIMEDOUT);
 	}
 }

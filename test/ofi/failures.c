@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -178,6 +179,60 @@ TEST_ON_RANKS(2, a_firewall_that_passes_only_the_handshake_breaks_the_connection
 	expect_connection(end, DAT_CONNECTION_EVENT_BROKEN);
 	drop_packets(NULL);
 	restore_timeout();
+}
+
+/* libfabric connects only when it has data. Returns the limit to restore. */
+static struct rlimit forbid_descriptors(int on_rank)
+{
+	struct rlimit usual;
+
+	assert_int_equal(getrlimit(RLIMIT_NOFILE, &usual), 0);
+	if (rank == on_rank) {
+		const int lowest_free = dup(STDERR_FILENO);
+
+		close(lowest_free);
+		assert_int_equal(setrlimit(RLIMIT_NOFILE,
+					   &(struct rlimit){ (rlim_t)lowest_free, usual.rlim_max }),
+				 0);
+	}
+	barrier();
+	return usual;
+}
+
+TEST_ON_RANKS(2, a_sender_with_no_descriptor_for_data_does_not_wait_for_the_timeout)
+{
+	struct rlimit usual;
+	struct end *end;
+	uint64_t start;
+
+	reopen_with_timeout(30 * SECOND);
+	end = make_rank_end();
+	usual = forbid_descriptors(0);
+	start = now();
+	if (rank == 0)
+		post(end, WRITE, .length = 8);
+	expect_connection(end, DAT_CONNECTION_EVENT_BROKEN);
+	assert_in_range(now() - start, 0, BROKEN_WITHIN);
+	assert_int_equal(setrlimit(RLIMIT_NOFILE, &usual), 0);
+}
+
+TEST_ON_RANKS(2, data_waits_until_its_target_has_a_descriptor)
+{
+	struct rlimit usual;
+	struct end *end;
+
+	reopen_with_timeout(30 * SECOND);
+	end = make_rank_end();
+	usual = forbid_descriptors(1);
+	if (rank == 0)
+		post(end, WRITE, .length = 8);
+	pause_for(10 * MOMENT);
+	expect_empty(end->request_evd);
+	barrier();
+	assert_int_equal(setrlimit(RLIMIT_NOFILE, &usual), 0);
+	if (rank == 0)
+		expect_done(end, WRITE, 0, 8);
+	barrier();
 }
 
 TEST_ON_RANKS(2, a_stopped_peer_keeps_its_connections_and_holds_up_nothing)
