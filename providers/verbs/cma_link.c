@@ -93,6 +93,7 @@ static void fail(struct dapl_link *link, enum dapl_ending ending, const char *st
 static void establish(struct dapl_link *link, struct dapl_bytes private_data)
 {
 	link->state = LINK_ESTABLISHED;
+	verbs_probe_start(link->channel);
 	dapl_connection_established(link->connection, private_data, NULL);
 }
 
@@ -115,6 +116,7 @@ static int move_qp(const struct dapl_link *link, enum ibv_qp_state state)
 	}
 	/* RDMA-CM's own pause for a missing receive is the longest there is, 655 ms. */
 	attr.min_rnr_timer = device->tuning.rnr_timer;
+	attr.retry_cnt = verbs_ack_retries(device, attr.retry_cnt);
 	if (device->tuning.ack_timer_set)
 		attr.timeout = device->tuning.ack_timer;
 	return ibv_modify_qp(link->channel->qp, &attr, mask);

@@ -106,7 +106,7 @@ static int connect_qp(const struct dapl_channel *channel, const struct message *
 		.sq_psn = FIRST_SEQUENCE_NUMBER,
 		.max_rd_atomic = MIN(channel->reads_out, MAX(peer->reads_in, 1)),
 		.timeout = MAX(tuning->ack_timer, device->limits.local_ca_ack_delay),
-		.retry_cnt = tuning->ack_retries,
+		.retry_cnt = verbs_ack_retries(device, tuning->ack_retries),
 		.rnr_retry = tuning->rnr_retries,
 	};
 	int error = verbs_aim(device, peer->source.lid, &peer->source.gid, &attr.ah_attr);

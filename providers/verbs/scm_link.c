@@ -109,6 +109,7 @@ static int send_message(struct dapl_link *link, const struct message *message)
 static void establish(struct dapl_link *link, struct dapl_bytes private_data)
 {
 	link->state = LINK_ESTABLISHED;
+	verbs_probe_start(link->channel);
 	dapl_stream_expect(&link->stream, sizeof(farewell), DAPL_NEVER);
 	dapl_connection_established(link->connection, private_data,
 				    link->channel->datagram ? &link->route : NULL);

@@ -22,6 +22,9 @@ static const DAT_SETTING disconnect_retries = NUMBER_SETTING(
 static const DAT_SETTING time_wait = NUMBER_SETTING(
 	"DAPL_UCM_WAIT_TIME", "How long a closed connection answers late messages, in ms", 60000, 0,
 	HOUR_IN_MS);
+static const DAT_SETTING probe_time = NUMBER_SETTING(
+	"DAPL_UCM_PROBE_TIME", "Between checks that an idle peer is alive, in ms; 0 is never",
+	10000, 0, HOUR_IN_MS);
 static const DAT_SETTING queue_size = NUMBER_SETTING(
 	"DAPL_UCM_QP_SIZE", "Receives posted for connection messages at first; they grow with load",
 	500, 1, INT32_MAX);
@@ -35,6 +38,7 @@ static const DAT_SETTING *const ucm_settings[] = {
 	&disconnect_time,
 	&disconnect_retries,
 	&time_wait,
+	&probe_time,
 	&queue_size,
 	IGNORED_SETTING("DAPL_UCM_CQ_SIZE", GROWS),
 	IGNORED_SETTING("DAPL_UCM_ENTRY_BITS", GROWS),
@@ -114,6 +118,7 @@ static DAT_RETURN start(struct ucm_device *ucm, struct dapl_adapter *adapter, co
 	ucm->reply_patience = patience(&ready_time, &retries);
 	ucm->disconnect_patience = patience(&disconnect_time, &disconnect_retries);
 	ucm->time_wait = setting_number(&time_wait) * DAPL_MILLISECOND;
+	ucm->verbs.probes.idle_time = setting_number(&probe_time) * DAPL_MILLISECOND ?: DAPL_NEVER;
 	/* A peer may still remember the ids of an earlier process that had this mailbox's number.
 	 */
 	ucm->last_id = (uint32_t)(dapl_now() / DAPL_MICROSECOND);

@@ -83,6 +83,7 @@ static void request_repeated(struct dapl_link *link, const struct message *reque
 static void establish(struct dapl_link *link, struct dapl_bytes private_data)
 {
 	ucm_link_settle(link, LINK_ESTABLISHED);
+	verbs_probe_start(link->channel);
 	dapl_connection_established(link->connection, private_data,
 				    link->datagram ? &link->route : NULL);
 }

@@ -34,6 +34,7 @@ test_verbs_peers_SOURCES = \
 	test/verbs/data.c \
 	test/verbs/guest.c \
 	test/verbs/guest.h \
+	test/verbs/liveness.c \
 	test/verbs/loss.c \
 	test/verbs/mock.c \
 	test/verbs/mock.h \
