@@ -182,19 +182,15 @@ TEST_ON_RANKS(2, a_firewall_that_passes_only_the_handshake_breaks_the_connection
 }
 
 /* libfabric connects only when it has data. Returns the limit to restore. */
-static struct rlimit forbid_descriptors(int on_rank)
+static struct rlimit forbid_descriptors(const struct end *end, int on_rank)
 {
-	struct rlimit usual;
+	struct rlimit usual, none;
 
+	/* The first wait that sleeps takes one too. */
+	expect_quiet(end->connect_evd);
 	assert_int_equal(getrlimit(RLIMIT_NOFILE, &usual), 0);
-	if (rank == on_rank) {
-		const int lowest_free = dup(STDERR_FILENO);
-
-		close(lowest_free);
-		assert_int_equal(setrlimit(RLIMIT_NOFILE,
-					   &(struct rlimit){ (rlim_t)lowest_free, usual.rlim_max }),
-				 0);
-	}
+	none = (struct rlimit){ STDERR_FILENO + 1, usual.rlim_max };
+	assert_int_equal(setrlimit(RLIMIT_NOFILE, rank == on_rank ? &none : &usual), 0);
 	barrier();
 	return usual;
 }
@@ -207,7 +203,7 @@ TEST_ON_RANKS(2, a_sender_with_no_descriptor_for_data_does_not_wait_for_the_time
 
 	reopen_with_timeout(30 * SECOND);
 	end = make_rank_end();
-	usual = forbid_descriptors(0);
+	usual = forbid_descriptors(end, 0);
 	start = now();
 	if (rank == 0)
 		post(end, WRITE, .length = 8);
@@ -223,7 +219,7 @@ TEST_ON_RANKS(2, data_waits_until_its_target_has_a_descriptor)
 
 	reopen_with_timeout(30 * SECOND);
 	end = make_rank_end();
-	usual = forbid_descriptors(1);
+	usual = forbid_descriptors(end, 1);
 	if (rank == 0)
 		post(end, WRITE, .length = 8);
 	pause_for(10 * MOMENT);
