@@ -75,6 +75,22 @@ TEST(a_split_write_keeps_every_byte_and_its_one_completion)
 	expect_quiet(end->request_evd);
 }
 
+TEST(an_unsplit_write_that_overruns_by_a_word_changes_nothing)
+{
+	DAT_RMR_TRIPLET target;
+	struct memory memory;
+	struct end *end;
+
+	use_adapter_with("scm", (const char *[]){ "DAPL_ORDERED_WRITES", "off", NULL });
+	end = make_pair();
+	memory = make_memory(KiB, ALL_ACCESS);
+	target = remote_range(&memory, 0, KiB);
+	target.virtual_address += sizeof(uint64_t);
+	fill(end->bytes, KiB, 1);
+	expect_refusal(end, WRITE, .length = KiB, .remote = &target);
+	assert_blank(memory.bytes, KiB);
+}
+
 TEST(a_fenced_send_carries_what_the_read_before_it_fetched)
 {
 	struct end *end;
