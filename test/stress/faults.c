@@ -8,6 +8,7 @@
 #include "inject.h"
 #include "stress.h"
 
+#include <dlfcn.h>
 #include <linux/capability.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -171,6 +172,22 @@ static void tally(bool succeeded)
 	assert_true(succeeded || !progress->exhausted);
 }
 
+/* libibverbs loads its drivers once. If that fails, no caller in the process ever sees a device. */
+static bool verbs_has_lost_its_driver(void)
+{
+	void *library = dlopen("libibverbs.so.1", RTLD_NOW | RTLD_NOLOAD);
+	void *(*get_list)(int *count);
+	void (*free_list)(void *list);
+	int count = -1;
+
+	if (!library || access("/sys/class/infiniband_verbs/uverbs0", F_OK))
+		return false;
+	get_list = dlsym(library, "ibv_get_device_list");
+	free_list = dlsym(library, "ibv_free_device_list");
+	free_list(get_list(&count));
+	return count == 0;
+}
+
 /* It reads the configuration and loads the provider, so each try needs a new process. */
 static void fail_in_first_open(void)
 {
@@ -179,7 +196,10 @@ static void fail_in_first_open(void)
 	inject_arm(progress->nth);
 	tally(open_adapter(&scene));
 	strike(&scene);
-	assert_library_usable();
+	if (!scene.ia && verbs_has_lost_its_driver())
+		assert_false(open_adapter(&scene));
+	else
+		assert_library_usable();
 }
 
 static void fail_each_call(void)
