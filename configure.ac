@@ -53,6 +53,8 @@ dnl Without this a prefetch for writing compiles to one for reading. CPUs that l
 AS_CASE([$host_cpu], [x86_64], [DAPL_TRY_FLAGS([DATA_PATH_CFLAGS], [-mprfchw])])
 dnl Merging neighbouring fields into vectors takes more instructions, and stalls on recent stores.
 DAPL_TRY_FLAGS([DATA_PATH_CFLAGS], [-fno-tree-slp-vectorize])
+dnl GCC's own "rep movsq", for a copy whose size it can bound, is far slower than memcpy().
+DAPL_TRY_FLAGS([DATA_PATH_CFLAGS], [-mstringop-strategy=libcall])
 AC_SUBST([DATA_PATH_CFLAGS])
 
 AC_ARG_ENABLE([relocatable],

@@ -122,6 +122,7 @@ void dapl_cno_attach(struct dapl_cno *cno, struct dapl_evd *evd)
 {
 	dapl_hold(cno);
 	evd->cno = cno;
+	evd->watched = true;
 	list_append(&cno->evds, &evd->cno_node);
 }
 

@@ -43,7 +43,8 @@ void dapl_request_done(struct dapl_work *work, DAT_DTO_COMPLETION_STATUS status)
 		finish_requests_before(ep, work);
 	if (unlikely(status))
 		fail(work, status);
-	finish_request(ep, dapl_queue_pop(&ep->requests));
+	dapl_queue_behead(&ep->requests, work);
+	finish_request(ep, work);
 	if (unlikely(ep->state == DAT_EP_STATE_DISCONNECT_PENDING))
 		dapl_drain_advanced(ep);
 }
@@ -57,6 +58,11 @@ NOINLINE void dapl_receive_claimed(struct dapl_ep *ep, struct dapl_work *work)
 		dapl_ep_watermark_passed(ep);
 }
 
+struct dapl_work *dapl_oldest_receive(const struct dapl_ep *ep)
+{
+	return ep->receives.head;
+}
+
 struct dapl_work *dapl_next_receive(struct dapl_ep *ep)
 {
 	if (!ep->receives.head && ep->setup.srq && ep->setup.srq->receives.head)
@@ -64,25 +70,32 @@ struct dapl_work *dapl_next_receive(struct dapl_ep *ep)
 	return ep->receives.head;
 }
 
-static ALWAYS_INLINE DAT_EP_COUNTERS receive_counter(enum dapl_op op)
+static NOINLINE void count_rare_receive(const struct dapl_work *work)
 {
-	if (likely(op == DAPL_OP_RECEIVE) || op == DAPL_OP_RECEIVE_INVALIDATE)
-		return DCNT_EP_RECV;
-	if (op == DAPL_OP_RECEIVE_DATAGRAM)
-		return DCNT_EP_RECV_UD;
-	return op == DAPL_OP_RECEIVE_SEND_IMMEDIATE ? DCNT_EP_RECV_IMM : DCNT_EP_RECV_RDMA_IMM;
+	DAT_EP_COUNTERS counter = DCNT_EP_RECV_RDMA_IMM;
+
+	if (work->op == DAPL_OP_RECEIVE_INVALIDATE)
+		counter = DCNT_EP_RECV;
+	else if (work->op == DAPL_OP_RECEIVE_DATAGRAM)
+		counter = DCNT_EP_RECV_UD;
+	else if (work->op == DAPL_OP_RECEIVE_SEND_IMMEDIATE)
+		counter = DCNT_EP_RECV_IMM;
+	dapl_ep_count(work->ep, counter, work->length);
 }
 
 void dapl_receive_done(struct dapl_work *work, DAT_DTO_COMPLETION_STATUS status, uint32_t length)
 {
 	struct dapl_ep *ep = work->ep;
 
-	dapl_queue_pop(&ep->receives);
+	dapl_queue_behead(&ep->receives, work);
 	if (unlikely(status)) {
 		fail(work, status);
 	} else {
 		work->length = length;
-		dapl_ep_count(ep, receive_counter(work->op), length);
+		if (likely(work->op == DAPL_OP_RECEIVE))
+			dapl_ep_count(ep, DCNT_EP_RECV, length);
+		else
+			count_rare_receive(work);
 	}
 	dapl_evd_push(ep->setup.receive_evd, work);
 }

@@ -97,12 +97,12 @@ static NOINLINE void deliver_any(struct dapl_evd *evd, DAT_EVENT *event)
 		dapl_cno_consumed(evd->cno);
 }
 
-/* The next event, of which there is one, needs no call to deliver it. */
+/* The next event, of which there is one, needs no call to deliver it, unless to a CNO. */
 static ALWAYS_INLINE bool is_plain(const struct dapl_evd *evd)
 {
 	const struct dapl_work *work = evd->events.head;
 
-	return work->op <= DAPL_OP_RECEIVE && !work->pool->abandoned && !evd->cno;
+	return work->op <= DAPL_OP_RECEIVE && !work->pool->abandoned;
 }
 
 static ALWAYS_INLINE void deliver_plain(struct dapl_evd *evd, DAT_EVENT *event)
@@ -110,15 +110,15 @@ static ALWAYS_INLINE void deliver_plain(struct dapl_evd *evd, DAT_EVENT *event)
 	struct dapl_work *work = evd->events.head;
 	struct dapl_pool *pool = work->pool;
 
+	dapl_queue_pop(&evd->events);
 	describe_transfer(work, work->op, event);
 	event->evd_handle = evd;
-	dapl_queue_pop(&evd->events);
 	dapl_pool_put(pool, work);
 }
 
 static ALWAYS_INLINE void deliver(struct dapl_evd *evd, DAT_EVENT *event)
 {
-	if (likely(is_plain(evd)))
+	if (likely(is_plain(evd) && !evd->cno))
 		deliver_plain(evd, event);
 	else
 		deliver_any(evd, event);
@@ -131,38 +131,43 @@ static ALWAYS_INLINE void poll_for(struct dapl_evd *evd, uint32_t count)
 	dapl_settle(evd->object.adapter);
 }
 
-static ALWAYS_INLINE DAT_RETURN dequeue(struct dapl_evd *evd, DAT_EVENT *event)
+static ALWAYS_INLINE DAT_RETURN deliver_found(struct dapl_evd *evd, DAT_EVENT *event)
 {
-	if (unlikely(!list_empty(&evd->waiters)))
-		return DAPL_BAD_STATE(EVD_WAITER);
-	if (!evd->events.head) {
-		poll_for(evd, 1);
-		if (!evd->events.head) {
-			evd->counters[DCNT_EVD_DEQUEUE_NOT_FOUND]++;
-			return evd->empty_status;
-		}
-		evd->counters[DCNT_EVD_DEQUEUE_POLL_FOUND]++;
-	}
 	evd->counters[DCNT_EVD_DEQUEUE_FOUND]++;
 	deliver(evd, event);
 	return DAT_SUCCESS;
 }
 
-static NOINLINE DAT_RETURN lock_and_dequeue(struct dapl_evd *evd, DAT_EVENT *event)
+static ALWAYS_INLINE DAT_RETURN poll_and_deliver(struct dapl_evd *evd, DAT_EVENT *event)
+{
+	poll_for(evd, 1);
+	if (!evd->events.head) {
+		evd->counters[DCNT_EVD_DEQUEUE_NOT_FOUND]++;
+		return evd->empty_status;
+	}
+	evd->counters[DCNT_EVD_DEQUEUE_POLL_FOUND]++;
+	return deliver_found(evd, event);
+}
+
+static NOINLINE DAT_RETURN dequeue_slowly(struct dapl_evd *evd, DAT_EVENT *event)
 {
 	struct dapl_lock *lock = &evd->object.adapter->lock;
-	DAT_RETURN status;
+	DAT_RETURN status = DAPL_BAD_STATE(EVD_WAITER);
 
 	dapl_lock(lock);
-	status = dequeue(evd, event);
+	if (list_empty(&evd->waiters)) {
+		evd->watched = evd->cno;
+		status =
+			evd->events.head ? deliver_found(evd, event) : poll_and_deliver(evd, event);
+	}
 	dapl_unlock(lock);
 	return status;
 }
 
-static NOINLINE DAT_RETURN dequeue_and_unlock(struct dapl_evd *evd, DAT_EVENT *event,
-					      struct dapl_seat *seat)
+static FLATTEN NOINLINE DAT_RETURN poll_and_unlock(struct dapl_evd *evd, DAT_EVENT *event,
+						   struct dapl_seat *seat)
 {
-	const DAT_RETURN status = dequeue(evd, event);
+	const DAT_RETURN status = poll_and_deliver(evd, event);
 
 	dapl_unlock_favoured(seat);
 	return status;
@@ -180,13 +185,19 @@ DAT_RETURN dapl_evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT *event)
 		return DAPL_BAD_ARGUMENT(2);
 	seat = dapl_lock_favoured(&evd->object.adapter->lock);
 	if (unlikely(!seat))
-		return lock_and_dequeue(evd, event);
-	if (!evd->events.head || unlikely(!list_empty(&evd->waiters) || !is_plain(evd)))
-		return dequeue_and_unlock(evd, event, seat);
-	evd->counters[DCNT_EVD_DEQUEUE_FOUND]++;
-	deliver_plain(evd, event);
+		return dequeue_slowly(evd, event);
+	if (likely(!evd->watched)) {
+		if (!evd->events.head)
+			return poll_and_unlock(evd, event, seat);
+		if (likely(is_plain(evd))) {
+			deliver_plain(evd, event);
+			evd->counters[DCNT_EVD_DEQUEUE_FOUND]++;
+			dapl_unlock_favoured(seat);
+			return DAT_SUCCESS;
+		}
+	}
 	dapl_unlock_favoured(seat);
-	return DAT_SUCCESS;
+	return dequeue_slowly(evd, event);
 }
 
 static bool wait_satisfied(struct dapl_waiter *waiter)
@@ -235,6 +246,7 @@ static DAT_RETURN await_events(struct dapl_evd *evd, uint32_t threshold, DAT_TIM
 	if (evd->events.count >= threshold)
 		return DAT_SUCCESS;
 	evd->signalled = false;
+	evd->watched = true;
 	evd->counters[DCNT_EVD_WAIT_BLOCKED]++;
 	return dapl_wait(&wait.waiter, &evd->waiters, timeout, cancel_state);
 }
@@ -265,6 +277,7 @@ DAT_RETURN dapl_evd_wait(DAT_EVD_HANDLE handle, DAT_TIMEOUT timeout, DAT_COUNT t
 		status = await_events(evd, (uint32_t)threshold, timeout, guard.cancel_state);
 	if (status & DAT_CLASS_ERROR)
 		return status;
+	evd->watched = evd->cno;
 	if (!status)
 		deliver(evd, event);
 	else if (evd->cno || !(evd->flags & DAPL_DATA_STREAMS))

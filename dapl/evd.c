@@ -265,7 +265,8 @@ DAT_RETURN dapl_evd_clear_unwaitable(DAT_EVD_HANDLE handle)
 NOINLINE void dapl_evd_announce(struct dapl_evd *evd, const struct dapl_work *work)
 {
 	if (list_empty(&evd->waiters)) {
-		dapl_cno_notify(evd);
+		if (evd->cno)
+			dapl_cno_notify(evd);
 		return;
 	}
 	if (work->op == DAPL_OP_NOTICE || work->status ||

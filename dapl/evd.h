@@ -23,6 +23,7 @@ struct dapl_notice {
 struct dapl_evd {
 	struct dapl_object object;
 	struct dapl_queue events;
+	bool watched; /* true if it has a CNO or a waiter, and perhaps for a while afterwards */
 	struct dapl_cq *cq;
 	struct dapl_cno *cno;
 	struct list waiters;
@@ -60,7 +61,7 @@ void dapl_evd_announce(struct dapl_evd *evd, const struct dapl_work *work);
 static ALWAYS_INLINE void dapl_evd_push(struct dapl_evd *evd, struct dapl_work *work)
 {
 	dapl_queue_push(&evd->events, work);
-	if (unlikely(evd->cno || !list_empty(&evd->waiters)))
+	if (unlikely(evd->watched))
 		dapl_evd_announce(evd, work);
 }
 

@@ -195,67 +195,120 @@ NOINLINE DAT_RETURN dapl_post(DAT_EP_HANDLE handle, const struct dapl_post *post
 			      .flags = flags,         \
 			      __VA_ARGS__ })
 
+/* The operation shares an argument with the flags, so that all fit in registers. */
+struct post_kind {
+	DAT_COMPLETION_FLAGS flags;
+	enum dapl_op op;
+};
+
 static NOINLINE DAT_RETURN post_slowly(DAT_EP_HANDLE handle, DAT_COUNT count,
-				       const DAT_LMR_TRIPLET *segments, DAT_DTO_COOKIE cookie,
-				       const DAT_RMR_TRIPLET *remote, DAT_COMPLETION_FLAGS flags,
-				       enum dapl_op op)
+				       const DAT_LMR_TRIPLET *segments, uint64_t cookie_bits,
+				       struct post_kind kind, const DAT_RMR_TRIPLET *remote)
 {
-	return dapl_post(handle, TRANSFER(op, .remote = remote));
+	const DAT_DTO_COOKIE cookie = { .as_64 = cookie_bits };
+	const DAT_COMPLETION_FLAGS flags = kind.flags;
+
+	return dapl_post(handle, TRANSFER(kind.op, .remote = remote));
 }
 
-/*
- * The usual post: one segment, from the favoured thread, to a connected endpoint with a slot at
- * hand. Such a slot has been used before, which vouches for the endpoint's EVD and segment limit.
- */
-static ALWAYS_INLINE DAT_RETURN post_quickly(struct dapl_ep *ep, DAT_COUNT count,
-					     const DAT_LMR_TRIPLET *segments, DAT_DTO_COOKIE cookie,
-					     const DAT_RMR_TRIPLET *remote,
-					     DAT_COMPLETION_FLAGS flags, enum dapl_op op)
+static ALWAYS_INLINE struct dapl_pool *pool_for(const struct dapl_ep *ep, enum dapl_op op)
 {
-	const bool receiving = op == DAPL_OP_RECEIVE;
-	const struct dapl_post *post;
-	struct dapl_seat *seat;
-	struct dapl_work *work;
-	struct dapl_pool *pool;
+	return op == DAPL_OP_RECEIVE ? ep->receive_pool : ep->request_pool;
+}
+
+static ALWAYS_INLINE struct dapl_work *reuse_slot(struct dapl_ep *ep, const struct dapl_post *post,
+						  uint32_t length)
+{
+	struct dapl_work *work = dapl_pool_reuse(pool_for(ep, post->op));
+
+	dapl_work_fill(work, post, length);
+	fill_particulars(work, ep, post);
+	return work;
+}
+
+static ALWAYS_INLINE DAT_RETURN submit_and_unlock(struct dapl_ep *ep, const struct dapl_post *post,
+						  struct dapl_seat *seat)
+{
+	struct dapl_work *work = reuse_slot(ep, post, post->segments->segment_length);
 	DAT_RETURN status;
 
-	if (unlikely(!dapl_object_is(&ep->object, DAT_HANDLE_TYPE_EP)) || unlikely(count != 1) ||
-	    unlikely(!segments) || unlikely(flags & ~KNOWN_FLAGS) ||
-	    unlikely(is_one_sided(op) && !remote) ||
-	    unlikely(!(seat = dapl_lock_favoured(&ep->object.adapter->lock))))
-		return post_slowly(ep, count, segments, cookie, remote, flags, op);
-	pool = receiving ? ep->receive_pool : ep->request_pool;
-	if (unlikely(ep->state != DAT_EP_STATE_CONNECTED) || unlikely(!pool->free) ||
-	    unlikely(!receiving && dapl_ep_is_datagram(ep))) {
-		dapl_unlock_favoured(seat);
-		return post_slowly(ep, count, segments, cookie, remote, flags, op);
-	}
-
-	post = TRANSFER(op, .remote = remote);
-	work = dapl_pool_reuse(pool);
-	work->segments[0] = segments[0];
-	dapl_work_fill(work, post, work->segments[0].segment_length);
-	fill_particulars(work, ep, post);
+	work->segments[0] = post->segments[0];
 	status = submit(ep, work, post);
 	dapl_settle(ep->object.adapter);
 	dapl_unlock_favoured(seat);
 	return status;
 }
 
-/* No flag means anything for a receive. */
+static FLATTEN NOINLINE DAT_RETURN submit_send_and_unlock(struct dapl_ep *ep,
+							  struct dapl_seat *seat,
+							  const DAT_LMR_TRIPLET *segments,
+							  uint64_t cookie_bits,
+							  DAT_COMPLETION_FLAGS flags)
+{
+	const DAT_DTO_COOKIE cookie = { .as_64 = cookie_bits };
+	const DAT_COUNT count = 1;
+
+	return submit_and_unlock(ep, TRANSFER(DAPL_OP_SEND), seat);
+}
+
+/* A message that is complete at once skips the endpoint's queue, and takes a slot only as an event.
+ */
+static ALWAYS_INLINE DAT_RETURN send_and_unlock(struct dapl_ep *ep, const struct dapl_post *post,
+						struct dapl_seat *seat)
+{
+	const uint32_t length = post->segments->segment_length;
+
+	if (unlikely(ep->requests.head) ||
+	    unlikely(post->flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) ||
+	    unlikely(!dapl_data_ops.send_at_once(ep->channel, post->segments)))
+		return submit_send_and_unlock(ep, seat, post->segments, post->cookie.as_64,
+					      post->flags);
+	count_post(ep, DAPL_OP_SEND, length);
+	if (!(post->flags & DAT_COMPLETION_SUPPRESS_FLAG))
+		dapl_evd_push(ep->setup.request_evd, reuse_slot(ep, post, length));
+	dapl_unlock_favoured(seat);
+	return DAT_SUCCESS;
+}
+
+/*
+ * The usual post: one segment, from the favoured thread, to a connected endpoint with a slot at
+ * hand. Such a slot has been used before, which vouches for the endpoint's EVD and segment limit.
+ */
+static ALWAYS_INLINE DAT_RETURN post_quickly(struct dapl_ep *ep, const struct dapl_post *post)
+{
+	const enum dapl_op op = post->op;
+	struct dapl_seat *seat;
+
+	if (likely(post->segment_count == 1) &&
+	    likely(dapl_object_is(&ep->object, DAT_HANDLE_TYPE_EP)) && likely(post->segments) &&
+	    likely(!is_one_sided(op) || post->remote) &&
+	    likely(seat = dapl_lock_favoured(&ep->object.adapter->lock))) {
+		if (likely(ep->state == DAT_EP_STATE_CONNECTED) &&
+		    likely(!(post->flags & ~KNOWN_FLAGS)) && likely(pool_for(ep, op)->free) &&
+		    likely(op == DAPL_OP_RECEIVE || !dapl_ep_is_datagram(ep))) {
+			if (op == DAPL_OP_SEND && dapl_data_ops.send_at_once)
+				return send_and_unlock(ep, post, seat);
+			return submit_and_unlock(ep, post, seat);
+		}
+		dapl_unlock_favoured(seat);
+	}
+	return post_slowly(ep, post->segment_count, post->segments, post->cookie.as_64,
+			   (struct post_kind){ post->flags, op }, post->remote);
+}
+
 FLATTEN DAT_RETURN dapl_ep_post_recv(DAT_EP_HANDLE handle, DAT_COUNT count,
 				     DAT_LMR_TRIPLET *segments, DAT_DTO_COOKIE cookie,
 				     DAT_COMPLETION_FLAGS flags)
 {
-	(void)flags;
-	return post_quickly(handle, count, segments, cookie, NULL, 0, DAPL_OP_RECEIVE);
+	flags = 0; /* none means anything for a receive */
+	return post_quickly(handle, TRANSFER(DAPL_OP_RECEIVE));
 }
 
 FLATTEN DAT_RETURN dapl_ep_post_send(DAT_EP_HANDLE handle, DAT_COUNT count,
 				     DAT_LMR_TRIPLET *segments, DAT_DTO_COOKIE cookie,
 				     DAT_COMPLETION_FLAGS flags)
 {
-	return post_quickly(handle, count, segments, cookie, NULL, flags, DAPL_OP_SEND);
+	return post_quickly(handle, TRANSFER(DAPL_OP_SEND));
 }
 
 FLATTEN DAT_RETURN dapl_ep_post_rdma_write(DAT_EP_HANDLE handle, DAT_COUNT count,
@@ -263,14 +316,14 @@ FLATTEN DAT_RETURN dapl_ep_post_rdma_write(DAT_EP_HANDLE handle, DAT_COUNT count
 					   const DAT_RMR_TRIPLET *remote,
 					   DAT_COMPLETION_FLAGS flags)
 {
-	return post_quickly(handle, count, segments, cookie, remote, flags, DAPL_OP_WRITE);
+	return post_quickly(handle, TRANSFER(DAPL_OP_WRITE, .remote = remote));
 }
 
 FLATTEN DAT_RETURN dapl_ep_post_rdma_read(DAT_EP_HANDLE handle, DAT_COUNT count,
 					  DAT_LMR_TRIPLET *segments, DAT_DTO_COOKIE cookie,
 					  const DAT_RMR_TRIPLET *remote, DAT_COMPLETION_FLAGS flags)
 {
-	return post_quickly(handle, count, segments, cookie, remote, flags, DAPL_OP_READ);
+	return post_quickly(handle, TRANSFER(DAPL_OP_READ, .remote = remote));
 }
 
 DAT_RETURN dapl_ep_post_send_with_invalidate(DAT_EP_HANDLE handle, DAT_COUNT count,

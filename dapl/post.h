@@ -32,7 +32,7 @@ void dapl_ep_flush(struct dapl_ep *ep);
 static ALWAYS_INLINE void dapl_work_fill(struct dapl_work *work, const struct dapl_post *post,
 					 uint32_t length)
 {
-	work->cookie = post->cookie;
+	work->cookie.as_64 = post->cookie.as_64;
 	work->length = length;
 	work->op = (uint8_t)post->op;
 	work->flags = (uint8_t)post->flags;

@@ -91,7 +91,7 @@ void dapl_queue_remove(struct dapl_queue *queue, const struct dapl_work *work)
 
 	while (*link != work)
 		link = &(*link)->next;
-	dapl_queue_unlink(queue, link);
+	dapl_queue_unlink(queue, link, work);
 }
 
 void dapl_queue_discard(struct dapl_queue *queue)

@@ -76,25 +76,32 @@ static ALWAYS_INLINE void dapl_queue_push(struct dapl_queue *queue, struct dapl_
 	queue->count++;
 }
 
-/* Removes the work that @link points to. */
-static ALWAYS_INLINE struct dapl_work *dapl_queue_unlink(struct dapl_queue *queue,
-							 struct dapl_work **link)
+/* Removes @work, which @link points to. */
+static ALWAYS_INLINE void dapl_queue_unlink(struct dapl_queue *queue, struct dapl_work **link,
+					    const struct dapl_work *work)
 {
-	struct dapl_work *work = *link;
+	struct dapl_work *next = work->next;
 
-	if (!work)
-		__builtin_unreachable();
-	*link = work->next;
-	if (!work->next)
+	*link = next;
+	if (!next)
 		queue->tail = link;
 	queue->count--;
-	return work;
+}
+
+static ALWAYS_INLINE void dapl_queue_behead(struct dapl_queue *queue, const struct dapl_work *head)
+{
+	dapl_queue_unlink(queue, &queue->head, head);
 }
 
 /* The queue must not be empty. */
 static ALWAYS_INLINE struct dapl_work *dapl_queue_pop(struct dapl_queue *queue)
 {
-	return dapl_queue_unlink(queue, &queue->head);
+	struct dapl_work *work = queue->head;
+
+	if (!work)
+		__builtin_unreachable();
+	dapl_queue_behead(queue, work);
+	return work;
 }
 
 void dapl_queue_remove(struct dapl_queue *queue, const struct dapl_work *work);

@@ -227,6 +227,11 @@ struct dapl_data_ops {
 	void (*channel_destroy)(struct dapl_channel *channel);
 	/* Optional: sees to it that the last request is reported, even if it is suppressed. */
 	void (*channel_drain)(struct dapl_channel *channel);
+	/*
+	 * Optional, for a connected channel with no request outstanding: sends a plain message if
+	 * that completes it, with no upcall. Otherwise returns false, and the core posts it.
+	 */
+	bool (*send_at_once)(struct dapl_channel *channel, const DAT_LMR_TRIPLET *segment);
 
 	/* Optional: stores the running totals of the DCNT_IA_LNK and DCNT_IA_DIAG counters. */
 	void (*read_counters)(struct dapl_device *device, uint64_t counters[DCNT_IA_ALL_COUNTERS]);
@@ -282,7 +287,8 @@ struct dapl_work *dapl_oldest_request(const struct dapl_ep *ep);
 /* Reports @work, and success for every request before it that is not yet reported. */
 void dapl_request_done(struct dapl_work *work, DAT_DTO_COMPLETION_STATUS status);
 
-/* The receive for the next message, taken from the endpoint's SRQ if need be, or NULL. */
+/* The receive for the next message, or NULL. The second takes one from an SRQ if need be. */
+struct dapl_work *dapl_oldest_receive(const struct dapl_ep *ep);
 struct dapl_work *dapl_next_receive(struct dapl_ep *ep);
 /* The device has given this receive of an SRQ to @ep. Report it next. */
 void dapl_receive_claimed(struct dapl_ep *ep, struct dapl_work *work);

@@ -10,7 +10,11 @@ libdaploshm_la_SOURCES = \
 	providers/shm/memory.c \
 	providers/shm/memory.h \
 	providers/shm/peer.c \
+	providers/shm/request.h \
+	providers/shm/retire.c \
 	providers/shm/ring.h \
+	providers/shm/route.c \
+	providers/shm/route.h \
 	providers/shm/shm.h \
 	providers/shm/target.c
 libdaploshm_la_CFLAGS = $(provider_cflags)

@@ -62,11 +62,11 @@ void shm_channel_attach(struct dapl_channel *channel, struct shm_shared_area *ar
 	channel->theirs = (struct shm_scope){ peer->board, theirs->domain, theirs->channel };
 	channel->our_side = &area->sides[us];
 	channel->their_side = &area->sides[them];
-	channel->requests_in.bytes = area->requests[them].bytes;
-	channel->responses_in.bytes = area->responses[them].bytes;
-	channel->requests_out.bytes = area->requests[us].bytes;
+	channel->requests_in.ring = &area->requests[them];
+	channel->responses_in.ring = &area->responses[them];
+	channel->requests_out.next.ring = &area->requests[us];
 	channel->requests_out.published = &channel->their_side->requests_taken;
-	channel->responses_out.bytes = area->responses[us].bytes;
+	channel->responses_out.next.ring = &area->responses[us];
 	channel->responses_out.published = &channel->their_side->responses_taken;
 	atomic_store(&channel->our_side->reaches_peer, peer->reachable);
 	atomic_store(&channel->our_side->receives_posted, channel->receives_posted);
@@ -88,7 +88,7 @@ static ALWAYS_INLINE bool serve(struct dapl_channel *channel, uint32_t budget)
 /* Whatever is written after this has started brings a doorbell of its own. */
 static NOINLINE bool serve_fully(struct dapl_channel *channel)
 {
-	const bool found = serve(channel, SHM_RING_LINES);
+	const bool found = serve(channel, SHM_SLOTS);
 
 	if (found && !channel->is_hot)
 		shm_channel_warm(channel);

@@ -110,4 +110,5 @@ const struct dapl_data_ops dapl_data_ops = {
 	.shared_post = shm_shared_post,
 	.channel_create = shm_channel_create,
 	.channel_destroy = shm_channel_destroy,
+	.send_at_once = shm_send_at_once,
 };

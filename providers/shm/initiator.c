@@ -3,56 +3,12 @@
  * Carries out this side's requests, in order, by one of three routes: through the ring; by
  * reference, for both sides to copy; or, when the target is not polling, straight into its memory.
  */
-#include "providers/shm/shm.h"
+#include "providers/shm/request.h"
 
-/* From here on, one copy by system call beats two through the ring. */
-#define REFERENCE_SIZE_MIN (48U * 1024)
 /* From here on, waking the target to share the copy beats doing it alone. */
 #define DIRECT_SIZE_MAX (1024U * 1024)
 #define PAGE_SIZE_MIN 4096U
 #define WORD 8U
-#define LOOK_DELAY_SIZE_MAX 1024U
-#define LOOK_DELAY (DAPL_MICROSECOND * 3 / 4)
-
-/*
- * A request's transport_data is its ticket: the ring position after it, plus these in the bits that
- * a position does not use. The upper half is the number of the receive that a send will fill.
- */
-enum ticket_flags {
-	ENDS_WITH_RECEIVE = 0x01, /* copied, so it is complete once its receive is posted */
-	ENDS_WITH_RESPONSE = 0x02,
-	ENDS_IN_TURN = 0x04,
-	BY_REFERENCE = 0x08,
-	STASHED = 0x10, /* its bytes have taken the place of its segments */
-};
-
-static ALWAYS_INLINE uint32_t ticket_position(const struct dapl_work *work)
-{
-	return (uint32_t)work->transport_data & ~(SHM_LINE - 1);
-}
-
-static ALWAYS_INLINE enum shm_op wire_op(enum dapl_op op)
-{
-	switch (op) {
-	case DAPL_OP_WRITE:
-	case DAPL_OP_WRITE_IMMEDIATE:
-		return SHM_WRITE;
-	case DAPL_OP_READ:
-		return SHM_READ;
-	case DAPL_OP_FETCH_ADD:
-		return SHM_FETCH_ADD;
-	case DAPL_OP_COMPARE_SWAP:
-		return SHM_COMPARE_SWAP;
-	default:
-		return SHM_SEND;
-	}
-}
-
-static ALWAYS_INLINE bool peer_is_open(const struct dapl_channel *channel)
-{
-	return atomic_load_explicit(&channel->their_side->closure, memory_order_relaxed) ==
-	       SHM_OPEN;
-}
 
 static bool resolve(const struct dapl_channel *channel, const struct dapl_work *work,
 		    uint32_t offset, uint32_t length, struct shm_span *span)
@@ -92,8 +48,8 @@ static ALWAYS_INLINE bool gather(const struct dapl_channel *channel, const struc
 	return true;
 }
 
-static bool place(const struct dapl_channel *channel, const struct dapl_work *work, uint32_t offset,
-		  const unsigned char *from, uint32_t size)
+bool shm_place_fetched(const struct dapl_channel *channel, const struct dapl_work *work,
+		       uint32_t offset, const unsigned char *from, uint32_t size)
 {
 	struct shm_span span;
 
@@ -103,37 +59,31 @@ static bool place(const struct dapl_channel *channel, const struct dapl_work *wo
 	return true;
 }
 
-/* A record for @work that is being filled in. */
+/* A record that is being filled in. */
 struct draft {
-	struct shm_record *record;
 	struct shm_header header;
 	unsigned char *data;
 };
 
-static ALWAYS_INLINE bool open_record(struct dapl_channel *channel, const struct dapl_work *work,
-				      enum shm_op op, uint32_t offset, uint32_t data_size,
-				      struct draft *draft)
+static ALWAYS_INLINE bool open_draft(struct dapl_channel *channel, enum shm_op op, uint32_t size,
+				     struct draft *draft)
 {
-	const DAT_RMR_TRIPLET remote = { work->remote_address + offset, work->length - offset,
-					 work->remote_key };
-
-	draft->header = (struct shm_header){
-		.op = (uint8_t)op,
-		.size = data_size + (op == SHM_SEND ? 0 : (uint32_t)sizeof(remote)),
-	};
-	draft->record =
-		shm_ring_reserve(&channel->requests_out, draft->header.size, &draft->header.flags);
-	if (unlikely(!draft->record))
-		return false;
-	draft->data = draft->record->payload;
-	if (op != SHM_SEND)
-		draft->data = mempcpy(draft->data, &remote, sizeof(remote));
-	return true;
+	draft->header = (struct shm_header){ .size = (uint16_t)size, .op = (uint8_t)op };
+	draft->data = shm_payload_at(&channel->requests_out.next, op, size);
+	return shm_ring_reserve(&channel->requests_out, &draft->header);
 }
 
-static ALWAYS_INLINE bool has_receive(const struct dapl_channel *channel, uint32_t number)
+static ALWAYS_INLINE bool open_record(struct dapl_channel *channel, const struct dapl_work *work,
+				      enum shm_op op, uint32_t offset, uint32_t size,
+				      struct draft *draft)
 {
-	return dapl_reached(channel->receives_known, number) && peer_is_open(channel);
+	if (unlikely(!open_draft(channel, op, size, draft)))
+		return false;
+	if (op != SHM_SEND)
+		shm_record_at(&channel->requests_out.next)->rest =
+			(DAT_LMR_TRIPLET){ work->remote_address + offset, work->length - offset,
+					   work->remote_key };
+	return true;
 }
 
 /* Sends the last record of @work, and gives it its ticket. */
@@ -157,8 +107,8 @@ static ALWAYS_INLINE void send_last(struct dapl_channel *channel, struct dapl_wo
 		ticket_flags = ENDS_IN_TURN;
 	else if (!(ticket_flags & ENDS_WITH_RESPONSE))
 		header->flags |= SHM_ACKNOWLEDGE;
-	shm_send_record(channel, &channel->requests_out, draft->record, *header);
-	work->transport_data = channel->requests_out.position | ticket_flags;
+	shm_send_record(channel, &channel->requests_out, *header);
+	work->transport_data = channel->requests_out.next.position | ticket_flags;
 	if (ticket_flags & ENDS_WITH_RECEIVE)
 		work->transport_data |= (uint64_t)channel->receives_used << 32;
 }
@@ -177,7 +127,7 @@ static ALWAYS_INLINE enum shm_outcome send_fragment(struct dapl_channel *channel
 	if (last)
 		send_last(channel, work, &draft, ticket_flags);
 	else
-		shm_send_record(channel, &channel->requests_out, draft.record, draft.header);
+		shm_send_record(channel, &channel->requests_out, draft.header);
 	return SHM_DONE;
 }
 
@@ -199,6 +149,23 @@ static enum shm_outcome send_through_ring(struct dapl_channel *channel, struct d
 	return SHM_DONE;
 }
 
+/* It would wait behind references in any case, and that time is not the ring's. */
+static enum shm_outcome send_timed(struct dapl_channel *channel, struct dapl_work *work,
+				   enum shm_op op)
+{
+	enum shm_outcome outcome;
+
+	work->transport_data = TIMED;
+	if (channel->references_out)
+		return SHM_BLOCKED;
+	if (!channel->sent_bytes)
+		channel->timing = (struct shm_timing){ work, dapl_now(), 1 };
+	outcome = send_through_ring(channel, work, op);
+	if (!outcome)
+		shm_stop_timing(channel, SHM_ROUTE_RING);
+	return outcome;
+}
+
 static enum shm_outcome send_reference(struct dapl_channel *channel, struct dapl_work *work,
 				       enum shm_op op)
 {
@@ -217,6 +184,7 @@ static enum shm_outcome send_reference(struct dapl_channel *channel, struct dapl
 			      op == SHM_READ ? 0 : DAPL_TAIL, reference->tail))
 		return SHM_OUR_MEMORY_BAD;
 	draft.header.flags |= SHM_BY_REFERENCE;
+	channel->references_out++;
 	send_last(channel, work, &draft, BY_REFERENCE | (op == SHM_READ ? ENDS_WITH_RESPONSE : 0));
 	return SHM_DONE;
 }
@@ -251,8 +219,14 @@ static bool kernel_keeps_tail_whole(const struct dapl_channel *channel,
 
 static bool can_go_by_reference(const struct dapl_channel *channel, const struct dapl_work *work)
 {
-	return work->length >= REFERENCE_SIZE_MIN && !channel->sent_bytes &&
+	return work->length >= SHM_REFERENCE_SIZE_MIN && !channel->sent_bytes &&
 	       atomic_load_explicit(&channel->their_side->reaches_peer, memory_order_relaxed);
+}
+
+static bool prefers_ring(struct dapl_channel *channel, const struct dapl_work *work, enum shm_op op)
+{
+	return op != SHM_READ && !(channel->device->attention & 1) && !shm_peer_sleeps(channel) &&
+	       shm_route_choose(&channel->peer->routes, work->length) == SHM_ROUTE_RING;
 }
 
 static bool can_go_direct(struct dapl_channel *channel, const struct dapl_work *work)
@@ -263,9 +237,9 @@ static bool can_go_direct(struct dapl_channel *channel, const struct dapl_work *
 	    !channel->peer->reachable || !work->length || work->length > DIRECT_SIZE_MAX ||
 	    channel->sent_bytes || work != dapl_oldest_request(channel->ep))
 		return false;
-	if (ring->taken != ring->position)
+	if (shm_writer_used(ring))
 		shm_writer_refresh(ring);
-	return ring->taken == ring->position &&
+	return !shm_writer_used(ring) &&
 	       (work->op == DAPL_OP_READ || kernel_keeps_tail_whole(channel, work));
 }
 
@@ -292,8 +266,8 @@ static enum shm_outcome copy_directly(struct dapl_channel *channel, struct dapl_
 	if (outcome)
 		return outcome;
 	if (!outward)
-		place(channel, work, body, tail, tail_size);
-	work->transport_data = ENDS_IN_TURN | channel->requests_out.position;
+		shm_place_fetched(channel, work, body, tail, tail_size);
+	work->transport_data = ENDS_IN_TURN | channel->requests_out.next.position;
 	return SHM_DONE;
 }
 
@@ -307,11 +281,13 @@ static enum shm_outcome send_request(struct dapl_channel *channel, struct dapl_w
 	    (work->flags & DAT_COMPLETION_BARRIER_FENCE_FLAG || (by_reference && op == SHM_READ)))
 		return SHM_BLOCKED;
 	if (work->op == DAPL_OP_BIND) {
-		work->transport_data = ENDS_IN_TURN | channel->requests_out.position;
+		work->transport_data = ENDS_IN_TURN | channel->requests_out.next.position;
 		return SHM_DONE;
 	}
 	if (can_go_direct(channel, work))
 		return copy_directly(channel, work, op);
+	if (work->transport_data & TIMED || (by_reference && prefers_ring(channel, work, op)))
+		return send_timed(channel, work, op);
 	if (by_reference)
 		return send_reference(channel, work, op);
 	if (op == SHM_SEND || op == SHM_WRITE)
@@ -319,55 +295,9 @@ static enum shm_outcome send_request(struct dapl_channel *channel, struct dapl_w
 	return send_question(channel, work, op);
 }
 
-static ALWAYS_INLINE bool is_complete(const struct dapl_channel *channel,
-				      const struct dapl_work *work)
+bool shm_send_queued(struct dapl_channel *channel)
 {
-	const uint64_t ticket = work->transport_data;
-
-	if (ticket & ENDS_WITH_RECEIVE && has_receive(channel, (uint32_t)(ticket >> 32)))
-		return true;
-	return ticket & ENDS_IN_TURN ||
-	       (!(ticket & ENDS_WITH_RESPONSE) &&
-		dapl_reached(channel->requests_out.taken, ticket_position(work)));
-}
-
-static ALWAYS_INLINE void retire(struct dapl_channel *channel, struct dapl_work *work)
-{
-	channel->retired_position = ticket_position(work);
-	dapl_request_done(work, DAT_DTO_SUCCESS);
-}
-
-/* The oldest request if it has been sent, else NULL. */
-static ALWAYS_INLINE struct dapl_work *oldest_sent(const struct dapl_channel *channel)
-{
-	struct dapl_work *work = dapl_oldest_request(channel->ep);
-
-	return work == channel->unsent ? NULL : work;
-}
-
-static bool retire_completed(struct dapl_channel *channel)
-{
-	struct dapl_work *work;
-	bool found = false;
-
-	while ((work = oldest_sent(channel)) && is_complete(channel, work)) {
-		retire(channel, work);
-		found = true;
-	}
-	return found;
-}
-
-static COLD void fail_request(struct dapl_channel *channel, struct dapl_work *work,
-			      DAT_DTO_COMPLETION_STATUS status)
-{
-	channel->failed = true;
-	channel->unsent = NULL;
-	dapl_request_done(work, status);
-}
-
-static bool send_queued(struct dapl_channel *channel)
-{
-	const uint32_t start = channel->requests_out.position;
+	const uint32_t start = channel->requests_out.next.position;
 	struct dapl_work *work;
 
 	while ((work = channel->unsent) && !channel->closing) {
@@ -375,154 +305,16 @@ static bool send_queued(struct dapl_channel *channel)
 
 		/* A failure has to wait its turn too. */
 		if (outcome == SHM_OUR_MEMORY_BAD && work == dapl_oldest_request(channel->ep))
-			fail_request(channel, work, DAT_DTO_ERR_LOCAL_PROTECTION);
+			shm_fail_request(channel, work, DAT_DTO_ERR_LOCAL_PROTECTION);
 		else if (outcome == SHM_THEIR_MEMORY_BAD)
-			fail_request(channel, work, DAT_DTO_ERR_REMOTE_ACCESS);
+			shm_fail_request(channel, work, DAT_DTO_ERR_REMOTE_ACCESS);
 		if (outcome)
 			break;
 		channel->unsent = work->next;
 		channel->responses_awaited += !!(work->transport_data & ENDS_WITH_RESPONSE);
-		retire_completed(channel);
+		shm_retire_completed(channel);
 	}
-	return channel->requests_out.position != start;
-}
-
-static bool take_response(struct dapl_channel *channel, const struct shm_record *record,
-			  struct shm_header header)
-{
-	struct dapl_work *work = oldest_sent(channel);
-	DAT_LMR_TRIPLET where;
-	const uint32_t size = header.size - (uint32_t)sizeof(where);
-
-	memcpy(&where, record->payload, sizeof(where));
-	if (!work || !(work->transport_data & ENDS_WITH_RESPONSE) || header.op != SHM_RESPONSE ||
-	    header.size > SHM_PAYLOAD_MAX || header.size < sizeof(where) || size > work->length ||
-	    where.virtual_address > work->length - size) {
-		shm_channel_break(channel);
-		return false;
-	}
-	if (!place(channel, work, (uint32_t)where.virtual_address, record->payload + sizeof(where),
-		   size)) {
-		fail_request(channel, work, DAT_DTO_ERR_LOCAL_PROTECTION);
-		return false;
-	}
-	if (header.flags & SHM_LAST) {
-		channel->responses_awaited--;
-		retire(channel, work);
-	}
-	return true;
-}
-
-static bool take_responses(struct dapl_channel *channel)
-{
-	struct shm_reader *ring = &channel->responses_in;
-	const uint32_t start = ring->position;
-	const struct shm_record *record;
-	uint8_t flags = 0;
-
-	while (ring->position - start < SHM_RING_SIZE && (record = shm_ring_peek(ring))) {
-		const struct shm_header header = shm_header_of(record);
-
-		/* It acknowledges every request before the one that it answers. */
-		shm_learn(channel, header);
-		retire_completed(channel);
-		if (!take_response(channel, record, header))
-			break;
-		flags |= header.flags;
-		ring->position += shm_record_span(header.size);
-		atomic_store_explicit(&channel->our_side->responses_taken, ring->position,
-				      memory_order_release);
-	}
-	if (flags & SHM_ACKNOWLEDGE)
-		shm_notify(channel);
-	return ring->position != start;
-}
-
-/* The caller will hear only of what comes after this. */
-static bool is_last_look(const struct dapl_channel *channel)
-{
-	return channel->closing || channel->device->attention & 1;
-}
-
-/*
- * Each look at the target's progress costs the target a cache miss. So it is put off for a moment
- * if the target is far behind, or if its next message will probably bring the news.
- */
-static bool is_too_soon(struct dapl_channel *channel, const struct dapl_work *oldest)
-{
-	const struct shm_writer *ring = &channel->requests_out;
-	const bool far_behind = ring->position - ring->taken > SHM_RECORDS_PER_POLL * SHM_LINE;
-	const bool dialogue = channel->unanswered == 1;
-	uint64_t now;
-
-	if (!(far_behind || dialogue) ||
-	    oldest->length > (dialogue ? SHM_SMALL_MAX : LOOK_DELAY_SIZE_MAX) ||
-	    is_last_look(channel))
-		return false;
-	now = dapl_now();
-	if (dialogue && !channel->polls_waited)
-		channel->next_look = now + LOOK_DELAY;
-	if (now < channel->next_look)
-		return true;
-	channel->next_look = now + LOOK_DELAY;
-	return false;
-}
-
-static bool help(struct dapl_channel *channel, const struct dapl_work *work)
-{
-	return work && work->transport_data & BY_REFERENCE && !channel->closing &&
-	       shm_joint_help(channel, wire_op(work->op), ticket_position(work), work);
-}
-
-static bool follow_oldest(struct dapl_channel *channel)
-{
-	const struct dapl_work *work = oldest_sent(channel);
-
-	if (!work)
-		return false;
-	if (work->transport_data & BY_REFERENCE &&
-	    (help(channel, work) || help(channel, work->next)))
-		return true;
-	if (work->transport_data & ENDS_WITH_RESPONSE || is_too_soon(channel, work))
-		return false;
-	shm_writer_refresh(&channel->requests_out);
-	shm_learn_receives(channel, atomic_load_explicit(&channel->their_side->receives_posted,
-							 memory_order_relaxed));
-	return retire_completed(channel);
-}
-
-NOINLINE bool shm_advance_requests(struct dapl_channel *channel)
-{
-	bool found = false, step;
-
-	do {
-		if (channel->failed)
-			return found;
-		step = channel->responses_awaited && take_responses(channel);
-		if (channel->failed)
-			return true;
-		step |= retire_completed(channel);
-		step |= follow_oldest(channel);
-		step |= channel->unsent && send_queued(channel);
-		found |= step;
-	} while (step && is_last_look(channel));
-
-	channel->polls_waited = found ? 0 : channel->polls_waited + 1;
-	channel->prodded &= !found;
-	return found;
-}
-
-void shm_report_refusal(struct dapl_channel *channel)
-{
-	const uint32_t status = atomic_load(&channel->their_side->fault);
-	const uint32_t position = atomic_load(&channel->their_side->fault_position);
-	struct dapl_work *work = dapl_oldest_request(channel->ep);
-
-	if (!work || channel->failed || dapl_reached(channel->retired_position, position))
-		return;
-	if (status == DAT_DTO_ERR_REMOTE_ACCESS || status == DAT_DTO_ERR_REMOTE_RESPONDER ||
-	    status == DAT_DTO_ERR_LOCAL_PROTECTION)
-		fail_request(channel, work, status);
+	return channel->requests_out.next.position != start;
 }
 
 /* Consumers reuse a small buffer at once, since a device takes its bytes inline. */
@@ -546,28 +338,20 @@ static NOINLINE void queue_request(struct dapl_channel *channel, struct dapl_wor
 		return;
 	if (!channel->unsent) {
 		channel->unsent = work;
-		send_queued(channel);
+		shm_send_queued(channel);
 	}
 	if (channel->unsent)
 		stash(channel, work);
 }
 
-static FLATTEN NOINLINE bool send_in_several_lines(struct dapl_channel *channel,
-						   struct dapl_work *work)
-{
-	return !send_fragment(channel, work, SHM_SEND, 0, work->length, true, ENDS_WITH_RECEIVE);
-}
-
-/* The usual request, which needs no choice of route. */
-static ALWAYS_INLINE bool send_in_one_record(struct dapl_channel *channel, struct dapl_work *work)
+/* A small request needs no choice of route. */
+static ALWAYS_INLINE bool send_in_one_line(struct dapl_channel *channel, struct dapl_work *work)
 {
 	const uint32_t size = work->length;
 
-	if (work->op == DAPL_OP_SEND && likely(size <= SHM_SMALL_MAX))
+	if (work->op == DAPL_OP_SEND && likely(size <= SHM_FIRST_LINE_MAX))
 		return !send_fragment(channel, work, SHM_SEND, 0, size, true, ENDS_WITH_RECEIVE);
-	if (work->op == DAPL_OP_SEND && shm_fragment_size(size) == size)
-		return send_in_several_lines(channel, work);
-	if (work->op == DAPL_OP_WRITE && size <= SHM_SMALL_MAX - sizeof(DAT_RMR_TRIPLET) &&
+	if (work->op == DAPL_OP_WRITE && size <= SHM_FIRST_LINE_MAX - sizeof(DAT_LMR_TRIPLET) &&
 	    !shm_peer_sleeps(channel))
 		return !send_fragment(channel, work, SHM_WRITE, 0, size, true, 0);
 	return false;
@@ -580,10 +364,47 @@ int dapl_channel_post_request(struct dapl_channel *channel, struct dapl_work *wo
 	channel->unanswered++;
 	if (unlikely(!channel->is_hot || channel->failed || channel->unsent ||
 		     channel->responses_awaited) ||
-	    !send_in_one_record(channel, work))
+	    !send_in_one_line(channel, work))
 		queue_request(channel, work);
-	else if (work->transport_data & ENDS_IN_TURN &&
-		 likely(work == dapl_oldest_request(channel->ep)))
-		retire(channel, work);
+	else if (work->transport_data & ENDS_IN_TURN)
+		shm_retire_completed(channel);
 	return 0;
+}
+
+static ALWAYS_INLINE bool send_to_known_receive(struct dapl_channel *channel,
+						const DAT_LMR_TRIPLET *segment)
+{
+	const uint32_t size = segment->segment_length;
+	const unsigned char *from = shm_lookup_segment(&channel->own, segment, 0);
+	struct draft draft;
+
+	if (unlikely(!from) || unlikely(!open_draft(channel, SHM_SEND, size, &draft)))
+		return false;
+	channel->used = true;
+	channel->unanswered++;
+	channel->receives_used++;
+	draft.header.flags |= SHM_LAST;
+	shm_copy(draft.data, from, size);
+	shm_send_record(channel, &channel->requests_out, draft.header);
+	channel->retired_position = channel->requests_out.next.position;
+	return true;
+}
+
+static FLATTEN NOINLINE bool send_long_to_known_receive(struct dapl_channel *channel,
+							const DAT_LMR_TRIPLET *segment)
+{
+	return shm_fragment_size(segment->segment_length) == segment->segment_length &&
+	       send_to_known_receive(channel, segment);
+}
+
+FLATTEN bool shm_send_at_once(struct dapl_channel *channel, const DAT_LMR_TRIPLET *segment)
+{
+	/* In a dialogue the look would delay the message, and the answer brings the same news. */
+	if (unlikely(channel->receives_known == channel->receives_used) && channel->unanswered > 1)
+		look_at_target(channel);
+	if (unlikely(!has_receive(channel, channel->receives_used + 1) || channel->failed))
+		return false;
+	if (likely(segment->segment_length <= SHM_FIRST_LINE_MAX))
+		return send_to_known_receive(channel, segment);
+	return send_long_to_known_receive(channel, segment);
 }

@@ -103,16 +103,19 @@ static bool are_apart(const struct dapl_channel *channel, const struct dapl_work
 /* Offers the initiator the whole of the next message, if it is a send and has its own buffer. */
 static bool invite_to_next(struct dapl_channel *channel, uint32_t ticket)
 {
-	const struct shm_reader ahead = { channel->requests_in.bytes, ticket };
+	const struct shm_cursor *here = &channel->requests_in;
+	const struct shm_cursor ahead = { here->ring, ticket, here->slot + 1 };
 	const struct shm_record *record = shm_ring_peek(&ahead);
 	const struct dapl_work *work = dapl_next_receive(channel->ep);
+	const struct shm_reference *reference;
 	struct shm_header header;
 
 	if (!record || !work->next || !are_apart(channel, work, work->next))
 		return false;
 	header = shm_header_of(record);
+	reference = (const struct shm_reference *)shm_payload_at(&ahead, SHM_SEND, header.size);
 	if (header.op != SHM_SEND || !(header.flags & SHM_BY_REFERENCE) ||
-	    ((const struct shm_reference *)record->payload)->length > WHOLE_SIZE_MAX)
+	    reference->length > WHOLE_SIZE_MAX)
 		return false;
 	invite(channel, ticket + shm_record_span(header.size),
 	       (struct shm_party){ work->next->segments, 1 }, WHOLE, 0, 1);

@@ -14,7 +14,7 @@
 #include <stdint.h>
 
 /* Changes with anything in this file. */
-#define SHM_PROTOCOL 0xda715301U
+#define SHM_PROTOCOL 0xda715302U
 
 #define SHM_LINE 64U
 #define SHM_APART 128 /* CPUs fetch cache lines in pairs */
@@ -46,9 +46,16 @@ struct shm_board {
 	alignas(SHM_APART) struct shm_key keys[SHM_KEYS];
 };
 
-/* Rings. Positions count bytes from the start of the connection, and wrap at 2^32. */
+/*
+ * Rings. Each record takes the next slot, and at least a grain of the bulk area, so the
+ * slots never run out first. Positions count bytes of that area, and wrap at 2^32.
+ */
 
 #define SHM_RING_SIZE (64U * 1024)
+#define SHM_GRAIN 256U
+#define SHM_SLOTS (SHM_RING_SIZE / SHM_GRAIN)
+#define SHM_FIRST_LINE_MAX 48U /* bytes of payload */
+#define SHM_SMALL_MAX (SHM_FIRST_LINE_MAX + SHM_LINE)
 #define SHM_PAYLOAD_MAX (8U * 1024)
 
 enum shm_op {
@@ -68,16 +75,25 @@ enum shm_record_flags {
 	SHM_BY_REFERENCE = 0x10, /* the payload is a struct shm_reference */
 };
 
-/* It starts a line, so a small message arrives in the same cache miss as the news of it. */
-struct shm_record {
-	_Atomic uint32_t stamp; /* its position plus 1, stored last */
-	uint16_t size;		/* of the payload */
+struct shm_header {
+	uint16_t size; /* of the payload */
 	uint8_t op;
 	uint8_t flags;
 	uint32_t value; /* with SHM_VALUE; otherwise the writer's receives_posted */
 	uint32_t taken; /* the writer's requests_taken */
-	/* For anything but a send, a DAT_RMR_TRIPLET for the rest of the operation comes first. */
-	unsigned char payload[];
+};
+
+/* A pair of lines. What fits in the first arrives in the same cache miss as the news of it. */
+struct shm_record {
+	_Atomic uint32_t stamp; /* its position plus 1, stored last */
+	struct shm_header header;
+	union {
+		unsigned char message[SHM_SMALL_MAX]; /* a send's payload, if it fits */
+		struct {
+			DAT_LMR_TRIPLET rest; /* of any other operation */
+			unsigned char payload[SHM_SMALL_MAX - sizeof(DAT_LMR_TRIPLET)];
+		};
+	};
 };
 
 /* A message that stays where it is, for both sides to copy by cross-memory attach. */
@@ -89,8 +105,9 @@ struct shm_reference {
 };
 
 struct shm_ring {
-	/* A record near the end runs on into the slack instead of wrapping. */
-	alignas(4096) unsigned char bytes[SHM_RING_SIZE + SHM_PAYLOAD_MAX + SHM_LINE];
+	alignas(4096) struct shm_record records[SHM_SLOTS];
+	/* Longer payloads. One near the end runs on into the slack instead of wrapping. */
+	unsigned char bulk[SHM_RING_SIZE + SHM_PAYLOAD_MAX];
 };
 
 /* The target of a message by reference takes chunks from its front, the initiator from its back. */
@@ -163,7 +180,7 @@ enum shm_bell {
 };
 
 _Static_assert(sizeof(struct shm_key) == 40, "the same for every word size");
-_Static_assert(sizeof(struct shm_record) == 16, "the same for every word size");
+_Static_assert(sizeof(struct shm_record) == SHM_APART, "the same for every word size");
 _Static_assert(sizeof(struct shm_hello) == 280, "the same for every word size");
 _Static_assert(sizeof(struct shm_side) == 9 * SHM_APART, "the same for every word size");
 

@@ -55,14 +55,28 @@ bool shm_resolve(const struct shm_scope *scope, const DAT_LMR_TRIPLET *segments,
 void shm_span_gather(const struct shm_span *span, unsigned char *to);
 void shm_span_place(const struct shm_span *span, const unsigned char *from);
 
-/* memcpy(), without the call for a word or two. */
+static ALWAYS_INLINE void shm_copy_ends(unsigned char *to, const unsigned char *from, size_t length,
+					size_t piece)
+{
+	memcpy(to, from, piece);
+	memcpy(to + length - piece, from + length - piece, piece);
+}
+
+/* memcpy(), without the call for what fits in the first line of a record. */
 static ALWAYS_INLINE void shm_copy(unsigned char *to, const unsigned char *from, size_t length)
 {
-	if (length >= 8 && length <= 16) {
-		memcpy(to, from, 8);
-		memcpy(to + length - 8, from + length - 8, 8);
-	} else {
+	if (length - 8 <= 8) {
+		shm_copy_ends(to, from, length, 8);
+	} else if (length > SHM_FIRST_LINE_MAX) {
 		memcpy(to, from, length);
+	} else if (length > 16) {
+		shm_copy_ends(to, from, length, 16);
+		memcpy(to + length / 2 - 8, from + length / 2 - 8, 16);
+	} else if (length >= 4) {
+		shm_copy_ends(to, from, length, 4);
+	} else if (length) {
+		shm_copy_ends(to, from, length, 1);
+		to[length / 2] = from[length / 2];
 	}
 }
 

@@ -8,6 +8,7 @@
 #include "dapl/transport.h"
 #include "providers/shm/memory.h"
 #include "providers/shm/ring.h"
+#include "providers/shm/route.h"
 
 #include <sys/types.h>
 
@@ -17,7 +18,6 @@ _Static_assert(SHM_SEGMENTS_MAX == DAPL_SOFTWARE_SEGMENTS &&
 
 /* Enough to amortise a poll, and few enough for the consumer to get its events fresh. */
 #define SHM_RECORDS_PER_POLL 16
-#define SHM_SMALL_MAX (SHM_LINE - sizeof(struct shm_record))
 
 struct dapl_device {
 	struct list hot;  /* connected channels that every poll looks at */
@@ -60,6 +60,7 @@ struct shm_peer {
 	struct shm_board *board;
 	pid_t pid;
 	bool reachable; /* by cross-memory attach */
+	struct shm_routes routes;
 };
 
 /* A message by reference that this side is the target of. */
@@ -72,9 +73,16 @@ struct shm_joint_state {
 	uint32_t copied;
 };
 
+/* A large request whose route is being timed. */
+struct shm_timing {
+	const struct dapl_work *work;
+	uint64_t start;
+	uint32_t messages; /* that are moved in that time */
+};
+
 struct dapl_channel {
 	struct list node;
-	struct shm_reader requests_in;
+	struct shm_cursor requests_in;
 	struct dapl_ep *ep;
 	bool connected;
 	bool closing; /* nothing new is started */
@@ -89,12 +97,14 @@ struct dapl_channel {
 
 	/* As the initiator. */
 	struct shm_writer requests_out;
-	struct shm_reader responses_in;
+	struct shm_cursor responses_in;
 	struct dapl_work *unsent; /* the first request that is not wholly in the ring */
 	uint32_t sent_bytes;	  /* of that request */
 	uint32_t receives_known;  /* that the peer has posted */
 	uint32_t receives_used;
 	uint32_t responses_awaited;
+	uint32_t references_out;
+	struct shm_timing timing;
 	uint32_t retired_position;
 	uint32_t unanswered; /* requests posted since the peer last sent one */
 	uint32_t polls_waited;
@@ -197,6 +207,9 @@ bool shm_sweep(struct dapl_device *device);
 void shm_set_attention(struct dapl_device *device, bool polling);
 
 /* initiator.c */
+bool shm_send_at_once(struct dapl_channel *channel, const DAT_LMR_TRIPLET *segment);
+
+/* retire.c */
 /* Takes responses, reports what has completed, and sends on. There is a request outstanding. */
 bool shm_advance_requests(struct dapl_channel *channel);
 /* After the last advance: blames the request that the peer refused, if it is still outstanding. */
@@ -239,14 +252,12 @@ static ALWAYS_INLINE void shm_notify(struct dapl_channel *channel)
 
 /* Every record brings the peer up to date, so in a dialogue it never reads struct shm_side. */
 static ALWAYS_INLINE void shm_send_record(struct dapl_channel *channel, struct shm_writer *writer,
-					  struct shm_record *record, struct shm_header header)
+					  struct shm_header header)
 {
-	record->size = (uint16_t)header.size;
-	record->op = header.op;
-	record->flags = header.flags;
-	record->value = header.flags & SHM_VALUE ? header.value : channel->receives_posted;
-	record->taken = channel->requests_in.position;
-	shm_ring_publish(writer, record, header.size);
+	if (!(header.flags & SHM_VALUE))
+		header.value = channel->receives_posted;
+	header.taken = channel->requests_in.position;
+	shm_ring_publish(writer, header);
 	shm_notify(channel);
 }
 

@@ -13,7 +13,6 @@ struct request {
 	struct shm_header header;
 	DAT_LMR_TRIPLET remote; /* what is left of the operation, unless it is a send */
 	const unsigned char *data;
-	uint32_t data_size;
 	uint32_t ticket; /* the position after it */
 };
 
@@ -66,11 +65,11 @@ static NOINLINE enum shm_outcome take_reference(struct dapl_channel *channel,
 	struct shm_span whole;
 	enum shm_outcome outcome;
 
-	if (request->data_size < fixed || request->data_size > sizeof(reference) ||
+	if (request->header.size < fixed || request->header.size > sizeof(reference) ||
 	    !(request->header.flags & SHM_LAST) || !channel->peer->reachable)
 		return SHM_BAD_REQUEST;
-	memcpy(&reference, request->data, request->data_size);
-	if (reference.segment_count != (request->data_size - fixed) / sizeof(DAT_LMR_TRIPLET) ||
+	memcpy(&reference, request->data, request->header.size);
+	if (reference.segment_count != (request->header.size - fixed) / sizeof(DAT_LMR_TRIPLET) ||
 	    reference.length <= DAPL_TAIL)
 		return SHM_BAD_REQUEST;
 	if (reference.length > room)
@@ -97,7 +96,7 @@ static ALWAYS_INLINE enum shm_outcome take_data(struct dapl_channel *channel, en
 						const struct request *request, struct shm_party to,
 						uint32_t offset, uint32_t room)
 {
-	uint32_t size = request->data_size;
+	uint32_t size = request->header.size;
 	enum shm_outcome outcome;
 
 	if (unlikely(request->header.flags & SHM_BY_REFERENCE)) {
@@ -182,16 +181,16 @@ static ALWAYS_INLINE enum shm_outcome serve_write(struct dapl_channel *channel,
 	return outcome;
 }
 
-/* Room for a response with @size bytes at @offset, or NULL. */
+/* Room for the payload of a response, which is to be placed at @offset, or NULL. */
 static unsigned char *open_response(struct dapl_channel *channel, struct shm_header *header,
-				    struct shm_record **record, uint32_t offset, uint32_t size)
+				    uint32_t offset)
 {
-	const DAT_LMR_TRIPLET where = { .virtual_address = offset };
+	struct shm_writer *writer = &channel->responses_out;
 
-	header->op = SHM_RESPONSE;
-	header->size = (uint32_t)sizeof(where) + size;
-	*record = shm_ring_reserve(&channel->responses_out, header->size, &header->flags);
-	return *record ? mempcpy((*record)->payload, &where, sizeof(where)) : NULL;
+	if (!shm_ring_reserve(writer, header))
+		return NULL;
+	shm_record_at(&writer->next)->rest.virtual_address = offset;
+	return shm_payload_at(&writer->next, SHM_RESPONSE, header->size);
 }
 
 static enum shm_outcome serve_read(struct dapl_channel *channel, const struct request *request)
@@ -218,15 +217,16 @@ static enum shm_outcome serve_read(struct dapl_channel *channel, const struct re
 	do {
 		const uint32_t offset = channel->served_bytes;
 		const uint32_t size = shm_fragment_size(length - offset);
-		struct shm_header header = { .flags = offset + size == length ? SHM_LAST : 0 };
-		struct shm_record *record;
-		unsigned char *to = open_response(channel, &header, &record, offset, size);
+		struct shm_header header = { .size = (uint16_t)size,
+					     .op = SHM_RESPONSE,
+					     .flags = offset + size == length ? SHM_LAST : 0 };
+		unsigned char *to = open_response(channel, &header, offset);
 
 		if (!to)
 			return SHM_BLOCKED;
 		if (size)
-			memcpy(to, from + offset, size);
-		shm_send_record(channel, &channel->responses_out, record, header);
+			shm_copy(to, from + offset, size);
+		shm_send_record(channel, &channel->responses_out, header);
 		channel->served_bytes += size;
 	} while (channel->served_bytes < length);
 	return SHM_DONE;
@@ -234,19 +234,19 @@ static enum shm_outcome serve_read(struct dapl_channel *channel, const struct re
 
 static enum shm_outcome serve_atomic(struct dapl_channel *channel, const struct request *request)
 {
-	struct shm_header header = { .flags = SHM_LAST };
 	uint64_t operands[2], old;
-	struct shm_record *record;
+	struct shm_header header = { .size = sizeof(old), .op = SHM_RESPONSE, .flags = SHM_LAST };
 	unsigned char *to, *word;
 
-	if (request->data_size != sizeof(operands) || request->remote.segment_length != sizeof(old))
+	if (request->header.size != sizeof(operands) ||
+	    request->remote.segment_length != sizeof(old))
 		return SHM_BAD_REQUEST;
 	word = shm_lookup_segment(&channel->own, &request->remote, DAT_IB_MEM_PRIV_REMOTE_ATOMIC);
 	if (!word)
 		return SHM_OUR_MEMORY_BAD;
 	if ((uintptr_t)word % sizeof(old))
 		return SHM_BAD_REQUEST;
-	to = open_response(channel, &header, &record, 0, sizeof(old));
+	to = open_response(channel, &header, 0);
 	if (!to)
 		return SHM_BLOCKED;
 
@@ -256,19 +256,15 @@ static enum shm_outcome serve_atomic(struct dapl_channel *channel, const struct 
 	else
 		old = dapl_compare_swap(word, operands[0], operands[1]);
 	memcpy(to, &old, sizeof(old));
-	shm_send_record(channel, &channel->responses_out, record, header);
+	shm_send_record(channel, &channel->responses_out, header);
 	return SHM_DONE;
 }
 
 static ALWAYS_INLINE enum shm_outcome serve_one_sided(struct dapl_channel *channel,
+						      const volatile struct shm_record *record,
 						      struct request *request)
 {
-	if (request->data_size < sizeof(request->remote))
-		return SHM_BAD_REQUEST;
-	memcpy(&request->remote, request->data, sizeof(request->remote));
-	request->data += sizeof(request->remote);
-	request->data_size -= (uint32_t)sizeof(request->remote);
-
+	request->remote = record->rest;
 	switch (request->header.op) {
 	case SHM_WRITE:
 		return serve_write(channel, request);
@@ -310,23 +306,24 @@ static ALWAYS_INLINE void publish(struct dapl_channel *channel)
 			      memory_order_relaxed);
 }
 
-static ALWAYS_INLINE bool serve(struct dapl_channel *channel, const struct shm_record *record,
-				struct shm_header header)
+static FLATTEN NOINLINE bool serve_any(struct dapl_channel *channel,
+				       const struct shm_record *record)
 {
+	const struct shm_header header = shm_header_of(record);
 	struct request request = {
 		.header = header,
-		.data = record->payload,
-		.data_size = header.size,
+		.data = shm_payload_at(&channel->requests_in, header.op, header.size),
 		.ticket = channel->requests_in.position + shm_record_span(header.size),
 	};
 	enum shm_outcome outcome;
 
+	shm_learn(channel, header);
 	if (header.size > SHM_PAYLOAD_MAX)
 		outcome = SHM_BAD_REQUEST;
 	else if (header.op == SHM_SEND)
 		outcome = serve_send(channel, &request);
 	else
-		outcome = serve_one_sided(channel, &request);
+		outcome = serve_one_sided(channel, record, &request);
 	if (unlikely(outcome)) {
 		if (outcome != SHM_BLOCKED)
 			refuse(channel, header.op, request.ticket, outcome);
@@ -334,45 +331,42 @@ static ALWAYS_INLINE bool serve(struct dapl_channel *channel, const struct shm_r
 	}
 	if (header.flags & SHM_LAST)
 		channel->served_bytes = 0;
-	channel->requests_in.position = request.ticket;
-	return true;
-}
-
-/* The writer is told of each of these at once: it may be waiting for room, or to help. */
-static FLATTEN NOINLINE bool serve_any(struct dapl_channel *channel,
-				       const struct shm_record *record)
-{
-	const struct shm_header header = shm_header_of(record);
-
-	shm_learn(channel, header);
-	if (!serve(channel, record, header))
-		return false;
+	shm_cursor_advance(&channel->requests_in, header.size);
+	/* The writer may be waiting for room, or to help. */
 	if (header.size > PUBLISHED_SIZE_MIN || header.flags & SHM_BY_REFERENCE)
 		publish(channel);
 	return true;
 }
 
-static ALWAYS_INLINE bool is_small(const struct dapl_channel *channel, struct shm_header header)
+/* The usual request: a plain send in one record, with a receive that suits it. */
+static ALWAYS_INLINE bool serve_whole_send(struct dapl_channel *channel,
+					   const struct shm_record *record, uint32_t size)
 {
-	return header.op <= SHM_WRITE && (header.flags & ~SHM_ACKNOWLEDGE) == SHM_LAST &&
-	       header.size <= SHM_SMALL_MAX && !channel->served_bytes;
-}
+	struct dapl_work *work = dapl_oldest_receive(channel->ep);
+	unsigned char *to;
 
-/* A whole message in one line: the same code, with what is known left out by the compiler. */
-static ALWAYS_INLINE bool serve_small(struct dapl_channel *channel, const struct shm_record *record,
-				      struct shm_header header)
-{
-	if (likely(header.op == SHM_SEND))
-		return serve(channel, record,
-			     (struct shm_header){ header.size, SHM_SEND, SHM_LAST, 0, 0 });
-	return serve(channel, record,
-		     (struct shm_header){ header.size, SHM_WRITE, SHM_LAST, 0, 0 });
+	if (unlikely(!work) || unlikely(work->segment_count != 1) ||
+	    unlikely(size > work->length) ||
+	    unlikely(!(to = shm_lookup_segment(&channel->own, work->segments,
+					       shm_target_access(SHM_SEND)))))
+		return false;
+	if (likely(size <= SHM_SMALL_MAX)) {
+		shm_cursor_advance(&channel->requests_in, size);
+		dapl_place(to, record->message, size);
+	} else if (size <= PUBLISHED_SIZE_MIN) {
+		dapl_place(to, shm_bulk_at(&channel->requests_in, 0), size);
+		shm_cursor_advance(&channel->requests_in, size);
+	} else {
+		return false;
+	}
+	dapl_receive_done(work, DAT_DTO_SUCCESS, size);
+	return true;
 }
 
 FLATTEN NOINLINE bool shm_serve_requests(struct dapl_channel *channel, uint32_t budget)
 {
 	const struct shm_record *record, *last = NULL;
-	uint8_t all_flags = 0;
+	uint32_t all_flags = 0;
 
 	if (unlikely(channel->starved || channel->failed))
 		return false;
@@ -381,21 +375,23 @@ FLATTEN NOINLINE bool shm_serve_requests(struct dapl_channel *channel, uint32_t 
 		shm_writer_prepare(&channel->requests_out);
 	channel->unanswered = 0;
 	for (; budget && (record = shm_ring_peek(&channel->requests_in)); budget--) {
-		const struct shm_header header = shm_header_of(record);
+		const volatile struct shm_header *header = &record->header;
+		const uint32_t flags = header->flags;
 
-		if (likely(is_small(channel, header))) {
-			if (unlikely(!serve_small(channel, record, header)))
-				break;
+		if (likely((flags & ~(uint32_t)SHM_ACKNOWLEDGE) == SHM_LAST) &&
+		    likely(header->op == SHM_SEND) && likely(!channel->served_bytes) &&
+		    likely(serve_whole_send(channel, record, header->size))) {
 			last = record;
 		} else {
 			if (!serve_any(channel, record))
 				break;
 			last = NULL;
 			/* It has taken long enough for the consumer to want its event. */
-			if (header.flags & SHM_BY_REFERENCE && budget <= SHM_RECORDS_PER_POLL)
+			if (flags & SHM_BY_REFERENCE && budget <= SHM_RECORDS_PER_POLL)
 				budget = 1;
+			all_flags |= SHM_LAST;
 		}
-		all_flags |= header.flags | SHM_LAST;
+		all_flags |= flags;
 	}
 	if (!all_flags)
 		return false;
@@ -413,7 +409,7 @@ static NOINLINE void feed(struct dapl_channel *channel)
 {
 	list_remove(&channel->starved_node);
 	channel->starved = false;
-	shm_serve_requests(channel, SHM_RING_LINES);
+	shm_serve_requests(channel, SHM_SLOTS);
 }
 
 int dapl_channel_post_receive(struct dapl_channel *channel, struct dapl_work *work)

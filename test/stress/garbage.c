@@ -185,39 +185,36 @@ static DAT_RMR_TRIPLET near(DAT_RMR_TRIPLET range, uint32_t length)
 /* Each field is usually right, so that a record gets past the first check that it meets. */
 static void write_record(struct shm_writer *writer, enum shm_op op)
 {
-	struct shm_record *record = shm_writer_at(writer, writer->position);
 	const bool by_reference = op <= SHM_READ && !below(3);
 	const bool atomic = op == SHM_FETCH_ADD || op == SHM_COMPARE_SWAP;
 	const uint32_t length = atomic ? 8 : random_scale(&rogue.random, by_reference ? 17 : 10);
 	const DAT_RMR_TRIPLET target =
 		near(rogue.known[op == SHM_RESPONSE ? 2 : !below(8)], length);
 	const DAT_RMR_TRIPLET source = near(rogue.known[2], length);
-	unsigned char *end = record->payload;
+	struct shm_reference reference = { mostly(length), mostly(1) };
+	const uint32_t size = by_reference ? offsetof(struct shm_reference, segments[1]) :
+					     (atomic ? 2 : 1) * length;
+	unsigned char *payload = shm_payload_at(&writer->next, op, size);
+	struct shm_header header;
 
-	if (op != SHM_SEND)
-		end = mempcpy(end, &target, sizeof(target));
-	if (by_reference) {
-		const struct shm_reference reference = { mostly(length), mostly(1) };
-
-		end = mempcpy(end, &reference, offsetof(struct shm_reference, segments));
-		end = mempcpy(end, &source, sizeof(source));
-	} else {
-		const size_t size = atomic ? 2 * length : length;
-
-		end = (unsigned char *)memset(end, 0xee, size) + size;
-	}
-	record->size = (uint16_t)mostly((uint32_t)(end - record->payload));
-	record->op = (uint8_t)mostly(op);
-	record->flags = (uint8_t)mostly(SHM_LAST | (by_reference ? SHM_BY_REFERENCE : 0));
-	record->value = odd_number();
-	record->taken = mostly(0);
-	shm_ring_publish(writer, record, record->size);
+	memcpy(reference.segments, &source, sizeof(source));
+	memcpy(&shm_record_at(&writer->next)->rest, &target, sizeof(target));
+	if (by_reference)
+		memcpy(payload, &reference, size);
+	else
+		memset(payload, 0xee, size);
+	header.size = (uint16_t)mostly(size);
+	header.op = (uint8_t)mostly(op);
+	header.flags = (uint8_t)mostly(SHM_LAST | (by_reference ? SHM_BY_REFERENCE : 0));
+	header.value = odd_number();
+	header.taken = mostly(0);
+	shm_ring_publish(writer, header);
 }
 
 static void spoil_rings(int fd)
 {
-	struct shm_writer requests = { rogue.area->requests[0].bytes };
-	struct shm_writer responses = { rogue.area->responses[0].bytes };
+	struct shm_writer requests = { { rogue.area->requests } };
+	struct shm_writer responses = { { rogue.area->responses } };
 	struct pollfd hangup = { fd, POLLRDHUP };
 
 	rogue.area->sides[0].reaches_peer = below(2);

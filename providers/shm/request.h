@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the sending of a request and its completion share. */
+#ifndef SHM_REQUEST_H
+#define SHM_REQUEST_H
+
+#include "providers/shm/shm.h"
+
+/*
+ * A request's transport_data is its ticket: the ring position after it, plus these in the bits that
+ * a position does not use. The upper half is the number of the receive that a send will fill.
+ */
+enum ticket_flags {
+	ENDS_WITH_RECEIVE = 0x01, /* copied, so it is complete once its receive is posted */
+	ENDS_WITH_RESPONSE = 0x02,
+	ENDS_IN_TURN = 0x04,
+	BY_REFERENCE = 0x08,
+	STASHED = 0x10, /* its bytes have taken the place of its segments */
+	TIMED = 0x20,	/* it goes through the ring by choice, and is not wholly sent */
+};
+
+static ALWAYS_INLINE uint32_t ticket_position(const struct dapl_work *work)
+{
+	return (uint32_t)work->transport_data & ~(SHM_LINE - 1);
+}
+
+static ALWAYS_INLINE enum shm_op wire_op(enum dapl_op op)
+{
+	switch (op) {
+	case DAPL_OP_WRITE:
+	case DAPL_OP_WRITE_IMMEDIATE:
+		return SHM_WRITE;
+	case DAPL_OP_READ:
+		return SHM_READ;
+	case DAPL_OP_FETCH_ADD:
+		return SHM_FETCH_ADD;
+	case DAPL_OP_COMPARE_SWAP:
+		return SHM_COMPARE_SWAP;
+	default:
+		return SHM_SEND;
+	}
+}
+
+static ALWAYS_INLINE bool peer_is_open(const struct dapl_channel *channel)
+{
+	return atomic_load_explicit(&channel->their_side->closure, memory_order_relaxed) ==
+	       SHM_OPEN;
+}
+
+static ALWAYS_INLINE bool has_receive(const struct dapl_channel *channel, uint32_t number)
+{
+	return dapl_reached(channel->receives_known, number) && peer_is_open(channel);
+}
+
+static ALWAYS_INLINE void look_at_target(struct dapl_channel *channel)
+{
+	shm_writer_refresh(&channel->requests_out);
+	shm_learn_receives(channel, atomic_load_explicit(&channel->their_side->receives_posted,
+							 memory_order_relaxed));
+}
+
+/* initiator.c */
+/* Sends what it can of the requests that wait. Returns whether it wrote a record. */
+bool shm_send_queued(struct dapl_channel *channel);
+/* Stores bytes that a request has fetched. */
+bool shm_place_fetched(const struct dapl_channel *channel, const struct dapl_work *work,
+		       uint32_t offset, const unsigned char *from, uint32_t size);
+
+/* retire.c */
+/* Reports the requests that are known to be complete, and returns whether there were any. */
+bool shm_retire_completed(struct dapl_channel *channel);
+void shm_fail_request(struct dapl_channel *channel, struct dapl_work *work,
+		      DAT_DTO_COMPLETION_STATUS status);
+void shm_stop_timing(struct dapl_channel *channel, enum shm_route route);
+
+#endif

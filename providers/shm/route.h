@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The choice between the two routes that a large send or write can take. */
+#ifndef SHM_ROUTE_H
+#define SHM_ROUTE_H
+
+#include <stdint.h>
+
+/* Below this, a system call costs more than a second copy. */
+#define SHM_REFERENCE_SIZE_MIN (48U * 1024)
+/* Above this the ring saves little, and a trial with a peer that keeps losing its CPU is dear. */
+#define SHM_CHOICE_SIZE_MAX (4U * 1024 * 1024)
+#define SHM_SIZE_CLASSES 8
+
+enum shm_route {
+	SHM_ROUTE_REFERENCE,
+	SHM_ROUTE_RING,
+	SHM_ROUTES,
+};
+
+struct shm_route_record {
+	uint64_t costs[SHM_ROUTES]; /* in nanoseconds for 64 KiB, or 0 until it is measured */
+	uint64_t spent;		    /* on the cheaper, since the other was tried */
+	enum shm_route on_trial;
+	uint32_t trial_left;
+};
+
+/* It starts zeroed, and so with references. */
+struct shm_routes {
+	struct shm_route_record by_size[SHM_SIZE_CLASSES]; /* a power of two each */
+};
+
+/* For a @length of at least SHM_REFERENCE_SIZE_MIN. */
+enum shm_route shm_route_choose(struct shm_routes *routes, uint32_t length);
+void shm_route_took(struct shm_routes *routes, uint32_t length, enum shm_route route,
+		    uint64_t nanoseconds);
+
+#endif
