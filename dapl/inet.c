@@ -41,6 +41,24 @@ bool inet_same_host(const union dapl_address *one, const union dapl_address *oth
 	return IN6_ARE_ADDR_EQUAL(&one->ipv6.sin6_addr, &other->ipv6.sin6_addr);
 }
 
+bool inet_means_this_host(const union dapl_address *address)
+{
+	const union dapl_address wildcard = { .ipv6.sin6_family = address->any.sa_family };
+
+	return inet_is_loopback(address) || inet_same_host(address, &wildcard);
+}
+
+const char *inet_interface_with(const struct ifaddrs *all, const union dapl_address *address)
+{
+	union dapl_address each;
+
+	for (; all; all = all->ifa_next)
+		if (all->ifa_addr && inet_copy(&each, all->ifa_addr, 0) &&
+		    inet_same_host(&each, address))
+			return all->ifa_name;
+	return NULL;
+}
+
 static int merit(const struct ifaddrs *entry)
 {
 	union dapl_address address;

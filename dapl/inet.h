@@ -12,6 +12,11 @@ bool inet_copy(union dapl_address *to, const struct sockaddr *from, uint16_t por
 socklen_t inet_length(const union dapl_address *address);
 bool inet_is_loopback(const union dapl_address *address);
 bool inet_same_host(const union dapl_address *one, const union dapl_address *other);
+/* A loopback or a wildcard address. */
+bool inet_means_this_host(const union dapl_address *address);
+
+/* The first interface that has @address, or NULL. */
+const char *inet_interface_with(const struct ifaddrs *all, const union dapl_address *address);
 
 /* An interface with an IPv4 address that other hosts can reach, or NULL. */
 const char *inet_default_interface(const struct ifaddrs *all);

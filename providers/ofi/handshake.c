@@ -25,13 +25,6 @@ static struct dapl_link *link_of(struct dapl_stream *stream)
 	return container_of(stream, struct dapl_link, stream);
 }
 
-static bool means_this_host(const union dapl_address *address)
-{
-	return inet_is_loopback(address) ||
-	       inet_same_host(address,
-			      &(union dapl_address){ .ipv6.sin6_family = address->any.sa_family });
-}
-
 /* A qualifier that is no unprivileged port is folded into one. */
 static bool socket_address(const struct dapl_device *device, union dapl_address *to,
 			   const union dapl_address *host, DAT_CONN_QUAL qualifier)
@@ -40,7 +33,7 @@ static bool socket_address(const struct dapl_device *device, union dapl_address 
 					 (qualifier - IPPORT_RESERVED) % (PORTS - IPPORT_RESERVED));
 
 	return inet_copy(to, &host->any, port) &&
-	       (!means_this_host(to) || inet_copy(to, &device->address.any, port));
+	       (!inet_means_this_host(to) || inet_copy(to, &device->address.any, port));
 }
 
 static struct dapl_bytes private_data_of(const struct dapl_link *link)
@@ -269,17 +262,14 @@ static void accepted(struct dapl_acceptor *acceptor, int fd)
 /* A common service point may name another address of the adapter's interface. */
 static bool is_own(const struct dapl_device *device, const union dapl_address *address)
 {
+	const char *holder;
 	struct ifaddrs *all;
 	bool found = inet_same_host(address, &device->address);
 
 	if (found || getifaddrs(&all))
 		return found;
-	for (const struct ifaddrs *entry = all; entry && !found; entry = entry->ifa_next) {
-		union dapl_address other;
-
-		found = entry->ifa_addr && strcmp(entry->ifa_name, device->interface) == 0 &&
-			inet_copy(&other, entry->ifa_addr, 0) && inet_same_host(address, &other);
-	}
+	holder = inet_interface_with(all, address);
+	found = holder && strcmp(holder, device->interface) == 0;
 	freeifaddrs(all);
 	return found;
 }

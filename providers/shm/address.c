@@ -55,29 +55,24 @@ struct sockaddr_in shm_host_address(void)
 
 static bool is_on_an_interface(const union dapl_address *wanted)
 {
-	union dapl_address address;
 	struct ifaddrs *all;
-	bool found = false;
+	bool found;
 
 	if (getifaddrs(&all))
 		return false;
-	for (const struct ifaddrs *each = all; each && !found; each = each->ifa_next)
-		found = each->ifa_addr && inet_copy(&address, each->ifa_addr, 0) &&
-			inet_same_host(&address, wanted);
+	found = inet_interface_with(all, wanted) != NULL;
 	freeifaddrs(all);
 	return found;
 }
 
 static bool is_local(const struct sockaddr_in *own, const union dapl_address *address)
 {
-	const union dapl_address any = { .ipv6.sin6_family = address->any.sa_family };
 	const unsigned char *identity = address->ipv4.sin_zero;
 
 	if (address->any.sa_family == AF_INET &&
 	    memcmp(identity, identity_mark, sizeof(identity_mark)) == 0)
 		return memcmp(identity, own->sin_zero, sizeof(own->sin_zero)) == 0;
-	return inet_is_loopback(address) || inet_same_host(address, &any) ||
-	       is_on_an_interface(address);
+	return inet_means_this_host(address) || is_on_an_interface(address);
 }
 
 int shm_check_local(const struct dapl_device *device, const union dapl_address *address)

@@ -116,23 +116,14 @@ static bool look_up(const char *name, union dapl_address *address)
 	return true;
 }
 
-static const char *holder_of(const struct ifaddrs *all, const union dapl_address *address)
-{
-	union dapl_address each;
-
-	for (; all; all = all->ifa_next)
-		if (all->ifa_addr && inet_copy(&each, all->ifa_addr, 0) &&
-		    inet_same_host(&each, address))
-			return all->ifa_name;
-	return inet_is_loopback(address) ? "lo" : NULL;
-}
-
 static DAT_RETURN anchor_on(struct cma_device *cma, const char *name, const struct ifaddrs *all)
 {
 	const char *interface = name;
 
 	if (!inet_best_of(all, name) && look_up(name, &cma->address)) {
-		interface = holder_of(all, &cma->address);
+		interface = inet_interface_with(all, &cma->address);
+		if (!interface && inet_is_loopback(&cma->address))
+			interface = "lo";
 		if (!interface)
 			return dapl_open_failed(DAPL_NO_ADDRESS,
 						"%s is not an address of this host; name its RDMA "

@@ -173,7 +173,7 @@ static NOINLINE FLATTEN bool report_batch(const struct dapl_cq *cq, const struct
 }
 
 /* A consumer that waits for an answer finds none or one, so those cases set up no loop. */
-FLATTEN FLATTEN NOINLINE bool verbs_cq_poll(struct dapl_cq *cq)
+FLATTEN NOINLINE bool verbs_cq_poll(struct dapl_cq *cq)
 {
 	struct ibv_wc batch[BATCH];
 	int count = ibv_poll_cq(cq->cq, BATCH, batch);
