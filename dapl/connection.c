@@ -18,8 +18,6 @@
 /* A send may be waiting for a receive that the peer will never post. */
 #define DRAIN_PATIENCE (5 * DAPL_SECOND)
 
-static const struct dapl_bytes no_data;
-
 DAT_RETURN dapl_check_private_data(DAT_COUNT size, const void *data, size_t limit,
 				   DAT_RETURN_SUBTYPE size_argument)
 {
@@ -111,7 +109,7 @@ void dapl_connection_established(struct dapl_connection *connection, struct dapl
 				    connection->active ? DAT_IB_UD_REMOTE_AH :
 							 DAT_IB_UD_PASSIVE_REMOTE_AH,
 				    route);
-		dapl_connection_ended(connection, DAPL_END_DISCONNECTED, no_data);
+		dapl_connection_ended(connection, DAPL_END_DISCONNECTED, dapl_no_bytes);
 	} else {
 		/* MVAPICH2 tells the two sides apart by whether there is private data. */
 		if (!connection->active)
@@ -123,7 +121,7 @@ void dapl_connection_established(struct dapl_connection *connection, struct dapl
 
 COLD void dapl_ep_break(struct dapl_ep *ep)
 {
-	dapl_connection_ended(&ep->connection, DAPL_END_BROKEN, no_data);
+	dapl_connection_ended(&ep->connection, DAPL_END_BROKEN, dapl_no_bytes);
 }
 
 static void report_fault(struct dapl_ep *ep)
@@ -278,7 +276,7 @@ static void retry_due(struct dapl_timer *timer)
 	struct dapl_ep *ep = connection->ep;
 
 	if ((!is_datagram(connection) && dapl_ep_renew(ep, &ep->setup)) || dial(connection))
-		dapl_connection_ended(connection, DAPL_END_REFUSED, no_data);
+		dapl_connection_ended(connection, DAPL_END_REFUSED, dapl_no_bytes);
 }
 
 static bool retry_later(struct dapl_connection *connection)
@@ -322,7 +320,7 @@ static void timed_out(struct dapl_timer *timer)
 		ending = DAPL_END_DISCONNECTED;
 	else if (connection->retry_delay > FIRST_RETRY_DELAY && !connection->link)
 		ending = DAPL_END_REFUSED;
-	dapl_connection_ended(connection, ending, no_data);
+	dapl_connection_ended(connection, ending, dapl_no_bytes);
 }
 
 static bool connection_init(struct dapl_connection *connection, struct dapl_ep *ep)
@@ -421,7 +419,7 @@ NOINLINE void dapl_drain_advanced(struct dapl_ep *ep)
 	if (ep->requests.head)
 		dapl_timer_start(ep->object.adapter, &ep->connection.timeout, DRAIN_PATIENCE);
 	else
-		dapl_connection_ended(&ep->connection, DAPL_END_DISCONNECTED, no_data);
+		dapl_connection_ended(&ep->connection, DAPL_END_DISCONNECTED, dapl_no_bytes);
 }
 
 void dapl_connection_drain(struct dapl_ep *ep)

@@ -86,8 +86,8 @@ static DAT_RETURN lmr_register(struct dapl_lmr *lmr, const struct dapl_region_sp
 		.local_key = keys.local,
 	};
 	/* Only a key that can be written through is ever looked up. */
-	if (spec->access & DAT_MEM_PRIV_REMOTE_WRITE_FLAG && !dapl_grant_list(lmr->pz, &lmr->grant))
-		return DAPL_OUT_OF(MEMORY);
+	if (spec->access & DAT_MEM_PRIV_REMOTE_WRITE_FLAG)
+		dapl_grant_list(lmr->pz, &lmr->grant);
 	return DAT_SUCCESS;
 }
 

@@ -4,36 +4,24 @@
 
 #include "dapl/calls.h"
 
-#include <search.h>
-
-static int compare_grants(const void *a, const void *b)
+void dapl_grant_list(struct dapl_pz *pz, struct dapl_grant *grant)
 {
-	const struct dapl_grant *first = a, *second = b;
-
-	return (first->key > second->key) - (first->key < second->key);
-}
-
-bool dapl_grant_list(struct dapl_pz *pz, struct dapl_grant *grant)
-{
-	struct dapl_grant **node = tsearch(grant, &pz->grants, compare_grants);
-
-	grant->listed = node && *node == grant;
-	return node != NULL;
+	table_insert(&pz->grants, &grant->node, grant->key);
+	grant->listed = true;
 }
 
 void dapl_grant_unlist(struct dapl_pz *pz, struct dapl_grant *grant)
 {
 	if (grant->listed)
-		tdelete(grant, &pz->grants, compare_grants);
+		table_remove(&pz->grants, &grant->node);
 	grant->listed = false;
 }
 
 struct dapl_grant *dapl_grant_find(const struct dapl_pz *pz, uint32_t key)
 {
-	const struct dapl_grant wanted = { .key = key };
-	struct dapl_grant **node = tfind(&wanted, &pz->grants, compare_grants);
+	struct table_node *node = table_find(&pz->grants, key);
 
-	return node ? *node : NULL;
+	return node ? container_of(node, struct dapl_grant, node) : NULL;
 }
 
 DAT_RETURN dapl_pz_create(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE *handle)
@@ -77,6 +65,7 @@ void dapl_pz_destroy(struct dapl_pz *pz)
 {
 	pz->object.ia->counters[DCNT_IA_PZ_FREE]++;
 	dapl_data_ops.domain_destroy(pz->domain);
+	table_release(&pz->grants);
 	dapl_object_destroy(&pz->object);
 }
 

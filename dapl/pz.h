@@ -3,16 +3,18 @@
 #ifndef DAPL_PZ_H
 #define DAPL_PZ_H
 
+#include "common/table.h"
 #include "dapl/ia.h"
 
 struct dapl_pz {
 	struct dapl_object object;
 	struct dapl_domain *domain;
-	void *grants; /* a tsearch(3) tree */
+	struct table grants;
 };
 
 /* What a remote key opens: a whole LMR, or the range that an RMR is bound to. */
 struct dapl_grant {
+	struct table_node node;
 	uint32_t key;
 	bool listed;
 	DAT_MEM_PRIV_FLAGS access;
@@ -23,7 +25,7 @@ struct dapl_grant {
 	struct dapl_rmr *rmr;
 };
 
-bool dapl_grant_list(struct dapl_pz *pz, struct dapl_grant *grant);
+void dapl_grant_list(struct dapl_pz *pz, struct dapl_grant *grant);
 void dapl_grant_unlist(struct dapl_pz *pz, struct dapl_grant *grant);
 struct dapl_grant *dapl_grant_find(const struct dapl_pz *pz, uint32_t key);
 

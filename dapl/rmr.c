@@ -143,9 +143,7 @@ static void record_binding(struct dapl_rmr *rmr, struct dapl_lmr *lmr, struct da
 		rmr->ep = ep;
 		list_append(&ep->rmrs, &rmr->ep_node);
 	}
-	/* The bind is on its way, so the only way left to fail is the connection's. */
-	if (!dapl_grant_list(rmr->pz, &rmr->grant))
-		dapl_channel_failed(ep);
+	dapl_grant_list(rmr->pz, &rmr->grant);
 }
 
 static DAT_RETURN rebind(struct dapl_rmr *rmr, struct dapl_lmr *lmr, struct dapl_ep *ep,

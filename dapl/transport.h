@@ -64,6 +64,8 @@ struct dapl_bytes {
 	size_t size;
 };
 
+static const struct dapl_bytes dapl_no_bytes = { NULL, 0 };
+
 /* What a transport says of its device. It starts zeroed. */
 struct dapl_device_info {
 	DAT_IA_ATTR attr; /* names, versions and limits; the core sets the pointers and extension */

@@ -18,8 +18,6 @@ struct dapl_listener {
 	struct list hearing; /* links */
 };
 
-static const struct dapl_bytes no_data;
-
 static struct dapl_link *link_of(struct dapl_stream *stream)
 {
 	return container_of(stream, struct dapl_link, stream);
@@ -121,7 +119,7 @@ static void request_received(struct dapl_link *link, bool understood)
 	    dapl_request_arrived(listener->sp, &request))
 		return;
 	/* It shows a peer on another fabric why. */
-	greet(link, OFI_BREAK, no_data, DCNT_IA_CM_ERR_REJ_TX);
+	greet(link, OFI_BREAK, dapl_no_bytes, DCNT_IA_CM_ERR_REJ_TX);
 	ofi_link_free(link);
 }
 
@@ -131,7 +129,7 @@ static void answer_received(struct dapl_link *link)
 		dapl_count(link->device->adapter, DCNT_IA_CM_USER_REJ_RX);
 		dapl_connection_ended(link->connection, DAPL_END_REJECTED, private_data_of(link));
 	} else if (link->greeting.kind == OFI_ACCEPT && meet_peer(link) &&
-		   greet(link, OFI_READY, no_data, DCNT_IA_CM_RTU_TX)) {
+		   greet(link, OFI_READY, dapl_no_bytes, DCNT_IA_CM_RTU_TX)) {
 		dapl_count(link->device->adapter, DCNT_IA_CM_REP_RX);
 		establish(link);
 	} else {

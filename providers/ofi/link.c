@@ -15,8 +15,6 @@
 #define GRACE (300 * DAPL_MILLISECOND)
 #define LINGER_AT_CLOSE (2 * DAPL_SECOND)
 
-static const struct dapl_bytes no_data;
-
 void ofi_link_end(struct dapl_link *link, enum dapl_ending ending)
 {
 	link->state = OFI_LINK_OVER;
@@ -24,7 +22,7 @@ void ofi_link_end(struct dapl_link *link, enum dapl_ending ending)
 		link->channel->state = OFI_FAILED;
 	dapl_timer_stop(&link->timer);
 	if (link->connection)
-		dapl_connection_ended(link->connection, ending, no_data);
+		dapl_connection_ended(link->connection, ending, dapl_no_bytes);
 }
 
 static uint32_t total_taken(const struct dapl_channel *channel)
@@ -195,7 +193,7 @@ static bool say_farewell(struct dapl_link *link, bool broken)
 {
 	const struct dapl_channel *channel = link->channel;
 	struct ofi_greeting farewell =
-		ofi_greeting_compose(link, broken ? OFI_BREAK : OFI_DISCONNECT, no_data);
+		ofi_greeting_compose(link, broken ? OFI_BREAK : OFI_DISCONNECT, dapl_no_bytes);
 	bool delivered = true;
 
 	farewell.fault = channel->fault;

@@ -13,8 +13,6 @@
 /* Some tens of microseconds: far longer than a polling peer takes. */
 #define POLLS_BEFORE_DOUBT 4096
 
-static const struct dapl_bytes no_data;
-
 int shm_channel_create(const struct dapl_channel_spec *spec, struct dapl_channel **result)
 {
 	struct dapl_device *device = spec->domain->device;
@@ -68,6 +66,7 @@ void shm_channel_attach(struct dapl_channel *channel, struct shm_shared_area *ar
 	channel->requests_out.published = &channel->their_side->requests_taken;
 	channel->responses_out.next.ring = &area->responses[us];
 	channel->responses_out.published = &channel->their_side->responses_taken;
+	atomic_store(&channel->our_side->attached, true);
 	atomic_store(&channel->our_side->reaches_peer, peer->reachable);
 	atomic_store(&channel->our_side->receives_posted, channel->receives_posted);
 	channel->connected = true;
@@ -121,17 +120,17 @@ void shm_channel_hung_up(struct dapl_channel *channel)
 	if (broken)
 		shm_report_refusal(channel);
 	dapl_connection_ended(channel->connection, broken ? DAPL_END_BROKEN : DAPL_END_DISCONNECTED,
-			      no_data);
+			      dapl_no_bytes);
 }
 
 COLD void shm_channel_break(struct dapl_channel *channel)
 {
 	channel->failed = true;
-	dapl_connection_ended(channel->connection, DAPL_END_BROKEN, no_data);
+	dapl_connection_ended(channel->connection, DAPL_END_BROKEN, dapl_no_bytes);
 }
 
 /* A full socket holds bells enough, and a closed one is noticed elsewhere. */
-void shm_ring_bell(struct dapl_channel *channel, enum shm_bell bell)
+static void ring_bell(struct dapl_channel *channel, enum shm_bell bell)
 {
 	const unsigned char byte = (unsigned char)bell;
 
@@ -147,7 +146,7 @@ NOINLINE void shm_wake_sleeper(struct dapl_channel *channel)
 	attention = atomic_load_explicit(&channel->theirs.board->attention, memory_order_relaxed);
 	if (attention & 1 && attention != channel->rung_for) {
 		channel->rung_for = attention;
-		shm_ring_bell(channel, SHM_BELL_WAKE);
+		ring_bell(channel, SHM_BELL_WAKE);
 	}
 }
 
@@ -176,7 +175,7 @@ static COLD void prod(struct dapl_channel *channel, enum shm_bell bell)
 	if (channel->prodded || shm_peer_sleeps(channel))
 		return;
 	channel->prodded = true;
-	shm_ring_bell(channel, bell);
+	ring_bell(channel, bell);
 }
 
 bool shm_sweep(struct dapl_device *device)

@@ -55,7 +55,7 @@ static DAT_RETURN device_open(struct dapl_adapter *adapter, const char *ia_param
 	if (!device)
 		return dapl_open_failed(no_memory, "out of memory");
 	device->board_fd = shm_file_create("dapl-board", sizeof(*device->board));
-	if (device->board_fd >= 0)
+	if (device->board_fd >= 0 && (device->board_inode = shm_file_inode(device->board_fd)))
 		device->board = shm_file_map(device->board_fd, sizeof(*device->board),
 					     PROT_READ | PROT_WRITE);
 	if (!device->board) {

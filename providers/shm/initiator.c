@@ -235,7 +235,8 @@ static bool can_go_direct(struct dapl_channel *channel, const struct dapl_work *
 
 	if ((work->op != DAPL_OP_WRITE && work->op != DAPL_OP_READ) || !shm_peer_sleeps(channel) ||
 	    !channel->peer->reachable || !work->length || work->length > DIRECT_SIZE_MAX ||
-	    channel->sent_bytes || work != dapl_oldest_request(channel->ep))
+	    channel->sent_bytes || work != dapl_oldest_request(channel->ep) ||
+	    !atomic_load_explicit(&channel->their_side->attached, memory_order_relaxed))
 		return false;
 	if (shm_writer_used(ring))
 		shm_writer_refresh(ring);

@@ -42,6 +42,9 @@ struct shm_board {
 	 * peer rings once for each value.
 	 */
 	alignas(SHM_APART) _Atomic uint32_t attention;
+	/* While it is in a peer's memory: a tag from the inode of that peer's board, then a serial
+	 * number. */
+	alignas(SHM_APART) _Atomic uint64_t copying;
 	alignas(SHM_APART) uint64_t probe; /* peers try cross-memory attach on this */
 	alignas(SHM_APART) struct shm_key keys[SHM_KEYS];
 };
@@ -128,18 +131,14 @@ enum shm_closure {
 	SHM_BROKEN,
 };
 
-#define SHM_COPYING UINT64_C(0xc0b1ed6f00000000)
-
 /* What one side tells the other. */
 struct shm_side {
 	alignas(SHM_APART) _Atomic uint32_t requests_taken;
 	_Atomic uint32_t responses_taken;
 	_Atomic uint32_t receives_posted;
 
-	/* SHM_COPYING plus a serial number while it is in the other's memory. */
-	alignas(SHM_APART) _Atomic uint64_t copying;
-
 	alignas(SHM_APART) _Atomic uint32_t closure;
+	_Atomic uint32_t attached;     /* from then on it looks for the other's copies */
 	_Atomic uint32_t reaches_peer; /* by cross-memory attach */
 	_Atomic uint32_t fault;	       /* the status for the request that it refused */
 	_Atomic uint32_t fault_position;
@@ -182,6 +181,6 @@ enum shm_bell {
 _Static_assert(sizeof(struct shm_key) == 40, "the same for every word size");
 _Static_assert(sizeof(struct shm_record) == SHM_APART, "the same for every word size");
 _Static_assert(sizeof(struct shm_hello) == 280, "the same for every word size");
-_Static_assert(sizeof(struct shm_side) == 9 * SHM_APART, "the same for every word size");
+_Static_assert(sizeof(struct shm_side) == 8 * SHM_APART, "the same for every word size");
 
 #endif

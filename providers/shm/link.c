@@ -34,8 +34,6 @@ struct dapl_link {
 	struct shm_hello hello; /* ours until it is sent, then the peer's */
 };
 
-static const struct dapl_bytes no_data;
-
 static struct dapl_link *link_of(struct dapl_stream *stream)
 {
 	return container_of(stream, struct dapl_link, stream);
@@ -182,7 +180,7 @@ static void stream_ended(struct dapl_stream *stream, int error)
 	else if (link->channel && link->channel->connected)
 		shm_channel_hung_up(link->channel);
 	else if (link->connection)
-		dapl_connection_ended(link->connection, DAPL_END_REFUSED, no_data);
+		dapl_connection_ended(link->connection, DAPL_END_REFUSED, dapl_no_bytes);
 }
 
 /* The side that dials. */
@@ -210,7 +208,7 @@ static void dial_connected(struct dapl_stream *stream)
 
 	if (error) {
 		log_topic(DAPL_LOG_CM, "shm: cannot send a request: %s", strerror(error));
-		dapl_connection_ended(link->connection, DAPL_END_REFUSED, no_data);
+		dapl_connection_ended(link->connection, DAPL_END_REFUSED, dapl_no_bytes);
 		return;
 	}
 	dapl_count(link->device->adapter, DCNT_IA_CM_REQ_TX);
@@ -230,7 +228,7 @@ static void answer_received(struct dapl_stream *stream)
 		dapl_count(link->device->adapter, DCNT_IA_CM_REP_RX);
 		dapl_connection_established(link->connection, hello_data(link), NULL);
 	} else {
-		dapl_connection_ended(link->connection, DAPL_END_REFUSED, no_data);
+		dapl_connection_ended(link->connection, DAPL_END_REFUSED, dapl_no_bytes);
 	}
 	dapl_stream_drop_files(stream);
 }
@@ -251,7 +249,7 @@ int shm_connect(struct dapl_channel *channel, struct dapl_connection *connection
 	struct dapl_link *link;
 
 	if (error == EHOSTUNREACH) {
-		dapl_connection_ended(connection, DAPL_END_UNREACHABLE, no_data);
+		dapl_connection_ended(connection, DAPL_END_UNREACHABLE, dapl_no_bytes);
 		return 0;
 	}
 	if (error)
@@ -273,7 +271,7 @@ int shm_connect(struct dapl_channel *channel, struct dapl_connection *connection
 	/* EAGAIN is a full backlog. */
 	if (error != ECONNREFUSED && error != EAGAIN)
 		return error;
-	dapl_connection_ended(connection, DAPL_END_NO_LISTENER, no_data);
+	dapl_connection_ended(connection, DAPL_END_NO_LISTENER, dapl_no_bytes);
 	return 0;
 }
 
@@ -374,11 +372,11 @@ void shm_accept(struct dapl_link *link, struct dapl_channel *channel,
 	answer = compose(link, SHM_ACCEPT, private_data);
 	if (!attach(link, false) ||
 	    dapl_stream_send(&link->stream, &answer, sizeof(answer), &link->device->board_fd, 1)) {
-		dapl_connection_ended(connection, DAPL_END_BROKEN, no_data);
+		dapl_connection_ended(connection, DAPL_END_BROKEN, dapl_no_bytes);
 		return;
 	}
 	dapl_count(link->device->adapter, DCNT_IA_CM_REP_TX);
-	dapl_connection_established(connection, no_data, NULL);
+	dapl_connection_established(connection, dapl_no_bytes, NULL);
 }
 
 void shm_reject(struct dapl_link *link, struct dapl_bytes private_data)

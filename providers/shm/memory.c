@@ -72,10 +72,7 @@ void shm_region_destroy(struct dapl_region *region)
 	struct dapl_device *device = region->device;
 
 	atomic_store(&device->board->keys[region->row].key, 0);
-	list_for_each(&device->hot, struct dapl_channel, channel, node)
-		shm_await_peer_copy(channel);
-	list_for_each(&device->cold, struct dapl_channel, channel, node)
-		shm_await_peer_copy(channel);
+	shm_await_copies(device);
 	region->next_spare = device->spare_regions;
 	device->spare_regions = region;
 }

@@ -24,6 +24,14 @@ int shm_file_create(const char *name, size_t size)
 	return fd;
 }
 
+/* Returns 0 on failure. */
+ino_t shm_file_inode(int fd)
+{
+	struct stat file;
+
+	return fstat(fd, &file) ? 0 : file.st_ino;
+}
+
 /* A file that could shrink would let its other owner kill this process with SIGBUS. */
 void *shm_file_map(int fd, size_t size, int protection)
 {
@@ -61,13 +69,13 @@ static bool can_reach(pid_t pid, const struct shm_hello *hello)
 struct shm_peer *shm_peer_get(struct dapl_device *device, int board_fd, pid_t pid,
 			      const struct shm_hello *hello)
 {
+	const ino_t inode = shm_file_inode(board_fd);
 	struct shm_peer *peer;
-	struct stat file;
 
-	if (fstat(board_fd, &file))
+	if (!inode)
 		return NULL;
 	list_for_each(&device->peers, struct shm_peer, known, node) {
-		if (known->board_inode == file.st_ino && known->pid == pid) {
+		if (known->board_inode == inode && known->pid == pid) {
 			known->references++;
 			return known;
 		}
@@ -78,7 +86,7 @@ struct shm_peer *shm_peer_get(struct dapl_device *device, int board_fd, pid_t pi
 		return NULL;
 	*peer = (struct shm_peer){
 		.references = 1,
-		.board_inode = file.st_ino,
+		.board_inode = inode,
 		.board = shm_file_map(board_fd, sizeof(*peer->board), PROT_READ),
 		.pid = pid,
 	};
@@ -129,28 +137,69 @@ static enum shm_outcome copy_resolved(const struct dapl_channel *channel, bool o
 	return copied < 0 && errno == ESRCH ? SHM_PEER_GONE : SHM_THEIR_MEMORY_BAD;
 }
 
+/* Never 0. Two boards with the same tag would only wait for each other's copies. */
+static uint32_t tag_of(ino_t board_inode)
+{
+	return (uint32_t)board_inode | 1U << 31;
+}
+
 /* Announce, then look: the peer either sees the copy and waits, or has been seen to revoke. */
 enum shm_outcome shm_cross_copy(struct dapl_channel *channel, bool outward,
 				const struct shm_span *near, const struct shm_far_range *far)
 {
-	_Atomic uint64_t *copying = &channel->our_side->copying;
+	_Atomic uint64_t *copying = &channel->device->board->copying;
+	const uint64_t tag = tag_of(channel->peer->board_inode);
 	enum shm_outcome outcome;
 
-	atomic_store_explicit(copying, SHM_COPYING | ++channel->copy_serial, memory_order_relaxed);
+	atomic_store_explicit(copying, tag << 32 | ++channel->device->copy_serial,
+			      memory_order_relaxed);
 	atomic_thread_fence(memory_order_seq_cst);
 	outcome = copy_resolved(channel, outward, near, far);
 	atomic_store_explicit(copying, 0, memory_order_release);
 	return outcome;
 }
 
+/* The announcement of the copy that @peer is making in this process, or 0. */
+static uint64_t copy_by(const struct dapl_device *device, const struct shm_peer *peer)
+{
+	const uint64_t copy = atomic_load(&peer->board->copying);
+
+	return copy >> 32 == tag_of(device->board_inode) ? copy : 0;
+}
+
+/* A peer closes a connection only when it is not copying for it, or when it dies. */
+static void await_copy(const struct dapl_channel *channel, uint64_t copy)
+{
+	for (unsigned int tries = 0; atomic_load(&channel->peer->board->copying) == copy &&
+				     !dapl_stream_hung_up(channel->stream);
+	     tries++)
+		dapl_back_off(tries);
+}
+
 void shm_await_peer_copy(const struct dapl_channel *channel)
 {
-	const _Atomic uint64_t *copying = &channel->their_side->copying;
-	const uint64_t copy = atomic_load(copying);
+	const uint64_t copy = copy_by(channel->device, channel->peer);
 
-	if ((copy & ~(uint64_t)UINT32_MAX) != SHM_COPYING)
-		return;
-	for (unsigned int tries = 0;
-	     atomic_load(copying) == copy && !dapl_stream_hung_up(channel->stream); tries++)
-		dapl_back_off(tries);
+	if (copy)
+		await_copy(channel, copy);
+}
+
+static void await_copy_on(const struct list *channels, const struct shm_peer *peer, uint64_t copy)
+{
+	list_for_each(channels, struct dapl_channel, channel, node) {
+		if (channel->peer == peer)
+			await_copy(channel, copy);
+	}
+}
+
+void shm_await_copies(const struct dapl_device *device)
+{
+	list_for_each(&device->peers, struct shm_peer, peer, node) {
+		const uint64_t copy = copy_by(device, peer);
+
+		if (copy) {
+			await_copy_on(&device->hot, peer, copy);
+			await_copy_on(&device->cold, peer, copy);
+		}
+	}
 }

@@ -28,6 +28,8 @@ struct dapl_device {
 	struct dapl_adapter *adapter;
 	struct shm_board *board;
 	int board_fd;
+	ino_t board_inode;
+	uint32_t copy_serial;
 	bool use_cma;
 	struct list peers;
 	struct dapl_region *spare_regions;
@@ -118,7 +120,6 @@ struct dapl_channel {
 
 	struct shm_scope theirs;
 	uint32_t rung_for; /* the value of the peer's attention */
-	uint32_t copy_serial;
 	struct shm_peer *peer;
 	struct dapl_device *device;
 	struct dapl_shared *shared;
@@ -148,6 +149,7 @@ void shm_region_destroy(struct dapl_region *region);
 
 /* peer.c: functions that return a pointer set errno. */
 int shm_file_create(const char *name, size_t size);
+ino_t shm_file_inode(int fd);
 void *shm_file_map(int fd, size_t size, int protection);
 struct shm_peer *shm_peer_get(struct dapl_device *device, int board_fd, pid_t pid,
 			      const struct shm_hello *hello);
@@ -175,8 +177,9 @@ struct shm_far_range {
 
 enum shm_outcome shm_cross_copy(struct dapl_channel *channel, bool outward,
 				const struct shm_span *near, const struct shm_far_range *far);
-/* Waits until a copy that the peer has begun in this process's memory is over. */
+/* These wait for the copies that a channel's peer, or any peer, has begun in this process. */
 void shm_await_peer_copy(const struct dapl_channel *channel);
+void shm_await_copies(const struct dapl_device *device);
 
 /* link.c */
 int shm_listen(struct dapl_device *device, struct dapl_sp *sp, const union dapl_address *address,
@@ -200,7 +203,6 @@ void shm_channel_hung_up(struct dapl_channel *channel);
 void shm_channel_break(struct dapl_channel *channel);
 void shm_channel_warm(struct dapl_channel *channel);
 void shm_answer_bell(struct dapl_channel *channel, enum shm_bell bell);
-void shm_ring_bell(struct dapl_channel *channel, enum shm_bell bell);
 void shm_wake_sleeper(struct dapl_channel *channel);
 bool shm_progress(struct dapl_device *device);
 bool shm_sweep(struct dapl_device *device);

@@ -232,6 +232,7 @@ static void spoil_rings(int fd)
 		scribble(rogue.area, sizeof(*rogue.area), below(8) ? 0 : 10000);
 		scribble(&rogue.board->keys[1], sizeof(struct shm_key), !below(16));
 		rogue.board->attention = odd_number();
+		rogue.board->copying = odd_number();
 		send(fd, &bell, sizeof(bell), MSG_NOSIGNAL);
 	}
 }

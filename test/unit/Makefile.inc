@@ -27,7 +27,7 @@ test_unit_client_LDFLAGS = $(test_ldflags)
 
 if HAVE_CMOCKA
 unit_programs = test/unit/dispatch test/unit/linked test/unit/open test/unit/parser \
-	test/unit/settings
+	test/unit/routes test/unit/settings
 check_PROGRAMS += $(unit_programs)
 TESTS += $(unit_programs)
 
@@ -50,6 +50,11 @@ test_unit_parser_SOURCES = test/unit/parser.c
 test_unit_parser_CFLAGS = $(test_cflags)
 test_unit_parser_LDFLAGS = $(test_ldflags)
 test_unit_parser_LDADD = libdatconf.la libcommon.la $(CMOCKA_LIBS)
+
+test_unit_routes_SOURCES = test/unit/routes.c providers/shm/route.c
+test_unit_routes_CFLAGS = $(test_cflags)
+test_unit_routes_LDFLAGS = $(test_ldflags)
+test_unit_routes_LDADD = $(CMOCKA_LIBS)
 
 test_unit_settings_SOURCES = test/unit/settings.c
 test_unit_settings_CFLAGS = $(test_cflags)
