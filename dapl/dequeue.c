@@ -124,11 +124,14 @@ static ALWAYS_INLINE void deliver(struct dapl_evd *evd, DAT_EVENT *event)
 		deliver_any(evd, event);
 }
 
-static ALWAYS_INLINE void poll_for(struct dapl_evd *evd, uint32_t count)
+/* Returns false if nothing can have changed. */
+static ALWAYS_INLINE bool poll_for(struct dapl_evd *evd, uint32_t count)
 {
-	dapl_evd_collect(evd, count);
+	if (!dapl_evd_collect(evd, count) && !dapl_data_ops.progress)
+		return false;
 	dapl_adapter_poll(evd->object.adapter);
 	dapl_settle(evd->object.adapter);
+	return true;
 }
 
 static ALWAYS_INLINE DAT_RETURN deliver_found(struct dapl_evd *evd, DAT_EVENT *event)
@@ -140,8 +143,7 @@ static ALWAYS_INLINE DAT_RETURN deliver_found(struct dapl_evd *evd, DAT_EVENT *e
 
 static ALWAYS_INLINE DAT_RETURN poll_and_deliver(struct dapl_evd *evd, DAT_EVENT *event)
 {
-	poll_for(evd, 1);
-	if (!evd->events.head) {
+	if (!poll_for(evd, 1) || !evd->events.head) {
 		evd->counters[DCNT_EVD_DEQUEUE_NOT_FOUND]++;
 		return evd->empty_status;
 	}

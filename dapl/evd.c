@@ -275,6 +275,13 @@ NOINLINE void dapl_evd_announce(struct dapl_evd *evd, const struct dapl_work *wo
 	dapl_waiters_wake(&evd->waiters);
 }
 
+NOINLINE void dapl_evd_collect_more(struct dapl_evd *evd, uint32_t count)
+{
+	while (dapl_data_ops.cq_create && evd->events.count < count &&
+	       dapl_cq_poll(evd->cq) == DAPL_POLLED_SOME)
+		;
+}
+
 void dapl_cq_notified(struct dapl_evd *evd)
 {
 	evd->counters[DCNT_EVD_DTO_CALLBACK]++;

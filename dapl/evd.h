@@ -58,6 +58,8 @@ void dapl_evd_set_cno(struct dapl_evd *evd, struct dapl_cno *cno);
 void dapl_evd_watch(struct dapl_evd *evd);
 void dapl_evd_announce(struct dapl_evd *evd, const struct dapl_work *work);
 
+void dapl_evd_collect_more(struct dapl_evd *evd, uint32_t count);
+
 static ALWAYS_INLINE void dapl_evd_push(struct dapl_evd *evd, struct dapl_work *work)
 {
 	dapl_queue_push(&evd->events, work);
@@ -65,13 +67,17 @@ static ALWAYS_INLINE void dapl_evd_push(struct dapl_evd *evd, struct dapl_work *
 		dapl_evd_announce(evd, work);
 }
 
-/* Fetches completions from the device until @count events are queued or there are no more. */
-static ALWAYS_INLINE void dapl_evd_collect(struct dapl_evd *evd, uint32_t count)
+/* Polls the device until @count events are queued or it is empty. Returns whether it had any. */
+static ALWAYS_INLINE bool dapl_evd_collect(struct dapl_evd *evd, uint32_t count)
 {
-	if (!dapl_data_ops.cq_poll || !evd->cq)
-		return;
-	while (dapl_data_ops.cq_poll(evd->cq) && evd->events.count < count)
-		;
+	enum dapl_polled polled;
+
+	if (!dapl_data_ops.cq_create || !evd->cq)
+		return false;
+	polled = dapl_cq_poll(evd->cq);
+	if (unlikely(polled == DAPL_POLLED_SOME))
+		dapl_evd_collect_more(evd, count);
+	return polled != DAPL_POLLED_NONE;
 }
 
 /* A zeroed notice, to be posted or passed to free(). */

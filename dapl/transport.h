@@ -193,8 +193,6 @@ struct dapl_data_ops {
 	int (*cq_create)(struct dapl_device *device, struct dapl_evd *evd, uint32_t depth,
 			 struct dapl_cq **cq);
 	void (*cq_destroy)(struct dapl_cq *cq);
-	/* Reports one batch of completions. Returns whether there may be more. */
-	bool (*cq_poll)(struct dapl_cq *cq);
 	/* Asks for one call of dapl_cq_notified(), from a watch in the data lane. */
 	void (*cq_arm)(struct dapl_cq *cq, bool solicited_only);
 
@@ -250,6 +248,15 @@ extern const struct dapl_data_ops dapl_data_ops;
  */
 int dapl_channel_post_request(struct dapl_channel *channel, struct dapl_work *work);
 int dapl_channel_post_receive(struct dapl_channel *channel, struct dapl_work *work);
+
+enum dapl_polled {
+	DAPL_POLLED_NONE,
+	DAPL_POLLED_ALL,
+	DAPL_POLLED_SOME, /* there may be more */
+};
+
+/* Reports one batch of completions. A transport that has cq_create() defines this by name too. */
+__attribute__((weak, visibility("hidden"))) enum dapl_polled dapl_cq_poll(struct dapl_cq *cq);
 
 /* Upcalls: the device. */
 

@@ -164,29 +164,20 @@ static ALWAYS_INLINE void report(const struct dapl_cq *cq, const struct ibv_wc *
 	report_other(cq, wc);
 }
 
-static NOINLINE FLATTEN bool report_batch(const struct dapl_cq *cq, const struct ibv_wc *batch,
-					  int count)
-{
-	for (int i = 0; i < count; i++)
-		report(cq, &batch[i]);
-	return count == BATCH;
-}
-
-/* A consumer that waits for an answer finds none or one, so those cases set up no loop. */
-FLATTEN NOINLINE bool verbs_cq_poll(struct dapl_cq *cq)
+enum dapl_polled dapl_cq_poll(struct dapl_cq *cq)
 {
 	struct ibv_wc batch[BATCH];
-	int count = ibv_poll_cq(cq->cq, BATCH, batch);
+	const int count = ibv_poll_cq(cq->cq, BATCH, batch);
 
-	if (count > 1)
-		return report_batch(cq, batch, count);
-	if (count == 1)
-		report(cq, batch);
-	return false;
+	if (count <= 0)
+		return DAPL_POLLED_NONE;
+	for (const struct ibv_wc *wc = batch; wc < batch + count; wc++)
+		report(cq, wc);
+	return count == BATCH ? DAPL_POLLED_SOME : DAPL_POLLED_ALL;
 }
 
 void verbs_cq_empty(struct dapl_cq *cq)
 {
-	while (verbs_cq_poll(cq))
+	while (dapl_cq_poll(cq) == DAPL_POLLED_SOME)
 		;
 }

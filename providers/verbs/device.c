@@ -257,7 +257,6 @@ const struct dapl_data_ops dapl_data_ops = {
 	.window_destroy = verbs_window_destroy,
 	.cq_create = verbs_cq_create,
 	.cq_destroy = verbs_cq_destroy,
-	.cq_poll = verbs_cq_poll,
 	.cq_arm = verbs_cq_arm,
 	.shared_create = verbs_shared_create,
 	.shared_destroy = verbs_shared_destroy,

@@ -282,7 +282,6 @@ void verbs_serve_notifications(struct dapl_watch *watch, uint32_t events);
 
 /* completion.c */
 
-bool verbs_cq_poll(struct dapl_cq *cq);
 void verbs_cq_empty(struct dapl_cq *cq);
 
 /* shared.c */
