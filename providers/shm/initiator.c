@@ -48,17 +48,6 @@ static ALWAYS_INLINE bool gather(const struct dapl_channel *channel, const struc
 	return true;
 }
 
-bool shm_place_fetched(const struct dapl_channel *channel, const struct dapl_work *work,
-		       uint32_t offset, const unsigned char *from, uint32_t size)
-{
-	struct shm_span span;
-
-	if (!resolve(channel, work, offset, size, &span))
-		return false;
-	shm_span_place(&span, from);
-	return true;
-}
-
 /* A record that is being filled in. */
 struct draft {
 	struct shm_header header;
@@ -108,6 +97,7 @@ static ALWAYS_INLINE void send_last(struct dapl_channel *channel, struct dapl_wo
 	else if (!(ticket_flags & ENDS_WITH_RESPONSE))
 		header->flags |= SHM_ACKNOWLEDGE;
 	shm_send_record(channel, &channel->requests_out, *header);
+	channel->responses_awaited += !!(ticket_flags & ENDS_WITH_RESPONSE);
 	work->transport_data = channel->requests_out.next.position | ticket_flags;
 	if (ticket_flags & ENDS_WITH_RECEIVE)
 		work->transport_data |= (uint64_t)channel->receives_used << 32;
@@ -189,8 +179,8 @@ static enum shm_outcome send_reference(struct dapl_channel *channel, struct dapl
 	return SHM_DONE;
 }
 
-static enum shm_outcome send_question(struct dapl_channel *channel, struct dapl_work *work,
-				      enum shm_op op)
+static FLATTEN NOINLINE enum shm_outcome send_question(struct dapl_channel *channel,
+						       struct dapl_work *work, enum shm_op op)
 {
 	const uint32_t size = op == SHM_READ ? 0 : sizeof(work->atomic);
 	struct shm_span result;
@@ -267,7 +257,7 @@ static enum shm_outcome copy_directly(struct dapl_channel *channel, struct dapl_
 	if (outcome)
 		return outcome;
 	if (!outward)
-		shm_place_fetched(channel, work, body, tail, tail_size);
+		place_fetched(channel, work, body, tail, tail_size);
 	work->transport_data = ENDS_IN_TURN | channel->requests_out.next.position;
 	return SHM_DONE;
 }
@@ -312,7 +302,6 @@ bool shm_send_queued(struct dapl_channel *channel)
 		if (outcome)
 			break;
 		channel->unsent = work->next;
-		channel->responses_awaited += !!(work->transport_data & ENDS_WITH_RESPONSE);
 		shm_retire_completed(channel);
 	}
 	return channel->requests_out.next.position != start;
@@ -355,6 +344,9 @@ static ALWAYS_INLINE bool send_in_one_line(struct dapl_channel *channel, struct 
 	if (work->op == DAPL_OP_WRITE && size <= SHM_FIRST_LINE_MAX - sizeof(DAT_LMR_TRIPLET) &&
 	    !shm_peer_sleeps(channel))
 		return !send_fragment(channel, work, SHM_WRITE, 0, size, true, 0);
+	if (shm_initiator_access(wire_op(work->op)) && size <= SHM_SMALL_MAX &&
+	    !shm_peer_sleeps(channel))
+		return !send_question(channel, work, wire_op(work->op));
 	return false;
 }
 

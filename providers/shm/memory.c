@@ -108,10 +108,18 @@ void shm_span_gather(const struct shm_span *span, unsigned char *to)
 		to = mempcpy(to, span->parts[i].iov_base, span->parts[i].iov_len);
 }
 
-void shm_span_place(const struct shm_span *span, const unsigned char *from)
+NOINLINE bool shm_scatter(const struct shm_scope *scope, struct shm_party to, uint32_t access,
+			  uint32_t offset, const unsigned char *from, uint32_t size)
 {
-	for (uint32_t i = 0; i < span->count; i++) {
-		dapl_place(span->parts[i].iov_base, from, span->parts[i].iov_len);
-		from += span->parts[i].iov_len;
+	struct shm_span span;
+
+	if (!size)
+		return true;
+	if (!shm_resolve(scope, to.segments, to.segment_count, access, offset, size, &span))
+		return false;
+	for (uint32_t i = 0; i < span.count; i++) {
+		dapl_place(span.parts[i].iov_base, from, span.parts[i].iov_len);
+		from += span.parts[i].iov_len;
 	}
+	return true;
 }

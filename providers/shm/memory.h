@@ -17,6 +17,12 @@ struct shm_scope {
 	uint32_t channel;
 };
 
+/* One side's memory in a transfer. */
+struct shm_party {
+	const DAT_LMR_TRIPLET *segments;
+	uint32_t segment_count;
+};
+
 /* Resolved segments, in this process or in the peer. The spare part is for a tail. */
 struct shm_span {
 	uint32_t count;
@@ -53,7 +59,23 @@ shm_lookup_segment(const struct shm_scope *scope, const DAT_LMR_TRIPLET *segment
 bool shm_resolve(const struct shm_scope *scope, const DAT_LMR_TRIPLET *segments, uint32_t count,
 		 uint32_t access, uint32_t offset, uint32_t length, struct shm_span *span);
 void shm_span_gather(const struct shm_span *span, unsigned char *to);
-void shm_span_place(const struct shm_span *span, const unsigned char *from);
+bool shm_scatter(const struct shm_scope *scope, struct shm_party to, uint32_t access,
+		 uint32_t offset, const unsigned char *from, uint32_t size);
+
+/* Stores @size bytes at @offset of @to, which has room for them. Fails if a segment is bad. */
+static ALWAYS_INLINE bool shm_place(const struct shm_scope *scope, struct shm_party to,
+				    uint32_t access, uint32_t offset, const unsigned char *from,
+				    uint32_t size)
+{
+	unsigned char *start;
+
+	if (unlikely(to.segment_count != 1 || !size))
+		return shm_scatter(scope, to, access, offset, from, size);
+	start = shm_lookup_segment(scope, to.segments, access);
+	if (likely(start))
+		dapl_place(start + offset, from, size);
+	return start;
+}
 
 static ALWAYS_INLINE void shm_copy_ends(unsigned char *to, const unsigned char *from, size_t length,
 					size_t piece)

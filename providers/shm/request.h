@@ -58,12 +58,17 @@ static ALWAYS_INLINE void look_at_target(struct dapl_channel *channel)
 							 memory_order_relaxed));
 }
 
+static ALWAYS_INLINE bool place_fetched(const struct dapl_channel *channel,
+					const struct dapl_work *work, uint32_t offset,
+					const unsigned char *from, uint32_t size)
+{
+	return shm_place(&channel->own, (struct shm_party){ work->segments, work->segment_count },
+			 shm_initiator_access(SHM_READ), offset, from, size);
+}
+
 /* initiator.c */
 /* Sends what it can of the requests that wait. Returns whether it wrote a record. */
 bool shm_send_queued(struct dapl_channel *channel);
-/* Stores bytes that a request has fetched. */
-bool shm_place_fetched(const struct dapl_channel *channel, const struct dapl_work *work,
-		       uint32_t offset, const unsigned char *from, uint32_t size);
 
 /* retire.c */
 /* Reports the requests that are known to be complete, and returns whether there were any. */

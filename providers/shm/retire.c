@@ -77,9 +77,9 @@ static bool take_response(struct dapl_channel *channel, const volatile struct sh
 		shm_channel_break(channel);
 		return false;
 	}
-	if (!shm_place_fetched(channel, work, (uint32_t)offset,
-			       shm_payload_at(&channel->responses_in, SHM_RESPONSE, header.size),
-			       header.size)) {
+	if (!place_fetched(channel, work, (uint32_t)offset,
+			   shm_payload_at(&channel->responses_in, SHM_RESPONSE, header.size),
+			   header.size)) {
 		shm_fail_request(channel, work, DAT_DTO_ERR_LOCAL_PROTECTION);
 		return false;
 	}
@@ -100,6 +100,7 @@ static bool take_responses(struct dapl_channel *channel)
 	while (ring->position - start < SHM_RING_SIZE && (record = shm_ring_peek(ring))) {
 		const struct shm_header header = shm_header_of(record);
 
+		shm_writer_prepare(&channel->requests_out);
 		/* It acknowledges every request before the one that it answers. */
 		shm_learn(channel, header);
 		shm_retire_completed(channel);

@@ -226,12 +226,6 @@ int shm_shared_post(struct dapl_shared *shared, struct dapl_work *work);
 
 /* joint.c */
 
-/* One side's memory in a message by reference. */
-struct shm_party {
-	const DAT_LMR_TRIPLET *segments;
-	uint32_t segment_count;
-};
-
 /* Copies all but the tail, with the initiator's help if it comes. Call again while it is blocked.
  */
 enum shm_outcome shm_joint_copy(struct dapl_channel *channel, enum shm_op op, uint32_t ticket,

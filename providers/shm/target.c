@@ -24,33 +24,12 @@ static NOINLINE enum shm_outcome starve(struct dapl_channel *channel)
 	return SHM_BLOCKED;
 }
 
-static NOINLINE enum shm_outcome scatter(const struct dapl_channel *channel, struct shm_party to,
-					 uint32_t access, uint32_t offset,
-					 const unsigned char *from, uint32_t size)
-{
-	struct shm_span span;
-
-	if (!size)
-		return SHM_DONE;
-	if (!shm_resolve(&channel->own, to.segments, to.segment_count, access, offset, size, &span))
-		return SHM_OUR_MEMORY_BAD;
-	shm_span_place(&span, from);
-	return SHM_DONE;
-}
-
 static ALWAYS_INLINE enum shm_outcome place(const struct dapl_channel *channel, struct shm_party to,
 					    uint32_t access, uint32_t offset,
 					    const unsigned char *from, uint32_t size)
 {
-	unsigned char *start;
-
-	if (unlikely(to.segment_count != 1 || !size))
-		return scatter(channel, to, access, offset, from, size);
-	start = shm_lookup_segment(&channel->own, to.segments, access);
-	if (unlikely(!start))
-		return SHM_OUR_MEMORY_BAD;
-	dapl_place(start + offset, from, size);
-	return SHM_DONE;
+	return shm_place(&channel->own, to, access, offset, from, size) ? SHM_DONE :
+									  SHM_OUR_MEMORY_BAD;
 }
 
 /* Moves all but the tail of a message by reference, whose size it stores in @length. */
@@ -265,6 +244,8 @@ static ALWAYS_INLINE enum shm_outcome serve_one_sided(struct dapl_channel *chann
 						      struct request *request)
 {
 	request->remote = record->rest;
+	if (request->header.op != SHM_WRITE)
+		shm_writer_prepare(&channel->responses_out);
 	switch (request->header.op) {
 	case SHM_WRITE:
 		return serve_write(channel, request);
@@ -338,7 +319,6 @@ static FLATTEN NOINLINE bool serve_any(struct dapl_channel *channel,
 	return true;
 }
 
-/* The usual request: a plain send in one record, with a receive that suits it. */
 static ALWAYS_INLINE bool serve_whole_send(struct dapl_channel *channel,
 					   const struct shm_record *record, uint32_t size)
 {
@@ -363,6 +343,35 @@ static ALWAYS_INLINE bool serve_whole_send(struct dapl_channel *channel,
 	return true;
 }
 
+static ALWAYS_INLINE bool serve_small_write(struct dapl_channel *channel,
+					    const struct shm_record *record, uint32_t size)
+{
+	const DAT_LMR_TRIPLET remote = *(const volatile DAT_LMR_TRIPLET *)&record->rest;
+	unsigned char *to;
+
+	if (size > MIN(remote.segment_length, sizeof(record->payload)) ||
+	    !(to = shm_lookup_segment(&channel->own, &remote, shm_target_access(SHM_WRITE))))
+		return false;
+	dapl_place(to, record->payload, size);
+	shm_cursor_advance(&channel->requests_in, size);
+	return true;
+}
+
+/* Whatever this declines, serve_any() takes or refuses. */
+static ALWAYS_INLINE bool serve_usual(struct dapl_channel *channel, const struct shm_record *record,
+				      uint32_t flags)
+{
+	const volatile struct shm_header *header = &record->header;
+	const enum shm_op op = header->op;
+
+	if (unlikely((flags & ~(uint32_t)SHM_ACKNOWLEDGE) != SHM_LAST) ||
+	    unlikely(channel->served_bytes))
+		return false;
+	if (likely(op == SHM_SEND))
+		return serve_whole_send(channel, record, header->size);
+	return op == SHM_WRITE && serve_small_write(channel, record, header->size);
+}
+
 FLATTEN NOINLINE bool shm_serve_requests(struct dapl_channel *channel, uint32_t budget)
 {
 	const struct shm_record *record, *last = NULL;
@@ -375,12 +384,9 @@ FLATTEN NOINLINE bool shm_serve_requests(struct dapl_channel *channel, uint32_t 
 		shm_writer_prepare(&channel->requests_out);
 	channel->unanswered = 0;
 	for (; budget && (record = shm_ring_peek(&channel->requests_in)); budget--) {
-		const volatile struct shm_header *header = &record->header;
-		const uint32_t flags = header->flags;
+		const uint32_t flags = *(const volatile uint8_t *)&record->header.flags;
 
-		if (likely((flags & ~(uint32_t)SHM_ACKNOWLEDGE) == SHM_LAST) &&
-		    likely(header->op == SHM_SEND) && likely(!channel->served_bytes) &&
-		    likely(serve_whole_send(channel, record, header->size))) {
+		if (likely(serve_usual(channel, record, flags))) {
 			last = record;
 		} else {
 			if (!serve_any(channel, record))

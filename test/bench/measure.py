@@ -43,7 +43,7 @@ def probe(name: str, *arguments: Argument, env: Environment = None) -> list[floa
 
 def count_for(size: int) -> int:
     """Enough operations to take some tens of milliseconds."""
-    return max(12, 300_000_000 // (size + 3000))
+    return max(40, 300_000_000 // (size + 3000))
 
 
 def shm(pattern: str, size: int, *options: Argument, count: int = 0) -> float:
