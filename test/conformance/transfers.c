@@ -223,3 +223,41 @@ TEST_ON_RANKS(2, take_effect_in_order)
 		barrier();
 	}
 }
+
+/* Long runs of like sizes from one thread are what a provider's short cuts wait for. */
+TEST_ON_RANKS(2, a_polled_stream_arrives_whole_and_in_order)
+{
+	static const size_t bounds[] = { 130, 130, 130, 5 * KiB, 80 * KiB };
+	const size_t depth = 8, run = 200, slot = 80 * KiB, count = run * ARRAY_SIZE(bounds);
+	struct end *end = make_rank_end(.depth = (DAT_COUNT)depth, .memory = depth * slot);
+	const enum op_kind kind = rank == 0 ? SEND : RECEIVE;
+	size_t *lengths = allocate(count * sizeof(*lengths));
+	uint64_t random = test_seed();
+
+	for (size_t i = 0; i < count; i++) {
+		const size_t bound = bounds[i / run];
+
+		lengths[i] = bound - random_below(&random, bound == slot ? bound / 3 : bound + 1);
+	}
+	for (size_t posted = 0, done = 0; done < count; done++) {
+		uint8_t *bytes = end->bytes + done % depth * slot;
+		DAT_EVENT event;
+
+		for (; posted < MIN(count, done + depth); posted++) {
+			const size_t offset = posted % depth * slot;
+			DAT_LMR_TRIPLET range =
+				local_range(&end->memory, offset, rank ? slot : lengths[posted]);
+
+			if (rank == 0)
+				fill(end->bytes + offset, lengths[posted], posted);
+			post(end, kind, .local = &range, .segments = 1, .cookie = posted);
+		}
+		event = poll_event(rank ? end->receive_evd : end->request_evd);
+		check_completion(&event, end, kind, done, DAT_DTO_SUCCESS);
+		assert_int_equal(dto_of(event).transfered_length, lengths[done]);
+		assert_filled(bytes, lengths[done], done);
+		assert_blank(bytes + lengths[done], MIN(slot - lengths[done], 256));
+		memset(bytes, 0, lengths[done]);
+	}
+	barrier();
+}
