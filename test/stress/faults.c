@@ -193,6 +193,9 @@ static void fail_in_first_open(void)
 {
 	struct scene scene = { 0 };
 
+	/* As it starts up it leaves two unchecked, and then crashes or overlooks a device for good.
+	 */
+	inject_spare_callocs_of("librdmacm");
 	inject_arm(progress->nth);
 	tally(open_adapter(&scene));
 	strike(&scene);

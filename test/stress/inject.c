@@ -10,6 +10,7 @@
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -95,6 +96,21 @@ const char *inject_disarm(void)
 
 static _Thread_local bool spared;
 
+static const char *careless_library;
+
+void inject_spare_callocs_of(const char *library)
+{
+	careless_library = library;
+}
+
+static bool is_careless(const char *name, const void *caller)
+{
+	Dl_info place;
+
+	return careless_library && !strcmp(name, "calloc") && dladdr(caller, &place) &&
+	       strstr(place.dli_fname, careless_library);
+}
+
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses) */
 /* A sanitizer calls this in each new thread, and aborts if it fails. */
 int pthread_getattr_np(pthread_t thread, pthread_attr_t *attr)
@@ -115,7 +131,8 @@ int pthread_getattr_np(pthread_t thread, pthread_attr_t *attr)
 	void *__libc_##name parameters;                                                        \
 	__attribute__((no_sanitize("address", "undefined"))) void *name parameters             \
 	{                                                                                      \
-		if (shared && !spared && is_doomed(#name))                                     \
+		if (shared && !spared && is_doomed(#name) &&                                   \
+		    !is_careless(#name, __builtin_return_address(0)))                          \
 			return NULL;                                                           \
 		return (__interceptor_##name ? __interceptor_##name : __libc_##name)arguments; \
 	}

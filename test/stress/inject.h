@@ -11,5 +11,7 @@ int inject_run(void (*body)(void));
 void inject_arm(unsigned int nth);
 /* Returns the name of the call that has failed, or NULL. */
 const char *inject_disarm(void);
+/* Lets calloc() succeed where a library with @library in its name calls it. */
+void inject_spare_callocs_of(const char *library);
 
 #endif
