@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define EVENT_BATCH 32
 #define REJECTED_INVALID_SERVICE_ID 8 /* InfiniBand's word for "nobody listens" */
 
 /* Versions of DAT and of the provider. They mark a rejection as the consumer's. */
@@ -442,16 +443,14 @@ static void dispatch(struct cma_device *cma, const struct rdma_cm_event *event,
 }
 
 /* An id cannot be destroyed while an event of its own is unacknowledged, so we work on a copy. */
-void cma_serve_events(struct dapl_watch *watch, uint32_t events)
+static bool serve_event(struct cma_device *cma)
 {
-	struct cma_device *cma = container_of(watch, struct cma_device, watch);
 	uint8_t private_data[UINT8_MAX];
 	struct rdma_cm_event *original;
 	struct rdma_cm_event event;
 
-	(void)events;
 	if (rdma_get_cm_event(cma->events, &original))
-		return;
+		return false;
 	event = *original;
 	if (event.param.conn.private_data_len)
 		memcpy(private_data, event.param.conn.private_data,
@@ -459,4 +458,16 @@ void cma_serve_events(struct dapl_watch *watch, uint32_t events)
 	rdma_ack_cm_event(original);
 	dispatch(cma, &event,
 		 (struct dapl_bytes){ private_data, event.param.conn.private_data_len });
+	return true;
+}
+
+/* In a burst of connections, a batch shares one turn at the lock and one wake-up of the consumer.
+ */
+void cma_serve_events(struct dapl_watch *watch, uint32_t events)
+{
+	struct cma_device *cma = container_of(watch, struct cma_device, watch);
+
+	(void)events;
+	for (int i = 0; i < EVENT_BATCH && serve_event(cma); i++)
+		;
 }
