@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
-#define ACCEPT_BATCH 32
 /* Out of descriptors, the listener stays readable; this keeps it from using the CPU. */
 #define ACCEPT_PAUSE (50 * DAPL_MILLISECOND)
 
@@ -45,24 +44,19 @@ static void acceptor_resume(struct dapl_timer *timer)
 	acceptor_watch(container_of(timer, struct dapl_acceptor, pause), EPOLLIN);
 }
 
+/* The watch is level-triggered, and an accept that finds nothing costs the kernel a socket. */
 static void acceptor_ready(struct dapl_watch *watch, uint32_t epoll_events)
 {
 	struct dapl_acceptor *acceptor = container_of(watch, struct dapl_acceptor, watch);
+	const int fd = accept4(acceptor->fd, NULL, NULL, SOCKET_FLAGS);
 
 	(void)epoll_events;
-	for (int i = 0; i < ACCEPT_BATCH; i++) {
-		const int fd = accept4(acceptor->fd, NULL, NULL, SOCKET_FLAGS);
-
-		if (fd >= 0) {
-			acceptor->accepted(acceptor, fd);
-		} else if (errno == EAGAIN) {
-			return;
-		} else if (errno != ECONNABORTED) {
-			log_topic(DAPL_LOG_CM, "cannot accept a connection: %s", strerror(errno));
-			acceptor_watch(acceptor, 0);
-			dapl_timer_start(acceptor->adapter, &acceptor->pause, ACCEPT_PAUSE);
-			return;
-		}
+	if (fd >= 0) {
+		acceptor->accepted(acceptor, fd);
+	} else if (errno != EAGAIN && errno != ECONNABORTED) {
+		log_topic(DAPL_LOG_CM, "cannot accept a connection: %s", strerror(errno));
+		acceptor_watch(acceptor, 0);
+		dapl_timer_start(acceptor->adapter, &acceptor->pause, ACCEPT_PAUSE);
 	}
 }
 

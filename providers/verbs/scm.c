@@ -3,8 +3,13 @@
 #include "providers/verbs/scm.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+/* The usual limit of a process. */
+#define DESCRIPTORS_EXPECTED 1024
 
 static const DAT_SETTING netdev = {
 	.name = "DAPL_SCM_NETDEV",
@@ -32,6 +37,19 @@ static DAT_RETURN choose_address(union dapl_address *address)
 	return status;
 }
 
+/*
+ * Each connection takes a descriptor. Once a process has a second thread, the kernel waits out an
+ * RCU grace period whenever it doubles their table, so it is grown before the progress thread
+ * starts.
+ */
+static void grow_descriptor_table(const struct dapl_device *device)
+{
+	int fd = fcntl(device->context->async_fd, F_DUPFD_CLOEXEC, DESCRIPTORS_EXPECTED - 1);
+
+	if (fd >= 0)
+		close(fd);
+}
+
 static void scm_close(struct dapl_device *device)
 {
 	verbs_device_close(device);
@@ -53,6 +71,7 @@ static DAT_RETURN scm_open(struct dapl_adapter *adapter, const char *ia_params,
 		scm_close(&scm->verbs);
 		return status;
 	}
+	grow_descriptor_table(&scm->verbs);
 	info->address = scm->address;
 	*device = &scm->verbs;
 	return DAT_SUCCESS;
