@@ -54,4 +54,4 @@ endif
 
 EXTRA_DIST += scripts/stress test/stress/tcp.conf test/stress/models/check test/stress/models/lock.pml \
 	test/stress/models/memory.pml test/stress/models/revoke.pml test/stress/models/ring.pml \
-	test/stress/models/wake.pml
+	test/stress/models/wake.pml test/stress/tcp.supp

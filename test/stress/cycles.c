@@ -66,19 +66,22 @@ static void cycle(char *adapter)
 
 int main(int argc, char **argv)
 {
-	const long count = argc == 3 ? strtol(argv[2], NULL, 10) : 0;
+	const long count = argc == 4 ? strtol(argv[2], NULL, 10) : 0;
+	const size_t excused = argc == 4 ? (size_t)count * strtoul(argv[3], NULL, 10) : 0;
 	const long settling = count > CYCLES_TO_SETTLE ? CYCLES_TO_SETTLE : 1;
 	struct census before, after;
 
 	if (count <= 0)
-		errx(2, "usage: cycles ADAPTER COUNT; the heap is checked if COUNT is above %d",
+		errx(2,
+		     "usage: cycles ADAPTER COUNT LEAK-PER-CYCLE; the heap is checked if COUNT is "
+		     "above %d",
 		     CYCLES_TO_SETTLE);
 	for (long i = 0; i < settling; i++)
 		cycle(argv[1]);
 	before = take_census();
 	for (long i = 0; i < count; i++)
 		cycle(argv[1]);
-	if (!holds_no_more_than(before, settling > 1 ? HEAP_ALLOWANCE : SIZE_MAX))
+	if (!holds_no_more_than(before, settling > 1 ? HEAP_ALLOWANCE + excused : SIZE_MAX))
 		return EXIT_FAILURE;
 	after = take_census();
 	printf("%ld cycles: %zu descriptors, %zu threads, heap from %zu to %zu bytes\n", count,

@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <execinfo.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
@@ -96,6 +97,19 @@ const char *inject_disarm(void)
 
 static _Thread_local bool spared;
 
+/* If an allocation fails, libfabric corrupts the heap or allocates without end; libnuma exits. */
+static bool is_for_fragile_library(void)
+{
+	void *frames[32];
+	Dl_info owner;
+
+	for (int i = backtrace(frames, ARRAY_SIZE(frames)); i--;)
+		if (dladdr(frames[i], &owner) &&
+		    (strstr(owner.dli_fname, "libfabric") || strstr(owner.dli_fname, "libnuma")))
+			return true;
+	return false;
+}
+
 static const char *careless_library;
 
 void inject_spare_callocs_of(const char *library)
@@ -131,7 +145,7 @@ int pthread_getattr_np(pthread_t thread, pthread_attr_t *attr)
 	void *__libc_##name parameters;                                                        \
 	__attribute__((no_sanitize("address", "undefined"))) void *name parameters             \
 	{                                                                                      \
-		if (shared && !spared && is_doomed(#name) &&                                   \
+		if (shared && !spared && is_doomed(#name) && !is_for_fragile_library() &&      \
 		    !is_careless(#name, __builtin_return_address(0)))                          \
 			return NULL;                                                           \
 		return (__interceptor_##name ? __interceptor_##name : __libc_##name)arguments; \
@@ -198,6 +212,7 @@ int inject_run(void (*body)(void))
 	if (!shared)
 		shared = allocate_shared(sizeof(*shared));
 	shared->listener = 0;
+	is_for_fragile_library(); /* its first call loads the unwinder */
 	child = start_child();
 	if (!child) {
 		submit_calls();
