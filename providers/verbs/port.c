@@ -105,7 +105,7 @@ DAT_RETURN verbs_port_open(struct dapl_device *device, const char *name, uint8_t
 	DAT_RETURN status = open_context(device, name);
 	int error;
 
-	if (status != DAT_SUCCESS)
+	if (!device->context)
 		return status;
 	error = verbs_query_device(device->context, &device->limits);
 	if (error)
