@@ -26,8 +26,8 @@ test_unit_client_SOURCES = test/unit/client.c
 test_unit_client_LDFLAGS = $(test_ldflags)
 
 if HAVE_CMOCKA
-unit_programs = test/unit/dispatch test/unit/linked test/unit/open test/unit/parser \
-	test/unit/routes test/unit/settings
+unit_programs = test/unit/dispatch test/unit/linked test/unit/ofi-wire test/unit/open \
+	test/unit/parser test/unit/routes test/unit/settings
 check_PROGRAMS += $(unit_programs)
 TESTS += $(unit_programs)
 
@@ -40,6 +40,11 @@ test_unit_linked_SOURCES = test/unit/linked.c $(libdatfake_la_SOURCES)
 test_unit_linked_CFLAGS = $(test_cflags)
 test_unit_linked_LDFLAGS = $(test_ldflags)
 test_unit_linked_LDADD = libdat2.la $(CMOCKA_LIBS)
+
+test_unit_ofi_wire_SOURCES = test/unit/ofi-wire.c
+test_unit_ofi_wire_CFLAGS = $(test_cflags)
+test_unit_ofi_wire_LDFLAGS = $(test_ldflags)
+test_unit_ofi_wire_LDADD = $(CMOCKA_LIBS)
 
 test_unit_open_SOURCES = test/unit/open.c
 test_unit_open_CFLAGS = $(test_cflags)
