@@ -139,23 +139,6 @@ static enum shm_outcome send_through_ring(struct dapl_channel *channel, struct d
 	return SHM_DONE;
 }
 
-/* It would wait behind references in any case, and that time is not the ring's. */
-static enum shm_outcome send_timed(struct dapl_channel *channel, struct dapl_work *work,
-				   enum shm_op op)
-{
-	enum shm_outcome outcome;
-
-	work->transport_data = TIMED;
-	if (channel->references_out)
-		return SHM_BLOCKED;
-	if (!channel->sent_bytes)
-		channel->timing = (struct shm_timing){ work, dapl_now(), 1 };
-	outcome = send_through_ring(channel, work, op);
-	if (!outcome)
-		shm_stop_timing(channel, SHM_ROUTE_RING);
-	return outcome;
-}
-
 static enum shm_outcome send_reference(struct dapl_channel *channel, struct dapl_work *work,
 				       enum shm_op op)
 {
@@ -177,6 +160,30 @@ static enum shm_outcome send_reference(struct dapl_channel *channel, struct dapl
 	channel->references_out++;
 	send_last(channel, work, &draft, BY_REFERENCE | (op == SHM_READ ? ENDS_WITH_RESPONSE : 0));
 	return SHM_DONE;
+}
+
+/* It would wait behind references in any case, and that time is not the ring's. */
+static enum shm_outcome send_timed(struct dapl_channel *channel, struct dapl_work *work,
+				   enum shm_op op)
+{
+	struct shm_routes *routes = &channel->peer->routes;
+	enum shm_outcome outcome;
+	uint64_t elapsed;
+
+	work->transport_data = TIMED;
+	if (channel->references_out)
+		return SHM_BLOCKED;
+	if (!channel->sent_bytes)
+		channel->timing.start = dapl_now();
+	outcome = send_through_ring(channel, work, op);
+	elapsed = dapl_now() - channel->timing.start;
+	if (!outcome)
+		shm_route_took(routes, work->length, SHM_ROUTE_RING, elapsed);
+	if (outcome != SHM_BLOCKED || !shm_route_stalled(routes, work->length, elapsed))
+		return outcome;
+	work->transport_data = STALLED;
+	channel->sent_bytes = 0;
+	return send_reference(channel, work, op);
 }
 
 static FLATTEN NOINLINE enum shm_outcome send_question(struct dapl_channel *channel,
@@ -275,6 +282,8 @@ static enum shm_outcome send_request(struct dapl_channel *channel, struct dapl_w
 		work->transport_data = ENDS_IN_TURN | channel->requests_out.next.position;
 		return SHM_DONE;
 	}
+	if (work->transport_data & STALLED)
+		return send_reference(channel, work, op);
 	if (can_go_direct(channel, work))
 		return copy_directly(channel, work, op);
 	if (work->transport_data & TIMED || (by_reference && prefers_ring(channel, work, op)))

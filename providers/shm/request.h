@@ -16,11 +16,12 @@ enum ticket_flags {
 	BY_REFERENCE = 0x08,
 	STASHED = 0x10, /* its bytes have taken the place of its segments */
 	TIMED = 0x20,	/* it goes through the ring by choice, and is not wholly sent */
+	STALLED = 0x40, /* on that way, so it starts again by reference */
 };
 
 static ALWAYS_INLINE uint32_t ticket_position(const struct dapl_work *work)
 {
-	return (uint32_t)work->transport_data & ~(SHM_LINE - 1);
+	return (uint32_t)work->transport_data & ~(SHM_GRAIN - 1);
 }
 
 static ALWAYS_INLINE enum shm_op wire_op(enum dapl_op op)
@@ -75,6 +76,5 @@ bool shm_send_queued(struct dapl_channel *channel);
 bool shm_retire_completed(struct dapl_channel *channel);
 void shm_fail_request(struct dapl_channel *channel, struct dapl_work *work,
 		      DAT_DTO_COMPLETION_STATUS status);
-void shm_stop_timing(struct dapl_channel *channel, enum shm_route route);
 
 #endif

@@ -5,15 +5,6 @@
 #define LOOK_DELAY_SIZE_MAX 1024U
 #define LOOK_DELAY (DAPL_MICROSECOND * 3 / 4)
 
-NOINLINE void shm_stop_timing(struct dapl_channel *channel, enum shm_route route)
-{
-	struct shm_timing *timing = &channel->timing;
-
-	shm_route_took(&channel->peer->routes, timing->work->length, route,
-		       (dapl_now() - timing->start) / timing->messages);
-	timing->work = NULL;
-}
-
 static ALWAYS_INLINE bool is_complete(const struct dapl_channel *channel,
 				      const struct dapl_work *work)
 {
@@ -26,13 +17,22 @@ static ALWAYS_INLINE bool is_complete(const struct dapl_channel *channel,
 		dapl_reached(channel->requests_out.taken, ticket_position(work)));
 }
 
+static NOINLINE void reference_done(struct dapl_channel *channel, const struct dapl_work *work)
+{
+	struct shm_timing *timing = &channel->timing;
+
+	channel->references_out--;
+	if (work != timing->work)
+		return;
+	timing->work = NULL;
+	shm_route_took(&channel->peer->routes, work->length, SHM_ROUTE_REFERENCE,
+		       (dapl_now() - timing->start) / timing->messages);
+}
+
 static ALWAYS_INLINE void retire(struct dapl_channel *channel, struct dapl_work *work)
 {
-	if (work->transport_data & BY_REFERENCE) {
-		channel->references_out--;
-		if (work == channel->timing.work)
-			shm_stop_timing(channel, SHM_ROUTE_REFERENCE);
-	}
+	if (work->transport_data & BY_REFERENCE)
+		reference_done(channel, work);
 	channel->retired_position = ticket_position(work);
 	dapl_request_done(work, DAT_DTO_SUCCESS);
 }

@@ -13,6 +13,9 @@
 /* The dearer route is tried again once the other has taken this many times as long as that. */
 #define TRIAL_SHARE 32U
 #define SMOOTHING 8U
+/* Longer than an interrupt or a few page faults, and shorter than a time slice. */
+#define STALL_NANOSECONDS 250000U
+#define SLOWEST_BYTES_PER_NANOSECOND 4U
 #define LEAST_POWER 15
 
 _Static_assert(SHM_REFERENCE_SIZE_MIN >> LEAST_POWER == 1 &&
@@ -51,30 +54,41 @@ static enum shm_route choose(struct shm_route_record *record)
 	return best;
 }
 
-static void learn(struct shm_route_record *record, enum shm_route route, uint64_t cost)
-{
-	const enum shm_route best = cheaper(record);
-	uint64_t *known = &record->costs[route];
-
-	/* One interrupt must not tip the scales. */
-	if (route == best && *known) {
-		*known = (*known * (SMOOTHING - 1) + MIN(cost, 2 * *known)) / SMOOTHING;
-		return;
-	}
-	if (route != best && cost > record->costs[best] * TRIAL_LENGTH * TRIAL_SHARE)
-		record->trial_left = 0;
-	*known = cost;
-}
-
 enum shm_route shm_route_choose(struct shm_routes *routes, uint32_t length)
 {
 	return length > SHM_CHOICE_SIZE_MAX ? SHM_ROUTE_REFERENCE :
 					      choose(record_for(routes, length));
 }
 
+static uint64_t cost_of(uint32_t length, uint64_t nanoseconds)
+{
+	return (nanoseconds << 16) / length;
+}
+
 void shm_route_took(struct shm_routes *routes, uint32_t length, enum shm_route route,
 		    uint64_t nanoseconds)
 {
-	if (length <= SHM_CHOICE_SIZE_MAX)
-		learn(record_for(routes, length), route, (nanoseconds << 16) / length);
+	struct shm_route_record *record;
+	uint64_t cost, known;
+
+	if (length > SHM_CHOICE_SIZE_MAX)
+		return;
+	record = record_for(routes, length);
+	cost = cost_of(length, nanoseconds);
+	known = record->costs[route];
+	/* One interrupt must not tip the scales. */
+	if (known && route == cheaper(record))
+		cost = (known * (SMOOTHING - 1) + MIN(cost, 2 * known)) / SMOOTHING;
+	record->costs[route] = cost;
+}
+
+bool shm_route_stalled(struct shm_routes *routes, uint32_t length, uint64_t nanoseconds)
+{
+	struct shm_route_record *record = record_for(routes, length);
+
+	if (nanoseconds < STALL_NANOSECONDS + length / SLOWEST_BYTES_PER_NANOSECOND)
+		return false;
+	record->costs[SHM_ROUTE_RING] = cost_of(length, nanoseconds);
+	record->trial_left = 0;
+	return true;
 }

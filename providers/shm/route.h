@@ -3,11 +3,12 @@
 #ifndef SHM_ROUTE_H
 #define SHM_ROUTE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Below this, a system call costs more than a second copy. */
 #define SHM_REFERENCE_SIZE_MIN (48U * 1024)
-/* Above this the ring saves little, and a trial with a peer that keeps losing its CPU is dear. */
+/* Above this, memory is the limit on both routes. */
 #define SHM_CHOICE_SIZE_MAX (4U * 1024 * 1024)
 #define SHM_SIZE_CLASSES 8
 
@@ -33,5 +34,7 @@ struct shm_routes {
 enum shm_route shm_route_choose(struct shm_routes *routes, uint32_t length);
 void shm_route_took(struct shm_routes *routes, uint32_t length, enum shm_route route,
 		    uint64_t nanoseconds);
+/* Whether a message that was chosen for the ring has taken so long that it should give up. */
+bool shm_route_stalled(struct shm_routes *routes, uint32_t length, uint64_t nanoseconds);
 
 #endif

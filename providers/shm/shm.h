@@ -77,7 +77,7 @@ struct shm_joint_state {
 
 /* A large request whose route is being timed. */
 struct shm_timing {
-	const struct dapl_work *work;
+	const struct dapl_work *work; /* if it goes by reference */
 	uint64_t start;
 	uint32_t messages; /* that are moved in that time */
 };

@@ -299,6 +299,9 @@ static FLATTEN NOINLINE bool serve_any(struct dapl_channel *channel,
 	enum shm_outcome outcome;
 
 	shm_learn(channel, header);
+	/* A reference is to the whole of its message, even if some has come through the ring. */
+	if (header.flags & SHM_BY_REFERENCE && header.op != SHM_READ)
+		channel->served_bytes = 0;
 	if (header.size > SHM_PAYLOAD_MAX)
 		outcome = SHM_BAD_REQUEST;
 	else if (header.op == SHM_SEND)

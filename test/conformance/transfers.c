@@ -3,6 +3,7 @@
 #include "harness/fixture.h"
 
 #include <sys/param.h>
+#include <unistd.h>
 
 #define SEGMENTS_MAX 4
 #define GAP_MAX 70
@@ -252,6 +253,9 @@ TEST_ON_RANKS(2, a_polled_stream_arrives_whole_and_in_order)
 				fill(end->bytes + offset, lengths[posted], posted);
 			post(end, kind, .local = &range, .segments = 1, .cookie = posted);
 		}
+		/* Either side may go away in the middle of a message. */
+		if (done >= count - run && done % 50 == 20 + 25 * (size_t)rank)
+			usleep(2000);
 		event = poll_event(rank ? end->receive_evd : end->request_evd);
 		check_completion(&event, end, kind, done, DAT_DTO_SUCCESS);
 		assert_int_equal(dto_of(event).transfered_length, lengths[done]);

@@ -17,6 +17,8 @@ static unsigned int play(unsigned int count, uint32_t size, uint64_t reference, 
 		const enum shm_route route = shm_route_choose(&routes, size);
 
 		through_ring += route == SHM_ROUTE_RING;
+		if (route == SHM_ROUTE_RING && shm_route_stalled(&routes, size, ring))
+			continue;
 		shm_route_took(&routes, size, route, route == SHM_ROUTE_RING ? ring : reference);
 	}
 	return through_ring;
@@ -51,6 +53,9 @@ TEST(one_interruption_changes_nothing)
 
 TEST(a_ring_that_stalls_is_tried_once)
 {
+	assert_int_equal(play(MANY, SIZE, 3000, 5000000), 1);
+	forget(NULL);
+	play(10, SIZE, 3000, 2000);
 	assert_int_equal(play(MANY, SIZE, 3000, 5000000), 1);
 }
 
