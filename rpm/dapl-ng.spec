@@ -76,6 +76,7 @@ dtest --loopback -P ofa-v2-shm --sizes 8,1M --iterations 20 --validate
 %{_datadir}/%{name}/
 %dir %{_docdir}/%{name}
 %{_docdir}/%{name}/*.md
+%{_docdir}/%{name}/*.svg
 %{_mandir}/man5/*
 %{_mandir}/man7/*
 
