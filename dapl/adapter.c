@@ -142,6 +142,8 @@ void dapl_adapter_disown(struct dapl_adapter *adapter)
 		}
 	}
 	dapl_loop_disown(adapter);
+	if (dapl_data_ops.disown)
+		dapl_data_ops.disown(adapter->device);
 }
 
 void dapl_count(struct dapl_adapter *adapter, DAT_IA_COUNTERS counter)

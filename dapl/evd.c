@@ -282,6 +282,11 @@ NOINLINE void dapl_evd_collect_more(struct dapl_evd *evd, uint32_t count)
 		;
 }
 
+void dapl_cq_failed(struct dapl_evd *evd)
+{
+	evd->object.ia->counters[DCNT_IA_ASYNC_CQ_ERROR]++;
+}
+
 void dapl_cq_notified(struct dapl_evd *evd)
 {
 	evd->counters[DCNT_EVD_DTO_CALLBACK]++;

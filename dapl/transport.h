@@ -233,6 +233,9 @@ struct dapl_data_ops {
 	 */
 	bool (*send_at_once)(struct dapl_channel *channel, const DAT_LMR_TRIPLET *segment);
 
+	/* Optional, in a forked child: lets go of whatever keeps the parent's channels alive. */
+	void (*disown)(const struct dapl_device *device);
+
 	/* Optional: stores the running totals of the DCNT_IA_LNK and DCNT_IA_DIAG counters. */
 	void (*read_counters)(struct dapl_device *device, uint64_t counters[DCNT_IA_ALL_COUNTERS]);
 };
@@ -310,6 +313,8 @@ void dapl_receive_done(struct dapl_work *work, DAT_DTO_COMPLETION_STATUS status,
 bool dapl_key_invalidated(struct dapl_ep *ep, uint32_t key);
 
 void dapl_cq_notified(struct dapl_evd *evd);
+/* Only counts it: report each of its channels as failed too. */
+void dapl_cq_failed(struct dapl_evd *evd);
 void dapl_srq_ran_low(struct dapl_srq *srq);
 void dapl_srq_failed(struct dapl_srq *srq);
 

@@ -88,7 +88,7 @@ static void fail(struct dapl_link *link, enum dapl_ending ending, const char *st
 {
 	log_topic(DAPL_LOG_CM, "cannot %s: %s", step, strerror(error));
 	count(link, DCNT_IA_CM_ERR);
-	end(link, ending, no_bytes);
+	end(link, ending, dapl_no_bytes);
 }
 
 static void establish(struct dapl_link *link, struct dapl_bytes private_data)
@@ -242,7 +242,7 @@ void cma_accept(struct dapl_link *link, struct dapl_channel *channel,
 
 	attach(link, channel, connection, private_data);
 	if (link->state != LINK_ASKED) {
-		end(link, DAPL_END_REFUSED, no_bytes);
+		end(link, DAPL_END_REFUSED, dapl_no_bytes);
 		return;
 	}
 	link->state = LINK_ACCEPTING;
@@ -372,9 +372,9 @@ static void rejected(struct dapl_link *link, int reason, struct dapl_bytes data)
 	}
 	count(link, DCNT_IA_CM_ERR_REJ_RX);
 	if (link->state == LINK_ESTABLISHED)
-		end(link, DAPL_END_BROKEN, no_bytes);
+		end(link, DAPL_END_BROKEN, dapl_no_bytes);
 	else
-		end(link, unheard ? DAPL_END_NO_LISTENER : DAPL_END_REFUSED, no_bytes);
+		end(link, unheard ? DAPL_END_NO_LISTENER : DAPL_END_REFUSED, dapl_no_bytes);
 }
 
 static void link_event(struct dapl_link *link, const struct rdma_cm_event *event,
@@ -398,7 +398,7 @@ static void link_event(struct dapl_link *link, const struct rdma_cm_event *event
 	case RDMA_CM_EVENT_ESTABLISHED:
 		/* Only on iWARP does the active side get this event, with the reply's data. */
 		count(link, link->state == LINK_ACCEPTING ? DCNT_IA_CM_RTU_RX : DCNT_IA_CM_REP_RX);
-		establish(link, link->state == LINK_ACCEPTING ? no_bytes : private_data);
+		establish(link, link->state == LINK_ACCEPTING ? dapl_no_bytes : private_data);
 		break;
 	case RDMA_CM_EVENT_REJECTED:
 		rejected(link, event->status, private_data);
@@ -411,8 +411,8 @@ static void link_event(struct dapl_link *link, const struct rdma_cm_event *event
 		count(link, DCNT_IA_CM_DREQ_RX);
 		/* The peer's last word of the handshake may have been lost. */
 		if (link->state == LINK_ACCEPTING)
-			establish(link, no_bytes);
-		end(link, DAPL_END_DISCONNECTED, no_bytes);
+			establish(link, dapl_no_bytes);
+		end(link, DAPL_END_DISCONNECTED, dapl_no_bytes);
 		break;
 	default:
 		break;

@@ -216,7 +216,6 @@ DAT_RETURN verbs_device_open(struct dapl_device *device, struct dapl_adapter *ad
 		return verbs_open_error("register memory", error);
 
 	device->adapter = adapter;
-	verbs_keep_from_children(device);
 	atomic_init(&device->inline_floor, LOWEST_ADDRESS);
 	list_init(&device->channels);
 	verbs_probes_init(device);
@@ -233,8 +232,6 @@ DAT_RETURN verbs_device_open(struct dapl_device *device, struct dapl_adapter *ad
 
 void verbs_device_close(struct dapl_device *device)
 {
-	if (device->adapter)
-		verbs_forget_device(device);
 	dapl_timer_stop(&device->probes.timer);
 	dapl_watch_stop(&device->event_watch);
 	dapl_watch_stop(&device->notification_watch);
@@ -266,5 +263,6 @@ const struct dapl_data_ops dapl_data_ops = {
 	.channel_create = verbs_channel_create,
 	.channel_destroy = verbs_channel_destroy,
 	.channel_drain = verbs_channel_drain,
+	.disown = verbs_device_disown,
 	.read_counters = verbs_read_counters,
 };

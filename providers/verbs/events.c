@@ -13,6 +13,8 @@ static void fail_channel(const struct dapl_channel *channel)
 /* Any channel of a queue that has overflowed may have lost a completion. */
 static void fail_cq(struct dapl_device *device, const struct dapl_cq *cq)
 {
+	if (cq->evd)
+		dapl_cq_failed(cq->evd);
 	list_for_each(&device->channels, struct dapl_channel, channel, node)
 		if (channel->request_cq == cq || channel->receive_cq == cq)
 			fail_channel(channel);

@@ -15,9 +15,6 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct list devices = { &devices, &devices };
-
 /* Says yes if it cannot tell. */
 static bool is_open(const struct stat *file)
 {
@@ -53,7 +50,7 @@ static void unmap_all(const struct stat *file)
 }
 
 /* Nothing says whose a mapping is, so all stay if the program has the device open too. */
-static void disown(const struct dapl_device *device)
+void verbs_device_disown(const struct dapl_device *device)
 {
 	struct stat file;
 
@@ -62,42 +59,4 @@ static void disown(const struct dapl_device *device)
 	close(device->context->cmd_fd);
 	if (!is_open(&file))
 		unmap_all(&file);
-}
-
-static void lock(void)
-{
-	pthread_mutex_lock(&mutex);
-}
-
-static void unlock(void)
-{
-	pthread_mutex_unlock(&mutex);
-}
-
-static void disown_all(void)
-{
-	list_for_each(&devices, struct dapl_device, device, node)
-		disown(device);
-	list_init(&devices);
-	unlock();
-}
-
-/* This comes before the core's handlers are registered, so the mutex is the last to be taken. */
-__attribute__((constructor)) static void watch_forks(void)
-{
-	pthread_atfork(lock, unlock, disown_all);
-}
-
-void verbs_keep_from_children(struct dapl_device *device)
-{
-	lock();
-	list_append(&devices, &device->node);
-	unlock();
-}
-
-void verbs_forget_device(struct dapl_device *device)
-{
-	lock();
-	list_remove(&device->node);
-	unlock();
 }

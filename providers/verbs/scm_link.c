@@ -92,7 +92,7 @@ static void fail(struct dapl_link *link, const char *step, int error)
 	log_topic(DAPL_LOG_CM, "cannot %s: %s", step, strerror(error));
 	count(link, error == EPROTO ? DCNT_IA_CM_ERR_UNEXPECTED : DCNT_IA_CM_ERR);
 	end(link, error == EPROTO || error == EPIPE ? DAPL_END_REFUSED : DAPL_END_UNREACHABLE,
-	    no_bytes);
+	    dapl_no_bytes);
 }
 
 static int send_message(struct dapl_link *link, const struct message *message)
@@ -156,7 +156,7 @@ static void request_arrived(struct dapl_link *link, const struct message *messag
 	link->listener = NULL;
 	link->state = LINK_ASKED;
 	if (!dapl_request_arrived(sp, &request)) {
-		decline(link, MESSAGE_REFUSE, no_bytes);
+		decline(link, MESSAGE_REFUSE, dapl_no_bytes);
 		link_free(link);
 	}
 }
@@ -213,7 +213,7 @@ static void message_arrived(struct dapl_link *link)
 	else if (message.op == MESSAGE_REJECT)
 		end(link, DAPL_END_REJECTED, message_data(&message));
 	else
-		end(link, DAPL_END_REFUSED, no_bytes);
+		end(link, DAPL_END_REFUSED, dapl_no_bytes);
 }
 
 static void stream_received(struct dapl_stream *stream)
@@ -222,12 +222,12 @@ static void stream_received(struct dapl_stream *stream)
 
 	if (link->state == LINK_ESTABLISHED) {
 		count(link, DCNT_IA_CM_DREQ_RX);
-		end(link, DAPL_END_DISCONNECTED, no_bytes);
+		end(link, DAPL_END_DISCONNECTED, dapl_no_bytes);
 	} else if (link->state != LINK_ACCEPTING) {
 		message_arrived(link);
 	} else if ((stream->message[2] << 8 | stream->message[3]) == MESSAGE_READY) {
 		count(link, DCNT_IA_CM_RTU_RX);
-		establish(link, no_bytes);
+		establish(link, dapl_no_bytes);
 	} else {
 		fail(link, "understand the peer", EPROTO);
 	}
@@ -249,13 +249,13 @@ static void stream_ended(struct dapl_stream *stream, int error)
 	struct dapl_link *link = link_of(stream);
 
 	if (link->state == LINK_ESTABLISHED || link->state == LINK_OVER) {
-		end(link, DAPL_END_DISCONNECTED, no_bytes);
+		end(link, DAPL_END_DISCONNECTED, dapl_no_bytes);
 	} else if (error == ECONNREFUSED) {
 		count(link, DCNT_IA_CM_ERR_REFUSED);
-		end(link, DAPL_END_NO_LISTENER, no_bytes);
+		end(link, DAPL_END_NO_LISTENER, dapl_no_bytes);
 	} else if (error == ECONNRESET) {
 		count(link, DCNT_IA_CM_ERR_RESET);
-		end(link, DAPL_END_REFUSED, no_bytes);
+		end(link, DAPL_END_REFUSED, dapl_no_bytes);
 	} else {
 		fail(link, "reach the peer", error);
 	}
@@ -386,7 +386,7 @@ void scm_accept(struct dapl_link *link, struct dapl_channel *channel,
 	int error;
 
 	if (link->state != LINK_ASKED) {
-		dapl_connection_ended(connection, DAPL_END_REFUSED, no_bytes);
+		dapl_connection_ended(connection, DAPL_END_REFUSED, dapl_no_bytes);
 		return;
 	}
 	link->channel = channel;
@@ -412,7 +412,7 @@ void scm_link_close(struct dapl_link *link, bool broken)
 {
 	(void)broken;
 	if (link->state == LINK_ASKED) {
-		decline(link, MESSAGE_REFUSE, no_bytes);
+		decline(link, MESSAGE_REFUSE, dapl_no_bytes);
 	} else if (link->state == LINK_ESTABLISHED && !link->channel->datagram) {
 		count(link, DCNT_IA_CM_DREQ_TX);
 		dapl_stream_send(&link->stream, farewell, sizeof(farewell), NULL, 0);

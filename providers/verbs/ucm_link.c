@@ -177,7 +177,7 @@ static void answer_overdue(struct dapl_timer *timer)
 	dapl_count(adapter, DCNT_IA_CM_ERR_TIMEOUT);
 	link->message.op = MESSAGE_REFUSE;
 	link->message.data_size = 0;
-	ucm_link_end(link, link->active ? DAPL_END_UNREACHABLE : DAPL_END_BROKEN, no_bytes);
+	ucm_link_end(link, link->active ? DAPL_END_UNREACHABLE : DAPL_END_BROKEN, dapl_no_bytes);
 }
 
 struct dapl_link *ucm_link_create(struct ucm_device *ucm, const struct queue_address *peer_port,
@@ -233,7 +233,7 @@ static void fail(struct dapl_link *link, const char *step, int error)
 {
 	log_topic(DAPL_LOG_CM, "cannot %s: %s", step, strerror(error));
 	dapl_count(link->ucm->verbs.adapter, DCNT_IA_CM_ERR);
-	ucm_link_end(link, DAPL_END_UNREACHABLE, no_bytes);
+	ucm_link_end(link, DAPL_END_UNREACHABLE, dapl_no_bytes);
 }
 
 int ucm_connect(struct dapl_channel *channel, struct dapl_connection *connection,
@@ -301,7 +301,7 @@ void ucm_accept(struct dapl_link *link, struct dapl_channel *channel,
 	link->channel = channel;
 	link->connection = connection;
 	if (link->state != LINK_ASKED) {
-		ucm_link_end(link, DAPL_END_REFUSED, no_bytes);
+		ucm_link_end(link, DAPL_END_REFUSED, dapl_no_bytes);
 		return;
 	}
 	begin_answer(link, MESSAGE_REPLY, private_data);
@@ -344,7 +344,7 @@ static void take_leave(struct dapl_link *link)
 		link->message.data_size = 0;
 		break;
 	case LINK_ASKED:
-		decline(link, MESSAGE_REFUSE, no_bytes);
+		decline(link, MESSAGE_REFUSE, dapl_no_bytes);
 		break;
 	case LINK_REPLYING:
 	case LINK_ESTABLISHED:

@@ -106,7 +106,7 @@ static void reply_arrived(struct dapl_link *link, const struct message *reply)
 	if (error) {
 		log_topic(DAPL_LOG_CM, "cannot complete the connection: %s", strerror(error));
 		ucm_link_say(link, MESSAGE_REFUSE);
-		ucm_link_end(link, DAPL_END_UNREACHABLE, no_bytes);
+		ucm_link_end(link, DAPL_END_UNREACHABLE, dapl_no_bytes);
 		return;
 	}
 	ucm_link_say(link, MESSAGE_READY);
@@ -117,14 +117,14 @@ static void refusal_arrived(struct dapl_link *link, const struct message *messag
 {
 	/* Having no id, it may answer an earlier sending than the one that was accepted. */
 	if (link->state == LINK_ESTABLISHED && message->sender.id && !link->datagram)
-		ucm_link_end(link, DAPL_END_BROKEN, no_bytes);
+		ucm_link_end(link, DAPL_END_BROKEN, dapl_no_bytes);
 	else if (link->state != LINK_REQUESTING && link->state != LINK_REPLYING)
 		count(link->ucm, DCNT_IA_CM_ERR_UNEXPECTED);
 	else if (message->op == MESSAGE_REJECT)
 		ucm_link_end(link, DAPL_END_REJECTED, message_data(message));
 	else
 		ucm_link_end(link, message->sender.id ? DAPL_END_REFUSED : DAPL_END_NO_LISTENER,
-			     no_bytes);
+			     dapl_no_bytes);
 }
 
 static void disconnect_arrived(struct dapl_link *link)
@@ -138,16 +138,16 @@ static void disconnect_arrived(struct dapl_link *link)
 	ucm_link_say(link, MESSAGE_DISCONNECTED);
 	/* The peer's last word of the handshake may have been lost. */
 	if (state == LINK_REPLYING)
-		establish(link, no_bytes);
+		establish(link, dapl_no_bytes);
 
 	if (state == LINK_OVER)
 		count(link->ucm, DCNT_IA_CM_ERR_DREQ_DUP);
 	else if (state == LINK_REQUESTING)
-		ucm_link_end(link, DAPL_END_REFUSED, no_bytes);
+		ucm_link_end(link, DAPL_END_REFUSED, dapl_no_bytes);
 	else if (link->datagram)
 		ucm_link_settle(link, LINK_OVER);
 	else
-		ucm_link_end(link, DAPL_END_DISCONNECTED, no_bytes);
+		ucm_link_end(link, DAPL_END_DISCONNECTED, dapl_no_bytes);
 }
 
 void ucm_message_arrived(struct mailbox *mailbox, const struct message *message)
@@ -177,7 +177,7 @@ void ucm_message_arrived(struct mailbox *mailbox, const struct message *message)
 		break;
 	case MESSAGE_READY:
 		if (link->state == LINK_REPLYING)
-			establish(link, no_bytes);
+			establish(link, dapl_no_bytes);
 		else
 			count(ucm, DCNT_IA_CM_ERR_RTU_DUP);
 		break;

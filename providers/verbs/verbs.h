@@ -92,7 +92,6 @@ struct dapl_device {
 	struct list channels;
 	struct table channels_by_number;
 	struct verbs_probes probes;
-	struct list node; /* among those that a forked child lets go of */
 };
 
 struct dapl_domain {
@@ -161,8 +160,6 @@ struct dapl_channel {
 	struct table_node by_number;
 };
 
-static const struct dapl_bytes no_bytes = { NULL, 0 };
-
 /* port.c: the devices of this host, and the words that name them. */
 
 struct verbs_params {
@@ -182,8 +179,7 @@ uint64_t verbs_port_number(const struct ibv_context *context, uint8_t port, cons
 
 /* fork.c */
 
-void verbs_keep_from_children(struct dapl_device *device);
-void verbs_forget_device(struct dapl_device *device);
+void verbs_device_disown(const struct dapl_device *device);
 
 /* gid.c */
 

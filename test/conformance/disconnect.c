@@ -205,10 +205,7 @@ TEST_ON_RANKS(2, death_of_an_idle_peer)
 	assert_usable(end);
 }
 
-/*
- * Where only unanswered packets tell of a death, the default retries take over half a minute, and
- * on Soft-RoCE they do not run out.
- */
+/* Where only unanswered packets tell of a death, the default retries take up to half a minute. */
 static void reopen_with_quick_retries(void)
 {
 	close_ia(DAT_CLOSE_ABRUPT_FLAG);

@@ -22,7 +22,7 @@ static const struct exclusion {
 	{ "atomics.*", DAT_IB_ATTR_FETCH_AND_ADD, "!(TRUE)", "the device has no atomics" },
 	{ "immediate.*", DAT_IB_ATTR_IMMED_DATA, "!(TRUE)", "the device has no immediate data" },
 	{ "disconnect.death_of_*", PROVIDER, "UCM",
-	  "nothing outlives a ucm process to tell its peers" },
+	  "ucm learns of a death late, by probes and repeats, which have their own tests" },
 	{ "*ipv[46]_address*", PROVIDER, "UCM", "a ucm address names a queue pair, not a host" },
 	{ "connect.shared_memory_*", PROVIDER, "!(SHM)", "other providers can reach other hosts" },
 	{ "rmr.may_be_zero_based_from_inside_a_page", PROVIDER, "@(CMA|SCM|UCM)",

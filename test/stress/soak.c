@@ -32,8 +32,8 @@ TEST_ON_RANKS(2, with_every_byte_checked)
 			flow_cycle(&random);
 			cycles++;
 		}
-		/* At most a thirtieth of the time is spent working. */
-		rest = now() + 29 * (now() - start) + random_scale(&random, 14);
+		/* At most a quarter of the time is spent working. */
+		rest = now() + 3 * (now() - start) + random_scale(&random, 14);
 		while (now() < rest && now() < end)
 			assert_null(hub_step(hub, (DAT_TIMEOUT)random_scale(&random, 15)));
 	}
