@@ -77,6 +77,10 @@ static ALWAYS_INLINE bool serve(struct dapl_channel *channel, uint32_t budget)
 {
 	bool found = false;
 
+	/* Both lines then arrive together. For a record of one line, this measures slower. */
+	if (channel->last_took_two_lines)
+		__builtin_prefetch(
+			&shm_record_at(&channel->requests_in)->message[SHM_FIRST_LINE_MAX]);
 	if (shm_ring_peek(&channel->requests_in))
 		found = shm_serve_requests(channel, budget);
 	if (dapl_oldest_request(channel->ep))

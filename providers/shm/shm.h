@@ -92,6 +92,7 @@ struct dapl_channel {
 	bool is_hot;
 	bool used; /* since it was last considered for cooling */
 	bool starved;
+	bool last_took_two_lines; /* of the records that it has received */
 	uint32_t receives_posted;
 	struct shm_scope own;
 	struct shm_side *our_side;

@@ -405,8 +405,13 @@ FLATTEN NOINLINE bool shm_serve_requests(struct dapl_channel *channel, uint32_t 
 	if (!all_flags)
 		return false;
 	/* The latest news is enough, and its line is not given back yet. */
-	if (last)
-		shm_learn(channel, shm_header_of(last));
+	if (last) {
+		const struct shm_header header = shm_header_of(last);
+
+		shm_learn(channel, header);
+		channel->last_took_two_lines =
+			header.size > SHM_FIRST_LINE_MAX && header.size <= SHM_SMALL_MAX;
+	}
 	publish(channel);
 	if (all_flags & SHM_ACKNOWLEDGE)
 		shm_notify(channel);

@@ -113,7 +113,7 @@ def shm_rows() -> list[Row]:
 def sweep_rows(rate: bool) -> list[Row]:
     pattern, test = ("stream", "tag_bw") if rate else ("send", "tag_lat")
     return [Row(f"{size_name(size)} {'bandwidth' if rate else 'latency'}", f"UCX {test}",
-                partial(shm, pattern, size), partial(ucx, test, size), 1.0, rate, rounds=3)
+                partial(shm, pattern, size), partial(ucx, test, size), 1.0, rate, rounds=5)
             for size in SWEEP]
 
 
