@@ -199,11 +199,17 @@ DAT_CR_HANDLE hub_step(struct hub *hub, DAT_TIMEOUT timeout)
 	}
 }
 
+/* However many ranks wait, their wake-ups leave the CPUs to those that work. */
+static DAT_TIMEOUT idle_time(void)
+{
+	return MOMENT * (DAT_TIMEOUT)(1 + rank_count) / 2;
+}
+
 DAT_CR_HANDLE hub_next_request(struct hub *hub)
 {
 	DAT_CR_HANDLE request;
 
-	await((request = hub_step(hub, MOMENT)));
+	await((request = hub_step(hub, idle_time())));
 	return request;
 }
 
@@ -213,7 +219,7 @@ void hub_barrier(struct hub *hub)
 
 	for (int other = 0; other < rank_count; other++)
 		while (boards[other].barriers < reached)
-			assert_null(hub_step(hub, MOMENT));
+			assert_null(hub_step(hub, idle_time()));
 }
 
 struct hub *hub_create(size_t flows, unsigned int size_bits)

@@ -28,7 +28,7 @@ void barrier(void)
 
 	for (int other = 0; other < rank_count; other++)
 		while (boards[other].barriers < reached && !boards[other].dying)
-			pause_for(200);
+			pause_for(50 * (unsigned int)(rank_count * rank_count));
 }
 
 static void offer(const void *data, size_t size)
