@@ -9,6 +9,7 @@
 #define DIRECT_SIZE_MAX (1024U * 1024)
 #define PAGE_SIZE_MIN 4096U
 #define WORD 8U
+#define READER_LAG_MAX 4U
 
 static bool resolve(const struct dapl_channel *channel, const struct dapl_work *work,
 		    uint32_t offset, uint32_t length, struct shm_span *span)
@@ -162,6 +163,15 @@ static enum shm_outcome send_reference(struct dapl_channel *channel, struct dapl
 	return SHM_DONE;
 }
 
+/* The ring holds much of a message, so its pace is the reader's, and not the writer's. */
+static uint64_t time_at_readers_pace(struct dapl_channel *channel, uint32_t length,
+				     uint64_t elapsed)
+{
+	shm_writer_refresh(&channel->requests_out);
+	return elapsed * length /
+	       MAX(channel->requests_out.taken - channel->timing.taken, length / READER_LAG_MAX);
+}
+
 /* It would wait behind references in any case, and that time is not the ring's. */
 static enum shm_outcome send_timed(struct dapl_channel *channel, struct dapl_work *work,
 				   enum shm_op op)
@@ -174,11 +184,13 @@ static enum shm_outcome send_timed(struct dapl_channel *channel, struct dapl_wor
 	if (channel->references_out)
 		return SHM_BLOCKED;
 	if (!channel->sent_bytes)
-		channel->timing.start = dapl_now();
+		channel->timing = (struct shm_timing){ .start = dapl_now(),
+						       .taken = channel->requests_out.taken };
 	outcome = send_through_ring(channel, work, op);
 	elapsed = dapl_now() - channel->timing.start;
 	if (!outcome)
-		shm_route_took(routes, work->length, SHM_ROUTE_RING, elapsed);
+		shm_route_took(routes, work->length, SHM_ROUTE_RING,
+			       time_at_readers_pace(channel, work->length, elapsed));
 	if (outcome != SHM_BLOCKED || !shm_route_stalled(routes, work->length, elapsed))
 		return outcome;
 	work->transport_data = STALLED;
@@ -216,14 +228,15 @@ static bool kernel_keeps_tail_whole(const struct dapl_channel *channel,
 
 static bool can_go_by_reference(const struct dapl_channel *channel, const struct dapl_work *work)
 {
-	return work->length >= SHM_REFERENCE_SIZE_MIN && !channel->sent_bytes &&
+	return work->length >= SHM_CHOICE_SIZE_MIN && !channel->sent_bytes &&
 	       atomic_load_explicit(&channel->their_side->reaches_peer, memory_order_relaxed);
 }
 
-static bool prefers_ring(struct dapl_channel *channel, const struct dapl_work *work, enum shm_op op)
+static bool has_choice(const struct dapl_channel *channel, const struct dapl_work *work,
+		       enum shm_op op)
 {
-	return op != SHM_READ && !(channel->device->attention & 1) && !shm_peer_sleeps(channel) &&
-	       shm_route_choose(&channel->peer->routes, work->length) == SHM_ROUTE_RING;
+	return op != SHM_READ && shm_route_is_open(work->length) &&
+	       !(channel->device->attention & 1) && !shm_peer_sleeps(channel);
 }
 
 static bool can_go_direct(struct dapl_channel *channel, const struct dapl_work *work)
@@ -272,7 +285,8 @@ static enum shm_outcome copy_directly(struct dapl_channel *channel, struct dapl_
 static enum shm_outcome send_request(struct dapl_channel *channel, struct dapl_work *work)
 {
 	const enum shm_op op = wire_op(work->op);
-	const bool by_reference = can_go_by_reference(channel, work);
+	const bool can_refer = can_go_by_reference(channel, work);
+	const bool by_reference = can_refer && work->length >= SHM_REFERENCE_SIZE_MIN;
 
 	/* Two reads into one buffer would land in either order if the second were by reference. */
 	if (channel->responses_awaited &&
@@ -286,8 +300,12 @@ static enum shm_outcome send_request(struct dapl_channel *channel, struct dapl_w
 		return send_reference(channel, work, op);
 	if (can_go_direct(channel, work))
 		return copy_directly(channel, work, op);
-	if (work->transport_data & TIMED || (by_reference && prefers_ring(channel, work, op)))
+	if (work->transport_data & TIMED)
 		return send_timed(channel, work, op);
+	if (can_refer && has_choice(channel, work, op))
+		return shm_route_choose(&channel->peer->routes, work->length) == SHM_ROUTE_RING ?
+			       send_timed(channel, work, op) :
+			       send_reference(channel, work, op);
 	if (by_reference)
 		return send_reference(channel, work, op);
 	if (op == SHM_SEND || op == SHM_WRITE)

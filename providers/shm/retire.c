@@ -157,7 +157,7 @@ static bool help(struct dapl_channel *channel, const struct dapl_work *work, uin
 	if (!shm_joint_help(channel, wire_op(work->op), ticket_position(work), work))
 		return false;
 	if (work->op != DAPL_OP_READ)
-		channel->timing = (struct shm_timing){ work, start, messages };
+		channel->timing = (struct shm_timing){ work, start, messages, 0 };
 	return true;
 }
 

@@ -8,17 +8,21 @@
 
 #include "common/util.h"
 
-/* The last message of a trial counts. Those before it fault the pages in and warm the caches. */
+/*
+ * The last message of a trial counts. Those before it fault the pages in and warm the caches, so a
+ * trial goes on while each is quicker than the last by this part.
+ */
 #define TRIAL_LENGTH 3U
+#define WARMING_GAIN 16U
 /* The dearer route is tried again once the other has taken this many times as long as that. */
 #define TRIAL_SHARE 32U
 #define SMOOTHING 8U
 /* Longer than an interrupt or a few page faults, and shorter than a time slice. */
 #define STALL_NANOSECONDS 250000U
 #define SLOWEST_BYTES_PER_NANOSECOND 4U
-#define LEAST_POWER 15
+#define LEAST_POWER 14
 
-_Static_assert(SHM_REFERENCE_SIZE_MIN >> LEAST_POWER == 1 &&
+_Static_assert(SHM_CHOICE_SIZE_MIN >> LEAST_POWER == 1 &&
 		       SHM_CHOICE_SIZE_MAX >> LEAST_POWER < 1U << SHM_SIZE_CLASSES,
 	       "every size has a record");
 
@@ -36,11 +40,14 @@ static enum shm_route cheaper(const struct shm_route_record *record)
 	return SHM_ROUTE_REFERENCE;
 }
 
-static enum shm_route choose(struct shm_route_record *record)
+enum shm_route shm_route_choose(struct shm_routes *routes, uint32_t length)
 {
+	struct shm_route_record *record = record_for(routes, length);
 	const enum shm_route best = cheaper(record);
 	const enum shm_route other = best == SHM_ROUTE_RING ? SHM_ROUTE_REFERENCE : SHM_ROUTE_RING;
 
+	if (record->warm_ups < TRIAL_LENGTH)
+		return SHM_ROUTE_REFERENCE;
 	if (record->trial_left) {
 		record->trial_left--;
 		return record->on_trial;
@@ -54,12 +61,6 @@ static enum shm_route choose(struct shm_route_record *record)
 	return best;
 }
 
-enum shm_route shm_route_choose(struct shm_routes *routes, uint32_t length)
-{
-	return length > SHM_CHOICE_SIZE_MAX ? SHM_ROUTE_REFERENCE :
-					      choose(record_for(routes, length));
-}
-
 static uint64_t cost_of(uint32_t length, uint64_t nanoseconds)
 {
 	return (nanoseconds << 16) / length;
@@ -70,15 +71,22 @@ void shm_route_took(struct shm_routes *routes, uint32_t length, enum shm_route r
 {
 	struct shm_route_record *record;
 	uint64_t cost, known;
+	bool warming;
 
-	if (length > SHM_CHOICE_SIZE_MAX)
+	if (!shm_route_is_open(length))
 		return;
 	record = record_for(routes, length);
 	cost = cost_of(length, nanoseconds);
 	known = record->costs[route];
-	/* One interrupt must not tip the scales. */
-	if (known && route == cheaper(record))
+	warming = cost < known - known / WARMING_GAIN;
+	if (record->warm_ups < TRIAL_LENGTH) {
+		record->warm_ups += record->warm_ups < TRIAL_LENGTH - 1 || !warming;
+	} else if (route == cheaper(record)) {
+		/* One interrupt must not tip the scales. */
 		cost = (known * (SMOOTHING - 1) + MIN(cost, 2 * known)) / SMOOTHING;
+	} else if (warming && route == record->on_trial && !record->trial_left) {
+		record->trial_left = 1;
+	}
 	record->costs[route] = cost;
 }
 

@@ -80,6 +80,7 @@ struct shm_timing {
 	const struct dapl_work *work; /* if it goes by reference */
 	uint64_t start;
 	uint32_t messages; /* that are moved in that time */
+	uint32_t taken;	   /* of the ring, at the start */
 };
 
 struct dapl_channel {

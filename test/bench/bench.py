@@ -28,8 +28,14 @@ def amount(value: float, unit: str) -> str:
 def verdict(row: Row) -> str:
     if row.target is None:
         return "| | |"
-    met = row.ratio() >= row.target if row.rate else row.ratio() <= row.target
-    return f"| {'≥' if row.rate else '≤'} {row.target:g} | {'met' if met else '**missed**'} |"
+    if row.rate:
+        bounds, met = f"≥ {row.target:g}", row.ratio() >= row.target
+    elif row.either_way:
+        least = 1 / row.target
+        bounds, met = f"{least:.2f}–{row.target:g}", least <= row.ratio() <= row.target
+    else:
+        bounds, met = f"≤ {row.target:g}", row.ratio() <= row.target
+    return f"| {bounds} | {'met' if met else '**missed**'} |"
 
 
 def play(rows: list[Row], rounds: int) -> list[Row]:

@@ -13,8 +13,8 @@ from measure import (SHM, Argument, Environment, bare_verbs, crowd, floor, instr
 Contestant = Callable[[], float]
 
 KIB, MIB = 1 << 10, 1 << 20
-# The last size of each of shm's ways to send: one line, one record, through the ring.
-PROTOCOL_LIMITS = [48, 4112, 48 * KIB - 1]
+# The last size of each of shm's ways to send: one line, one record, the ring, a choice.
+PROTOCOL_LIMITS = [48, 4112, 24 * KIB - 1, 4 * MIB]
 SWEEP = sorted([1 << power for power in range(25)] + [3, 100, 1001, 10007, 100003, 1000003])
 
 
@@ -30,6 +30,7 @@ class Row:
     rate: bool = False
     unit: str = "ns"
     rounds: int = 0  # 0: as many as were asked for
+    either_way: bool = False  # the inverse of the ratio must meet the target too
     samples: list[tuple[float, float]] = field(default_factory=list)
 
     def play(self) -> None:
@@ -96,7 +97,7 @@ def rate_rows() -> Iterator[Row]:
                   rate=True)
     for size in PROTOCOL_LIMITS:
         yield Row(f"latency of {size + 1} B", f"{size} B", partial(shm, "send", size + 1),
-                  partial(shm, "send", size), 1.5)
+                  partial(shm, "send", size), 1.5, either_way=True)
 
 
 def flat_cost_rows(adapter: str) -> Iterator[Row]:
