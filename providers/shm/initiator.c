@@ -163,13 +163,14 @@ static enum shm_outcome send_reference(struct dapl_channel *channel, struct dapl
 	return SHM_DONE;
 }
 
-/* The ring holds much of a message, so its pace is the reader's, and not the writer's. */
-static uint64_t time_at_readers_pace(struct dapl_channel *channel, uint32_t length,
-				     uint64_t elapsed)
+/* The ring holds much of a message, so the slower of the writer and the reader sets its pace. */
+static uint64_t time_until_read(struct dapl_channel *channel, uint32_t length, uint64_t writing)
 {
+	uint32_t taken;
+
 	shm_writer_refresh(&channel->requests_out);
-	return elapsed * length /
-	       MAX(channel->requests_out.taken - channel->timing.taken, length / READER_LAG_MAX);
+	taken = MIN(channel->requests_out.taken - channel->timing.taken, length);
+	return writing * length / MAX(taken, length / READER_LAG_MAX);
 }
 
 /* It would wait behind references in any case, and that time is not the ring's. */
@@ -190,7 +191,7 @@ static enum shm_outcome send_timed(struct dapl_channel *channel, struct dapl_wor
 	elapsed = dapl_now() - channel->timing.start;
 	if (!outcome)
 		shm_route_took(routes, work->length, SHM_ROUTE_RING,
-			       time_at_readers_pace(channel, work->length, elapsed));
+			       time_until_read(channel, work->length, elapsed));
 	if (outcome != SHM_BLOCKED || !shm_route_stalled(routes, work->length, elapsed))
 		return outcome;
 	work->transport_data = STALLED;
