@@ -9,6 +9,8 @@
 #include <stdbool.h>
 
 #define SHM_RECORDS_AHEAD 4
+/* Between core complexes this suits records of two lines, and slows those of one. */
+#define SHM_PAIRS_AHEAD 12
 #define SHM_PAYLOADS_AHEAD 2
 /* A longer copy overwrites whole lines without fetching them, which a prefetch would spoil. */
 #define SHM_PREFETCH_SIZE_MAX 2048U
@@ -104,14 +106,15 @@ static ALWAYS_INLINE bool shm_ring_reserve(struct shm_writer *writer, struct shm
 /* Owning lines in advance keeps stores from queueing. The guess is that sizes repeat. */
 static ALWAYS_INLINE void shm_write_ahead(const struct shm_cursor *cursor, uint32_t size)
 {
-	const struct shm_record *record = shm_record_ahead(cursor, SHM_RECORDS_AHEAD);
+	if (size > SHM_FIRST_LINE_MAX && size <= SHM_SMALL_MAX) {
+		const struct shm_record *record = shm_record_ahead(cursor, SHM_PAIRS_AHEAD);
 
-	__builtin_prefetch(record, 1);
-	if (size <= SHM_FIRST_LINE_MAX)
-		return;
-	if (size <= SHM_SMALL_MAX) {
+		__builtin_prefetch(record, 1);
 		__builtin_prefetch(&record->message[SHM_FIRST_LINE_MAX], 1);
-	} else if (size <= SHM_PREFETCH_SIZE_MAX) {
+		return;
+	}
+	__builtin_prefetch(shm_record_ahead(cursor, SHM_RECORDS_AHEAD), 1);
+	if (size > SHM_SMALL_MAX && size <= SHM_PREFETCH_SIZE_MAX) {
 		const unsigned char *bulk =
 			shm_bulk_at(cursor, SHM_PAYLOADS_AHEAD * shm_record_span(size));
 
