@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define PATIENCE_MS 4000
+#define RESOLVE_TIMEOUT_MS 4000
 #define MUST(call) ((call) ? err(1, "%s", #call) : (void)0)
 
 static void create_queue_pair(struct rdma_cm_id *id)
@@ -34,7 +34,7 @@ static bool handle_event(struct rdma_event_channel *channel)
 	id = event->id;
 	rdma_ack_cm_event(event);
 	if (type == RDMA_CM_EVENT_ADDR_RESOLVED) {
-		MUST(rdma_resolve_route(id, PATIENCE_MS));
+		MUST(rdma_resolve_route(id, RESOLVE_TIMEOUT_MS));
 	} else if (type == RDMA_CM_EVENT_ROUTE_RESOLVED) {
 		create_queue_pair(id);
 		MUST(rdma_connect(id, &param));
@@ -70,7 +70,7 @@ int main(int argc, char **argv)
 	start = nanoseconds();
 	for (long i = 0; leader && i < count; i++) {
 		MUST(rdma_create_id(channel, &id, NULL, RDMA_PS_TCP));
-		MUST(rdma_resolve_addr(id, NULL, (struct sockaddr *)&theirs, PATIENCE_MS));
+		MUST(rdma_resolve_addr(id, NULL, (struct sockaddr *)&theirs, RESOLVE_TIMEOUT_MS));
 	}
 	for (long established = 0; established < count;)
 		established += handle_event(channel);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PATIENCE 60000000
+#define EVENT_TIMEOUT 60000000
 
 void failed(DAT_RETURN status, const char *call)
 {
@@ -96,7 +96,7 @@ DAT_EVENT site_await(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER expected)
 	DAT_COUNT more;
 	DAT_EVENT event;
 
-	CHECK(dat_evd_wait(evd, PATIENCE, 1, &event, &more));
+	CHECK(dat_evd_wait(evd, EVENT_TIMEOUT, 1, &event, &more));
 	if (event.event_number != expected)
 		errx(1, "event %#x in place of %#x", event.event_number, expected);
 	return event;

@@ -162,7 +162,7 @@ TEST(a_connection_attempt_ends_one_way_or_the_other)
 	next_event(b->connect_evd);
 
 	a = make_end();
-	persevere(try_connect(a, listener.qualifier, 5 * MOMENT, NULL, 0));
+	persevere(try_connect(a, listener.qualifier, 5 * QUIET_TIME, NULL, 0));
 	next_event(a->connect_evd);
 	assert_int_equal(state_of(a->ep), DAT_EP_STATE_DISCONNECTED);
 	assert_usable(make_pair());

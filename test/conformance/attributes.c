@@ -191,11 +191,11 @@ TEST(connect_options_follow_the_attributes)
 
 	for (DAT_QOS qos = DAT_QOS_HIGH_THROUGHPUT; qos <= DAT_QOS_PREMIUM; qos <<= 1)
 		fails_with(dat_ep_connect(make_end()->ep, &self.address.any, listener.qualifier,
-					  PATIENCE, 0, NULL, qos, DAT_CONNECT_DEFAULT_FLAG),
+					  EVENT_TIMEOUT, 0, NULL, qos, DAT_CONNECT_DEFAULT_FLAG),
 			   self.provider.dat_qos_supported & qos ? DAT_SUCCESS :
 								   DAT_MODEL_NOT_SUPPORTED);
-	fails_with(dat_ep_connect(make_end()->ep, &self.address.any, listener.qualifier, PATIENCE,
-				  0, NULL, DAT_QOS_BEST_EFFORT,
+	fails_with(dat_ep_connect(make_end()->ep, &self.address.any, listener.qualifier,
+				  EVENT_TIMEOUT, 0, NULL, DAT_QOS_BEST_EFFORT,
 				  DAT_CONNECT_MULTIPATH_REQUIRED_FLAG),
 		   self.provider.supports_multipath ? DAT_SUCCESS : DAT_MODEL_NOT_SUPPORTED);
 }

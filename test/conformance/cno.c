@@ -17,7 +17,7 @@ static DAT_EVD_HANDLE next_report(DAT_CNO_HANDLE cno)
 {
 	DAT_EVD_HANDLE evd;
 
-	succeeds(dat_cno_wait(cno, PATIENCE, &evd));
+	succeeds(dat_cno_wait(cno, EVENT_TIMEOUT, &evd));
 	return evd;
 }
 
@@ -168,7 +168,7 @@ TEST(a_cancelled_waiter_lets_it_be_freed)
 	DAT_CNO_HANDLE cno = make_cno();
 	pthread_t thread = start_thread(wait_for_report, cno);
 
-	pause_for(MOMENT);
+	pause_for(QUIET_TIME);
 	assert_int_equal(pthread_cancel(thread), 0);
 	assert_ptr_equal(join_thread(thread), PTHREAD_CANCELED);
 	succeeds(dat_cno_free(cno));
@@ -201,7 +201,7 @@ TEST_ON_RANKS(2, its_descriptor_works_with_epoll)
 		assert_false(readable(epoll, 0));
 		barrier();
 		perform(end, SEND, .length = 8, .offset = 8);
-		assert_true(readable(epoll, PATIENCE / MILLISECOND));
+		assert_true(readable(epoll, EVENT_TIMEOUT / MILLISECOND));
 		assert_true(readable(epoll, 0));
 		succeeds(dat_cno_trigger(cno, &evd));
 		assert_ptr_equal(evd, end->receive_evd);
@@ -242,7 +242,7 @@ TEST(an_agent_is_called_once_and_may_call_back)
 	check_completion(&log.event, b, RECEIVE, 0, DAT_DTO_SUCCESS);
 
 	perform(a, SEND, .length = 8);
-	pause_for(MOMENT);
+	pause_for(QUIET_TIME);
 	expect_done(b, RECEIVE, 1, 8);
 	assert_int_equal(log.calls, 1);
 
@@ -258,7 +258,7 @@ static void linger(DAT_PVOID instance, DAT_EVD_HANDLE evd)
 
 	succeeds(dat_evd_free(evd));
 	log->calls++;
-	pause_for(2 * MOMENT);
+	pause_for(2 * QUIET_TIME);
 	log->calls++;
 }
 

@@ -15,7 +15,7 @@ static void assert_private_data(const void *bytes, DAT_COUNT size, DAT_COUNT sen
 
 static DAT_RETURN connect_to(const struct end *end, union address address, DAT_CONN_QUAL qualifier)
 {
-	return dat_ep_connect(end->ep, &address.any, qualifier, PATIENCE, 0, NULL,
+	return dat_ep_connect(end->ep, &address.any, qualifier, EVENT_TIMEOUT, 0, NULL,
 			      DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG);
 }
 
@@ -28,15 +28,15 @@ TEST(passes_through_its_states)
 	assert_int_equal(state_of(a->ep), DAT_EP_STATE_ACTIVE_CONNECTION_PENDING);
 	assert_own_address(query_request(request).remote_ia_address_ptr);
 	assert_null(query_request(request).local_ep_handle);
-	fails_with(try_connect(a, listener.qualifier, PATIENCE, NULL, 0), DAT_INVALID_STATE);
+	fails_with(try_connect(a, listener.qualifier, EVENT_TIMEOUT, NULL, 0), DAT_INVALID_STATE);
 	fails_with(try_post(a, SEND, .length = 8), DAT_INVALID_STATE);
 	fails_with(dat_ep_reset(a->ep), DAT_INVALID_STATE);
 	accept_request(request, a, b);
 	assert_int_equal(state_of(a->ep), DAT_EP_STATE_CONNECTED);
 	assert_int_equal(state_of(b->ep), DAT_EP_STATE_CONNECTED);
-	fails_with(try_connect(a, listener.qualifier, PATIENCE, NULL, 0), DAT_INVALID_STATE);
+	fails_with(try_connect(a, listener.qualifier, EVENT_TIMEOUT, NULL, 0), DAT_INVALID_STATE);
 	disconnect_pair(a);
-	fails_with(try_connect(a, listener.qualifier, PATIENCE, NULL, 0), DAT_INVALID_STATE);
+	fails_with(try_connect(a, listener.qualifier, EVENT_TIMEOUT, NULL, 0), DAT_INVALID_STATE);
 }
 
 TEST(carries_private_data_each_way)
@@ -52,7 +52,7 @@ TEST(carries_private_data_each_way)
 		DAT_CR_PARAM asked;
 
 		fill(data, sizeof(data), 1);
-		succeeds(try_connect(a, listener.qualifier, PATIENCE, data, sizes[i]));
+		succeeds(try_connect(a, listener.qualifier, EVENT_TIMEOUT, data, sizes[i]));
 		memset(data, 0, sizeof(data));
 		request = expect_request(&listener);
 		asked = query_request(request);
@@ -89,14 +89,16 @@ TEST(bad_arguments_leave_everything_usable)
 	struct end *a = make_end(), *b = make_end();
 	DAT_CR_HANDLE request;
 
-	fails_with(try_connect(a, listener.qualifier, PATIENCE, data,
+	fails_with(try_connect(a, listener.qualifier, EVENT_TIMEOUT, data,
 			       self.provider.max_private_data_size + 1),
 		   DAT_INVALID_PARAMETER);
-	fails_with(try_connect(a, listener.qualifier, PATIENCE, data, -1), DAT_INVALID_PARAMETER);
-	fails_with(try_connect(a, listener.qualifier, PATIENCE, NULL, 4), DAT_INVALID_PARAMETER);
+	fails_with(try_connect(a, listener.qualifier, EVENT_TIMEOUT, data, -1),
+		   DAT_INVALID_PARAMETER);
+	fails_with(try_connect(a, listener.qualifier, EVENT_TIMEOUT, NULL, 4),
+		   DAT_INVALID_PARAMETER);
 	fails_because(try_connect(a, listener.qualifier, 0, NULL, 0), DAT_INVALID_PARAMETER,
 		      DAT_INVALID_ARG4);
-	assert_int_not_equal(dat_ep_connect(a->ep, NULL, listener.qualifier, PATIENCE, 0, NULL,
+	assert_int_not_equal(dat_ep_connect(a->ep, NULL, listener.qualifier, EVENT_TIMEOUT, 0, NULL,
 					    DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG),
 			     DAT_SUCCESS);
 	fails_with(connect_to(a, (union address){ .any.sa_family = AF_UNIX }, listener.qualifier),
@@ -153,9 +155,9 @@ TEST(may_begin_just_before_the_listener_exists)
 
 	post(a, RECEIVE, .length = 8, .cookie = 1);
 	fill(data, 48, 1);
-	succeeds(try_connect(a, listener.qualifier, PATIENCE, data, 48));
+	succeeds(try_connect(a, listener.qualifier, EVENT_TIMEOUT, data, 48));
 	memset(data, 0, 48);
-	pause_for(2 * MOMENT);
+	pause_for(2 * QUIET_TIME);
 	succeeds(dat_psp_create(self.ia, listener.qualifier, listener.evd, DAT_PSP_CONSUMER_FLAG,
 				&listener.psp));
 	request = expect_request(&listener);
@@ -210,7 +212,7 @@ TEST(a_timeout_does_not_outlive_the_attempt)
 
 	succeeds(try_connect(a, listener.qualifier, SECOND, NULL, 0));
 	accept_request(expect_request(&listener), a, b);
-	while (now() < expiry + MOMENT)
+	while (now() < expiry + QUIET_TIME)
 		expect_quiet(a->connect_evd);
 	assert_usable(a);
 }
@@ -266,7 +268,7 @@ TEST(reads_only_sixteen_bytes_of_an_ipv4_address)
 
 	assert_int_equal(mprotect(pages + 64 * KiB, 64 * KiB, PROT_NONE), 0);
 	*address = self.address.any;
-	succeeds(dat_ep_connect(a->ep, address, listener.qualifier, PATIENCE, 0, NULL,
+	succeeds(dat_ep_connect(a->ep, address, listener.qualifier, EVENT_TIMEOUT, 0, NULL,
 				DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
 	memset(address, 0, sizeof(*address));
 	accept_request(expect_request(&listener), a, make_end());
@@ -305,17 +307,17 @@ TEST(dup_reaches_the_same_listener)
 	struct end *a = make_end(), *twin = make_end();
 	DAT_CR_HANDLE request;
 
-	fails_with(dat_ep_dup_connect(twin->ep, a->ep, PATIENCE, 0, NULL, DAT_QOS_BEST_EFFORT),
+	fails_with(dat_ep_dup_connect(twin->ep, a->ep, EVENT_TIMEOUT, 0, NULL, DAT_QOS_BEST_EFFORT),
 		   DAT_INVALID_STATE);
 	accept_request(request_from(a, &listener), a, make_end());
-	fails_with(dat_ep_dup_connect(twin->ep, a->ep, PATIENCE, 0, NULL, DAT_QOS_PREMIUM),
+	fails_with(dat_ep_dup_connect(twin->ep, a->ep, EVENT_TIMEOUT, 0, NULL, DAT_QOS_PREMIUM),
 		   DAT_MODEL_NOT_SUPPORTED);
 	fill(data, 8, 1);
-	succeeds(dat_ep_dup_connect(twin->ep, a->ep, PATIENCE, 8, data, DAT_QOS_BEST_EFFORT));
+	succeeds(dat_ep_dup_connect(twin->ep, a->ep, EVENT_TIMEOUT, 8, data, DAT_QOS_BEST_EFFORT));
 	request = expect_request(&listener);
 	assert_filled(query_request(request).private_data, 8, 1);
 	accept_request(request, twin, make_end());
-	fails_with(dat_ep_dup_connect(make_end()->ep, a->peer->ep, PATIENCE, 0, NULL,
+	fails_with(dat_ep_dup_connect(make_end()->ep, a->peer->ep, EVENT_TIMEOUT, 0, NULL,
 				      DAT_QOS_BEST_EFFORT),
 		   DAT_INVALID_PARAMETER);
 	assert_usable(twin);

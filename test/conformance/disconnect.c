@@ -176,7 +176,7 @@ TEST_ON_RANKS(2, nothing_lands_afterwards)
 		do
 			post(end, WRITE, .length = size);
 		while (dto_of(next_event(end->request_evd)).status == DAT_DTO_SUCCESS);
-		expect_ending(end);
+		expect_disconnect(end);
 		barrier();
 		return;
 	}
@@ -244,7 +244,7 @@ TEST_ON_RANKS(2, death_in_mid_stream_completes_every_operation)
 			assert_int_equal(dto.status, DAT_DTO_ERR_FLUSHED);
 		failed = dto.status != DAT_DTO_SUCCESS;
 	} while (completed < posted);
-	expect_ending(end);
+	expect_disconnect(end);
 	assert_flushed_already(end, 1);
 	expect_quiet(end->connect_evd);
 }

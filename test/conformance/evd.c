@@ -92,7 +92,7 @@ TEST(wait_counts_to_its_threshold)
 	DAT_COUNT more;
 
 	post_marks(evd, 0, 2);
-	pause_for(MOMENT);
+	pause_for(QUIET_TIME);
 	assert_false(waiter->returned);
 	post_marks(evd, 2, 3);
 	succeeds(finish_waiter(waiter));
@@ -375,7 +375,7 @@ TEST(a_solicited_wait_sleeps_through_other_messages)
 
 	perform(a, SEND, .length = 8);
 	perform(a, SEND, .length = 8);
-	pause_for(2 * MOMENT);
+	pause_for(2 * QUIET_TIME);
 	assert_false(waiter->returned);
 	perform(a, SEND, .length = 8, .flags = DAT_COMPLETION_SOLICITED_WAIT_FLAG);
 	succeeds(finish_waiter(waiter));

@@ -152,10 +152,10 @@ static void use_as_ep(DAT_HANDLE bad)
 	refused(dat_ep_get_status(bad, ANY, NULL, NULL));
 	refused(dat_ep_recv_query(bad, ANY, ANY));
 	refused(dat_ep_set_watermark(bad, 1, 1));
-	refused(try_connect(&end, 1, PATIENCE, NULL, 0));
-	refused(dat_ep_common_connect(bad, &self.address.any, PATIENCE, 0, NULL));
-	refused(dat_ep_dup_connect(bad, model->ep, PATIENCE, 0, NULL, DAT_QOS_BEST_EFFORT));
-	refused(dat_ep_dup_connect(model->ep, bad, PATIENCE, 0, NULL, DAT_QOS_BEST_EFFORT));
+	refused(try_connect(&end, 1, EVENT_TIMEOUT, NULL, 0));
+	refused(dat_ep_common_connect(bad, &self.address.any, EVENT_TIMEOUT, 0, NULL));
+	refused(dat_ep_dup_connect(bad, model->ep, EVENT_TIMEOUT, 0, NULL, DAT_QOS_BEST_EFFORT));
+	refused(dat_ep_dup_connect(model->ep, bad, EVENT_TIMEOUT, 0, NULL, DAT_QOS_BEST_EFFORT));
 	refused(dat_ep_disconnect(bad, DAT_CLOSE_ABRUPT_FLAG));
 	refused(dat_ep_reset(bad));
 	refused(dat_cr_accept(HANDLE(CR), bad, 0, NULL));

@@ -95,7 +95,7 @@ TEST(last_close_leaves_no_thread_or_descriptor)
 	/* librdmacm opens each device once, for good. */
 	assert_usable(make_pair());
 	close_everything();
-	pause_for(MOMENT);
+	pause_for(QUIET_TIME);
 	descriptors = descriptor_count();
 	threads = thread_count();
 
@@ -154,7 +154,7 @@ TEST(running_out_of_descriptors_is_an_error_and_no_more)
 
 	usual = limit_descriptors(STDERR_FILENO + 1);
 	created = dat_cno_fd_create(self.ia, &descriptor, &cno);
-	connected = try_connect(a, listener.qualifier, PATIENCE, NULL, 0);
+	connected = try_connect(a, listener.qualifier, EVENT_TIMEOUT, NULL, 0);
 	limit_descriptors(usual);
 
 	fails_with(created, DAT_INSUFFICIENT_RESOURCES);
@@ -241,7 +241,7 @@ TEST(signals_do_not_interrupt_a_wait)
 	sigaction(SIGUSR1, &action, &before);
 	for (signals_handled = 0; signals_handled < 3;) {
 		pthread_kill(waiter->thread, SIGUSR1);
-		pause_for(MOMENT);
+		pause_for(QUIET_TIME);
 	}
 	assert_false(waiter->returned);
 	post(a, RECEIVE, .length = 8);
@@ -252,7 +252,7 @@ TEST(signals_do_not_interrupt_a_wait)
 
 TEST(its_threads_take_no_signal)
 {
-	struct timespec limit = { .tv_sec = PATIENCE / SECOND };
+	struct timespec limit = { .tv_sec = EVENT_TIMEOUT / SECOND };
 	sigset_t wanted, before;
 
 	assert_usable(make_pair());
@@ -261,7 +261,7 @@ TEST(its_threads_take_no_signal)
 	pthread_sigmask(SIG_BLOCK, &wanted, &before);
 	/* This ends the process if any thread would accept it. */
 	kill(getpid(), SIGUSR2);
-	pause_for(MOMENT);
+	pause_for(QUIET_TIME);
 	assert_int_equal(sigtimedwait(&wanted, NULL, &limit), SIGUSR2);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

@@ -288,7 +288,7 @@ static void end_connection(int who)
 	} else if (who == rank) {
 		expect_refusal(end, WRITE, .length = 1, .remote = &outside);
 	} else {
-		expect_ending(end);
+		expect_disconnect(end);
 	}
 
 	for (uint64_t i = sides[rank].receives.reaped; i < sides[rank].receives.posted; i++)

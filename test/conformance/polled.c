@@ -22,7 +22,7 @@ static uint32_t read_flag(const uint8_t *flag, size_t size)
 /* Spins hard, so as to catch a transfer half done. */
 static uint32_t await_flag(const uint8_t *flag, size_t size)
 {
-	uint64_t deadline = now() + PATIENCE;
+	uint64_t deadline = now() + EVENT_TIMEOUT;
 	uint32_t value;
 
 	for (unsigned int spins = 1; !(value = read_flag(flag, size)); spins++)

@@ -169,7 +169,7 @@ TEST_ON_RANKS(2, a_failure_flushes_what_follows_and_ends_both_sides_once)
 		assert_int_equal(dto_of(next_event(end->request_evd)).user_cookie.as_64, 4);
 		expect_connection(end, DAT_CONNECTION_EVENT_BROKEN);
 	} else {
-		expect_ending(end);
+		expect_disconnect(end);
 		assert_filled(end->bytes, 50, 1);
 		assert_blank(end->bytes + 50, 200);
 	}
@@ -203,7 +203,7 @@ static void assert_locally_refused(struct end *a, enum op_kind kind, DAT_LMR_TRI
 		post(a->peer, SEND, .length = local.segment_length);
 	expect_local_error(a, kind, 0, DAT_DTO_ERR_LOCAL_PROTECTION);
 	expect_connection(a, DAT_CONNECTION_EVENT_BROKEN);
-	expect_ending(a->peer);
+	expect_disconnect(a->peer);
 	if (kind == RECEIVE)
 		next_event(a->peer->request_evd);
 	reconnect(a);
@@ -293,7 +293,7 @@ TEST(a_message_longer_than_its_receive)
 		expect_local_error(b, RECEIVE, 1, DAT_DTO_ERR_LOCAL_LENGTH);
 		expect_status(b, RECEIVE, 2, DAT_DTO_ERR_FLUSHED);
 		expect_connection(b, DAT_CONNECTION_EVENT_BROKEN);
-		expect_ending(a);
+		expect_disconnect(a);
 		next_event(a->request_evd);
 		assert_blank(b->bytes + room, REGION - room);
 	}

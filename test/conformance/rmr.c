@@ -389,6 +389,6 @@ TEST(for_ep_cannot_be_invalidated_by_another_connection)
 	send_invalidating(stranger, DAT_TRUE, window.range.rmr_context);
 	assert_int_not_equal(dto_of(next_event(stranger->peer->receive_evd)).status,
 			     DAT_DTO_SUCCESS);
-	expect_ending(stranger->peer);
+	expect_disconnect(stranger->peer);
 	assert_open(&window, window.owner->peer);
 }

@@ -26,7 +26,7 @@ static void assert_not_listening(DAT_CONN_QUAL qualifier)
 	struct end *a = make_end();
 	DAT_EVENT_NUMBER number;
 
-	succeeds(try_connect(a, qualifier, 5 * MOMENT, NULL, 0));
+	succeeds(try_connect(a, qualifier, 5 * QUIET_TIME, NULL, 0));
 	number = next_event(a->connect_evd).event_number;
 	if (number != DAT_CONNECTION_EVENT_TIMED_OUT)
 		assert_int_equal(number, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
@@ -136,7 +136,7 @@ TEST(a_request_that_was_never_seen_is_refused_with_its_evd)
 
 	succeeds(dat_evd_modify_cno(listener.evd, cno));
 	start_connect(a, listener.qualifier);
-	succeeds(dat_cno_wait(cno, PATIENCE, &evd));
+	succeeds(dat_cno_wait(cno, EVENT_TIMEOUT, &evd));
 	succeeds(dat_psp_free(listener.psp));
 	succeeds(dat_evd_free(listener.evd));
 	expect_connection(a, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
@@ -169,7 +169,7 @@ TEST(handoff_moves_a_request)
 	struct end *a = make_end();
 	DAT_CR_HANDLE request;
 
-	succeeds(try_connect(a, front.qualifier, PATIENCE, "handed", 7));
+	succeeds(try_connect(a, front.qualifier, EVENT_TIMEOUT, "handed", 7));
 	request = expect_request(&front);
 	fails_with(dat_cr_handoff(request, unused_qualifier()), DAT_INVALID_PARAMETER);
 	succeeds(dat_cr_handoff(request, back.qualifier));
@@ -260,7 +260,7 @@ TEST(an_rsp_holds_its_endpoint_until_it_is_freed)
 
 	assert_int_equal(state_of(b->ep), DAT_EP_STATE_RESERVED);
 	fails_with(dat_ep_free(b->ep), DAT_INVALID_STATE);
-	fails_with(try_connect(b, listener.qualifier, PATIENCE, NULL, 0), DAT_INVALID_STATE);
+	fails_with(try_connect(b, listener.qualifier, EVENT_TIMEOUT, NULL, 0), DAT_INVALID_STATE);
 	fails_with(dat_rsp_create(self.ia, unused_qualifier(), b->ep, listener.evd, &second),
 		   DAT_INVALID_STATE);
 	succeeds(dat_rsp_free(listener.psp));
@@ -313,7 +313,7 @@ static void connect_through_csp(union address address, DAT_CONN_QUAL port)
 	assert_memory_equal(param.comm, &comm, sizeof(comm));
 	assert_memory_equal(param.address_ptr, &address, sizeof(address.any));
 
-	succeeds(dat_ep_common_connect(a->ep, &address.any, PATIENCE, 7, "common"));
+	succeeds(dat_ep_common_connect(a->ep, &address.any, EVENT_TIMEOUT, 7, "common"));
 	request = expect_request(&listener);
 	assert_string_equal(query_request(request).private_data, "common");
 	accept_request(request, a, make_end());
@@ -373,7 +373,7 @@ TEST(common_connect_reaches_a_psp_at_an_ipv4_address)
 	union address address = service_address(listener.qualifier);
 	struct end *a = make_end();
 
-	succeeds(dat_ep_common_connect(a->ep, &address.any, PATIENCE, 0, NULL));
+	succeeds(dat_ep_common_connect(a->ep, &address.any, EVENT_TIMEOUT, 0, NULL));
 	accept_request(expect_request(&listener), a, make_end());
 }
 
@@ -389,11 +389,11 @@ TEST(a_csp_checks_its_arguments)
 	fails_with(dat_csp_create(self.ia, &comm, &address.any, evd, NULL), DAT_INVALID_PARAMETER);
 	address.ipv4.sin_port = 0;
 	fails_with(dat_csp_create(self.ia, &comm, &address.any, evd, &csp), DAT_INVALID_ADDRESS);
-	fails_with(dat_ep_common_connect(make_end()->ep, &address.any, PATIENCE, 0, NULL),
+	fails_with(dat_ep_common_connect(make_end()->ep, &address.any, EVENT_TIMEOUT, 0, NULL),
 		   DAT_INVALID_ADDRESS);
 	address = service_address(unused_qualifier());
 	comm.domain = AF_UNIX;
 	fails_with(dat_csp_create(self.ia, &comm, &address.any, evd, &csp), DAT_COMM_NOT_SUPPORTED);
-	assert_int_not_equal(dat_ep_common_connect(make_end()->ep, NULL, PATIENCE, 0, NULL),
+	assert_int_not_equal(dat_ep_common_connect(make_end()->ep, NULL, EVENT_TIMEOUT, 0, NULL),
 			     DAT_SUCCESS);
 }

@@ -303,5 +303,5 @@ TEST(an_endpoints_hard_watermark_breaks_its_connection)
 	assert_int_equal(dto_of(next_event(receiver->receive_evd)).user_cookie.as_64, 2);
 	expect_watermark(receiver->ep, DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
 	expect_connection(receiver, DAT_CONNECTION_EVENT_BROKEN);
-	expect_ending(sender);
+	expect_disconnect(sender);
 }

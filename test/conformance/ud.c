@@ -59,7 +59,7 @@ static void resolve(const struct end *a, const struct end *b, struct route route
 {
 	struct listener listener = make_listener();
 
-	succeeds(try_connect(a, listener.qualifier, PATIENCE, "ask", 4));
+	succeeds(try_connect(a, listener.qualifier, EVENT_TIMEOUT, "ask", 4));
 	succeeds(dat_cr_accept(expect_datagram_request(&listener), b->ep, 7, "answer"));
 	routes[0] = expect_route(a, DAT_IB_UD_REMOTE_AH, "answer");
 	routes[1] = expect_route(b, DAT_IB_UD_PASSIVE_REMOTE_AH, "ask");
@@ -121,7 +121,7 @@ TEST_ON_RANKS(2, reaches_another_process)
 	broadcast(1, &listener.qualifier, sizeof(listener.qualifier));
 	broadcast(1, &self.address, sizeof(self.address));
 	if (rank == 0) {
-		succeeds(try_connect(end, listener.qualifier, PATIENCE, "ask", 4));
+		succeeds(try_connect(end, listener.qualifier, EVENT_TIMEOUT, "ask", 4));
 		route = expect_route(end, DAT_IB_UD_REMOTE_AH, "answer");
 	} else {
 		succeeds(dat_cr_accept(expect_datagram_request(&listener), end->ep, 7, "answer"));
@@ -172,7 +172,7 @@ TEST(a_request_needs_an_endpoint_of_its_own_kind)
 	struct listener listener = make_listener();
 	struct end *a = make_datagram_end();
 
-	succeeds(try_connect(a, listener.qualifier, PATIENCE, "ask", 4));
+	succeeds(try_connect(a, listener.qualifier, EVENT_TIMEOUT, "ask", 4));
 	assert_int_not_equal(
 		dat_cr_accept(expect_datagram_request(&listener), make_end()->ep, 0, NULL),
 		DAT_SUCCESS);
@@ -187,13 +187,13 @@ TEST(a_failure_to_resolve_leaves_it_usable)
 	struct route routes[2];
 	DAT_EVENT event;
 
-	succeeds(try_connect(a, listener.qualifier, PATIENCE, "ask", 4));
+	succeeds(try_connect(a, listener.qualifier, EVENT_TIMEOUT, "ask", 4));
 	succeeds(dat_cr_reject(expect_datagram_request(&listener), 3, "no"));
 	event = expect_event(a->connect_evd, DAT_IB_UD_CONNECTION_REJECT_EVENT);
 	assert_int_equal(extension_of(event).type, DAT_IB_UD_CONNECT_REJECT);
 	assert_string_equal(event.event_data.connect_event_data.private_data, "no");
 
-	succeeds(try_connect(a, unused_qualifier(), 5 * MOMENT, NULL, 0));
+	succeeds(try_connect(a, unused_qualifier(), 5 * QUIET_TIME, NULL, 0));
 	event = expect_event(a->connect_evd, DAT_IB_UD_CONNECTION_ERROR_EVENT);
 	assert_int_equal(extension_of(event).type, DAT_IB_UD_CONNECT_ERROR);
 

@@ -156,11 +156,11 @@ TEST_ON_RANKS(2, an_adapter_may_close_halfway_through_a_packet)
 	barrier();
 	if (rank == 1)
 		post(end, WRITE, .length = LARGE);
-	pause_for(10 * MOMENT);
+	pause_for(10 * QUIET_TIME);
 	barrier();
 	if (rank == 1)
 		die();
-	pause_for(10 * MOMENT);
+	pause_for(10 * QUIET_TIME);
 	reopen_with_timeout(30 * SECOND);
 	drop_packets(NULL);
 	assert_usable(make_pair());
@@ -222,7 +222,7 @@ TEST_ON_RANKS(2, data_waits_until_its_target_has_a_descriptor)
 	usual = forbid_descriptors(end, 1);
 	if (rank == 0)
 		post(end, WRITE, .length = 8);
-	pause_for(10 * MOMENT);
+	pause_for(10 * QUIET_TIME);
 	expect_empty(end->request_evd);
 	barrier();
 	assert_int_equal(setrlimit(RLIMIT_NOFILE, &usual), 0);
@@ -244,7 +244,7 @@ TEST_ON_RANKS(2, a_stopped_peer_keeps_its_connections_and_holds_up_nothing)
 	broadcast(1, &peer, sizeof(peer));
 	if (rank == 0) {
 		assert_int_equal(kill(peer, SIGSTOP), 0);
-		pause_for(MOMENT);
+		pause_for(QUIET_TIME);
 		fill(kept->bytes, LARGE, 3);
 		post(kept, WRITE, .length = LARGE);
 		post(dropped, WRITE, .length = LARGE);

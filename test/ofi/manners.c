@@ -96,7 +96,7 @@ TEST_ON_RANKS(2, sends_that_wait_for_receives_take_bounded_memory)
 	for (size_t i = 0; i < count && rank == 0; i++)
 		post(end, SEND, .length = MiB);
 	barrier();
-	pause_for(20 * MOMENT);
+	pause_for(20 * QUIET_TIME);
 	assert_true(heap_in_use() < before + 8 * MiB);
 	expect_empty(end->request_evd);
 	barrier();

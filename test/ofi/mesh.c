@@ -36,7 +36,7 @@ static void connect_to_all(struct end *ends[RANKS_MAX])
 	for (int peer = 0; peer < rank; peer++) {
 		ours = introduce(ends[peer]);
 		succeeds(dat_ep_connect(ends[peer]->ep, &cards[peer].address.any,
-					cards[peer].qualifier, PATIENCE, sizeof(ours), &ours,
+					cards[peer].qualifier, EVENT_TIMEOUT, sizeof(ours), &ours,
 					DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
 	}
 	for (int left = rank_count - 1 - rank; left; left--) {

@@ -44,7 +44,7 @@ static void mock_dial(struct mock *mock, const struct listener *listener)
 	union dapl_address own;
 
 	assert_true(inet_copy(&own, &self.address.any, 0));
-	ofi_fabric_init(&mock->fabric, PATIENCE * DAPL_MICROSECOND);
+	ofi_fabric_init(&mock->fabric, EVENT_TIMEOUT * DAPL_MICROSECOND);
 	succeeds(ofi_fabric_open(&mock->fabric, named_attribute("DAT_OFI_PROVIDER"), &own));
 	ofi_outlet_init(&mock->outlet, &mock->fabric, outlet_changed);
 	mock->socket = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);

@@ -9,7 +9,7 @@
 struct census {
 	size_t descriptors;
 	size_t threads;
-	size_t shared_mappings; /* rings, boards and a device's queues */
+	size_t shared_mappings; /* shm segments and device queues */
 	size_t heap;		/* bytes in use */
 };
 

@@ -12,7 +12,7 @@
 #define CYCLES_TO_SETTLE 300
 /* What the allocator's own caches vary by. The smallest leak passes it in 1000 cycles. */
 #define HEAP_ALLOWANCE ((size_t)32 * 1024)
-#define PATIENCE_US 20000000
+#define EVENT_TIMEOUT_US 20000000
 
 static void *library;
 
@@ -30,7 +30,7 @@ static DAT_EVENT expect(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER number)
 	DAT_EVENT event;
 	DAT_COUNT more;
 
-	CALL(dat_evd_wait, evd, PATIENCE_US, 1, &event, &more);
+	CALL(dat_evd_wait, evd, EVENT_TIMEOUT_US, 1, &event, &more);
 	if (event.event_number != number)
 		errx(EXIT_FAILURE, "the event is %#x, not %#x", event.event_number, number);
 	return event;
@@ -54,7 +54,7 @@ static void cycle(char *adapter)
 	CALL(dat_psp_create_any, ia, &qualifier, evd, DAT_PSP_CONSUMER_FLAG, &psp);
 	for (int i = 0; i < 2; i++)
 		CALL(dat_ep_create, ia, pz, evd, evd, evd, NULL, &eps[i]);
-	CALL(dat_ep_connect, eps[0], attr.ia_address_ptr, qualifier, PATIENCE_US, 0, NULL,
+	CALL(dat_ep_connect, eps[0], attr.ia_address_ptr, qualifier, EVENT_TIMEOUT_US, 0, NULL,
 	     DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG);
 	event = expect(evd, DAT_CONNECTION_REQUEST_EVENT);
 	CALL(dat_cr_accept, event.event_data.cr_arrival_event_data.cr_handle, eps[1], 0, NULL);

@@ -82,7 +82,7 @@ static bool create_objects(struct scene *scene)
 static bool next_is(const struct scene *scene, DAT_EVENT_NUMBER number, DAT_EVENT *event)
 {
 	DAT_COUNT more;
-	const DAT_RETURN status = dat_evd_wait(scene->evd, PATIENCE, 1, event, &more);
+	const DAT_RETURN status = dat_evd_wait(scene->evd, EVENT_TIMEOUT, 1, event, &more);
 
 	assert_int_not_equal(DAT_GET_TYPE(status), DAT_TIMEOUT_EXPIRED);
 	attempt(status);
@@ -282,7 +282,7 @@ static bool run_part(const struct part *part)
 		if (status) {
 			fprintf(stderr, "\n%s: wait status %#x at step %u (%s), after %s:%d\n",
 				part->name, status, progress->nth, inject_disarm() ?: "no call",
-				boards->file, boards->line);
+				rank_states->file, rank_states->line);
 			failures++;
 		}
 		progress->nth += stride;
@@ -296,7 +296,7 @@ int main(int argc, char **argv)
 {
 	setenv("CMOCKA_TEST_ABORT", "1", 1);
 	setvbuf(stdout, NULL, _IONBF, 0);
-	boards = allocate_shared(sizeof(*boards));
+	rank_states = allocate_shared(sizeof(*rank_states));
 	progress = allocate_shared(sizeof(*progress));
 	for (size_t i = 0; argc == 2 && i < ARRAY_SIZE(parts); i++)
 		if (!strcmp(argv[1], parts[i].name))

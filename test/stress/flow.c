@@ -202,7 +202,7 @@ DAT_CR_HANDLE hub_step(struct hub *hub, DAT_TIMEOUT timeout)
 /* However many ranks wait, their wake-ups leave the CPUs to those that work. */
 static DAT_TIMEOUT idle_time(void)
 {
-	return MOMENT * (DAT_TIMEOUT)(1 + rank_count) / 2;
+	return QUIET_TIME * (DAT_TIMEOUT)(1 + rank_count) / 2;
 }
 
 DAT_CR_HANDLE hub_next_request(struct hub *hub)
@@ -215,10 +215,10 @@ DAT_CR_HANDLE hub_next_request(struct hub *hub)
 
 void hub_barrier(struct hub *hub)
 {
-	const unsigned int reached = ++boards[rank].barriers;
+	const unsigned int reached = ++rank_states[rank].barriers;
 
 	for (int other = 0; other < rank_count; other++)
-		while (boards[other].barriers < reached)
+		while (rank_states[other].barriers < reached)
 			assert_null(hub_step(hub, idle_time()));
 }
 
@@ -316,7 +316,7 @@ struct flow *flow_between_ranks(struct hub *hub)
 
 	broadcast(1, &place, sizeof(place));
 	flow = rank ? flow_accept(hub, hub_next_request(hub)) :
-		      flow_connect(hub, &place, PATIENCE, 0);
+		      flow_connect(hub, &place, EVENT_TIMEOUT, 0);
 	drive_until(hub, flow_is_idle(flow));
 	barrier();
 	return flow;

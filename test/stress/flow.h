@@ -59,10 +59,10 @@ void hub_barrier(struct hub *hub);
 uint32_t request_tag(DAT_CR_HANDLE request);
 
 /* Handles events, of which none may be a request, until @condition holds. */
-#define drive_until(hub, condition)                                                  \
-	for (uint64_t limit_ = TRACED(now()) + 3 * (uint64_t)PATIENCE; !(condition); \
-	     fail_after(limit_, #condition))                                         \
-	assert_null(hub_step(hub, MOMENT))
+#define drive_until(hub, condition)                                                       \
+	for (uint64_t limit_ = TRACED(now()) + 3 * (uint64_t)EVENT_TIMEOUT; !(condition); \
+	     fail_after(limit_, #condition))                                              \
+	assert_null(hub_step(hub, QUIET_TIME))
 
 struct flow *flow_connect(struct hub *hub, const struct place *place, DAT_TIMEOUT timeout,
 			  uint32_t tag);

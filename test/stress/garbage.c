@@ -252,7 +252,7 @@ static unsigned int endure(struct end *end, DAT_CR_HANDLE request)
 		post(end, kind, .length = kind == FETCH_ADD ? 8 : 1024 << i, .cookie = i);
 	}
 	if (next_event(end->connect_evd).event_number == DAT_CONNECTION_EVENT_ESTABLISHED)
-		expect_ending(end);
+		expect_disconnect(end);
 	for (uint64_t i = 0; i < 2 * POSTS; i++) {
 		const DAT_EVENT event = next_event(i & 1 ? end->receive_evd : end->request_evd);
 
@@ -337,7 +337,7 @@ static pid_t start_rogue_as(uid_t user)
 
 	if (!child) {
 		assert_int_equal(setuid(user), 0);
-		alarm(PATIENCE / SECOND);
+		alarm(EVENT_TIMEOUT / SECOND);
 		prepare_rogue(0);
 	}
 	return child;

@@ -84,7 +84,7 @@ static _Noreturn void be_victim(const struct plan *plan, const struct hub *survi
 	assert_int_equal(write(report, &hub->place, sizeof(hub->place)), sizeof(hub->place));
 	if (plan->victim_is_active) {
 		enter(plan, CONNECTING);
-		flow = flow_connect(hub, &survivor->place, PATIENCE, plan->round);
+		flow = flow_connect(hub, &survivor->place, EVENT_TIMEOUT, plan->round);
 	} else {
 		DAT_CR_HANDLE request = hub_next_request(hub);
 
@@ -118,7 +118,7 @@ static void start_victim(struct round *round)
 	if (round->plan.victim_is_active)
 		return;
 	/* Nothing tells a ucm that is connecting of a death. */
-	round->flow = flow_connect(hub, &place, provider_is("UCM") ? 2 * SECOND : PATIENCE, 0);
+	round->flow = flow_connect(hub, &place, provider_is("UCM") ? 2 * SECOND : EVENT_TIMEOUT, 0);
 	flow_grant(round->flow, ENDLESS);
 }
 

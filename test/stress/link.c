@@ -91,7 +91,7 @@ static void suffer(const char *command, const char *cure)
 		run_on_ranks(2, carry_traffic);
 		_exit(EXIT_SUCCESS);
 	}
-	await((pause_for(MOMENT), *under_way));
+	await((pause_for(QUIET_TIME), *under_way));
 	run_command(command);
 	expect_clean_exit(child);
 	run_command(cure);

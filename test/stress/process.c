@@ -29,7 +29,7 @@ static void *keep_opening(void *argument)
 
 static _Noreturn void be_child(uint64_t random, bool execs)
 {
-	alarm(3 * PATIENCE / SECOND);
+	alarm(3 * EVENT_TIMEOUT / SECOND);
 	if (execs) {
 		execlp("true", "true", NULL);
 		_exit(EXIT_FAILURE);
@@ -85,7 +85,7 @@ TEST(child_does_not_hide_its_parents_death)
 	if (!parent) {
 		close(lifeline[1]);
 		fixture_open();
-		flow = flow_connect(hub_create(1, hub->size_bits), &hub->place, PATIENCE, 0);
+		flow = flow_connect(hub_create(1, hub->size_bits), &hub->place, EVENT_TIMEOUT, 0);
 		flow_run(flow, FLOW_DEPTH);
 		if (!fork())
 			_exit((int)read(lifeline[0], &byte, 1));
@@ -129,7 +129,7 @@ TEST(signals_interrupt_nothing)
 		evd = make_evd(DAT_EVD_DTO_FLAG, 1);
 		start = now();
 		expect_quiet(evd);
-		assert_true(now() - start >= MOMENT);
+		assert_true(now() - start >= QUIET_TIME);
 		close_ia(DAT_CLOSE_ABRUPT_FLAG);
 	}
 	assert_int_equal(setitimer(ITIMER_REAL, &never, NULL), 0);

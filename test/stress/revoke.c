@@ -71,7 +71,7 @@ static void lend_and_take_back(struct end *end, const struct trial *trial, uint8
 	/* From the end, to meet a copy that is under way. */
 	for (size_t i = trial->length; i--;)
 		((volatile uint8_t *)bytes)[i] = 0;
-	expect_ending(end);
+	expect_disconnect(end);
 	barrier();
 	assert_blank(bytes, trial->length);
 	if (rmr)
@@ -98,7 +98,7 @@ TEST_ON_RANKS(2, freed_memory_is_never_touched)
 		} else {
 			broadcast(1, &remote, sizeof(remote));
 			transfers += stream_until_refused(end, &trial, &remote);
-			expect_ending(end);
+			expect_disconnect(end);
 			barrier();
 		}
 		succeeds(dat_ep_reset(end->ep));

@@ -69,12 +69,12 @@ void expect_clean_exit(pid_t child)
 
 void run_on_ranks(int count, void (*body)(void))
 {
-	struct rank_board *own_boards = allocate_shared((size_t)count * sizeof(*own_boards));
+	struct rank_state *own_states = allocate_shared((size_t)count * sizeof(*own_states));
 
 	for (int i = 0; i < count; i++) {
 		if (start_child())
 			continue;
-		boards = own_boards;
+		rank_states = own_states;
 		rank = i;
 		rank_count = count;
 		body();

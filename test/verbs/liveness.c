@@ -164,7 +164,7 @@ TEST_ON_RANKS(2, ucm_connects_again_after_a_message_that_had_no_route)
 		succeeds(dat_ep_disconnect(end->ep, DAT_CLOSE_ABRUPT_FLAG));
 		restore_link();
 	}
-	expect_ending(end);
+	expect_disconnect(end);
 	perform(make_rank_end(), WRITE, .length = 8);
 	drain_port_errors();
 }

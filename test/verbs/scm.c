@@ -14,11 +14,11 @@ static const uint8_t farewell[] = { 0, 0, 0xde, 0xad };
 
 static int new_socket(void)
 {
-	const struct timeval patience = { .tv_sec = PATIENCE / SECOND };
+	const struct timeval timeout = { .tv_sec = EVENT_TIMEOUT / SECOND };
 	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
 	assert_true(fd >= 0);
-	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 	return fd;
 }

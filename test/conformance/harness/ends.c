@@ -188,7 +188,7 @@ DAT_CONNECTION_EVENT_DATA expect_connection(const struct end *end, DAT_EVENT_NUM
 	return event.event_data.connect_event_data;
 }
 
-void expect_ending(const struct end *end)
+void expect_disconnect(const struct end *end)
 {
 	DAT_EVENT event = next_event(end->connect_evd);
 
@@ -226,18 +226,18 @@ void connect_ends(struct end *active, struct end *passive)
 void connect_ranks(struct end *end)
 {
 	struct listener listener = make_listener();
-	struct card {
+	struct peer_info {
 		union address address;
 		DAT_CONN_QUAL qualifier;
 		DAT_RMR_TRIPLET memory;
-	} cards[RANKS_MAX], mine = { self.address, listener.qualifier,
+	} peers[RANKS_MAX], mine = { self.address, listener.qualifier,
 				     remote_range(&end->memory, 0, end->memory.size) };
 
-	gather(&mine, cards, sizeof(mine));
-	end->remote = cards[!rank].memory;
+	gather(&mine, peers, sizeof(mine));
+	end->remote = peers[!rank].memory;
 	if (rank == 0)
-		succeeds(dat_ep_connect(end->ep, &cards[1].address.any, cards[1].qualifier,
-					PATIENCE, 0, NULL, DAT_QOS_BEST_EFFORT,
+		succeeds(dat_ep_connect(end->ep, &peers[1].address.any, peers[1].qualifier,
+					EVENT_TIMEOUT, 0, NULL, DAT_QOS_BEST_EFFORT,
 					DAT_CONNECT_DEFAULT_FLAG));
 	else
 		succeeds(dat_cr_accept(expect_request(&listener), end->ep, 0, NULL));
@@ -368,5 +368,5 @@ void refuse_op(const struct end *end, struct op op)
 	expect_status(end, op.kind, op.cookie, DAT_DTO_ERR_REMOTE_ACCESS);
 	expect_connection(end, DAT_CONNECTION_EVENT_BROKEN);
 	if (end->peer)
-		expect_ending(end->peer);
+		expect_disconnect(end->peer);
 }

@@ -237,7 +237,7 @@ DAT_EVENT next_event(DAT_EVD_HANDLE evd)
 	DAT_COUNT more;
 
 	memset(&event, 0xa5, sizeof(event));
-	succeeds(dat_evd_wait(evd, PATIENCE, 1, &event, &more));
+	succeeds(dat_evd_wait(evd, EVENT_TIMEOUT, 1, &event, &more));
 	assert_ptr_equal(event.evd_handle, evd);
 	return event;
 }
@@ -289,7 +289,8 @@ void expect_quiet(DAT_EVD_HANDLE evd)
 	DAT_EVENT event;
 	DAT_COUNT more;
 
-	expect_no_event(dat_evd_wait(evd, MOMENT, 1, &event, &more), &event, DAT_TIMEOUT_EXPIRED);
+	expect_no_event(dat_evd_wait(evd, QUIET_TIME, 1, &event, &more), &event,
+			DAT_TIMEOUT_EXPIRED);
 }
 
 static void *wait_once(void *argument)

@@ -92,7 +92,7 @@ DAT_EVENT expect_event(DAT_EVD_HANDLE evd, int number);
 /* Returns the event's reason. */
 DAT_COUNT expect_async(DAT_EVENT_NUMBER number, DAT_HANDLE handle);
 void expect_empty(DAT_EVD_HANDLE evd);
-/* Nothing is there, and nothing comes for a moment. */
+/* Nothing is there, and nothing comes within QUIET_TIME. */
 void expect_quiet(DAT_EVD_HANDLE evd);
 
 /* A thread that is blocked in one dat_evd_wait. */
@@ -169,7 +169,7 @@ DAT_CR_HANDLE request_from(const struct end *active, const struct listener *list
 DAT_CR_PARAM query_request(DAT_CR_HANDLE request);
 DAT_CONNECTION_EVENT_DATA expect_connection(const struct end *end, DAT_EVENT_NUMBER number);
 /* DISCONNECTED or BROKEN. */
-void expect_ending(const struct end *end);
+void expect_disconnect(const struct end *end);
 /* Takes both ESTABLISHED events, and makes the two ends peers. */
 void expect_established(struct end *active, struct end *passive);
 void accept_request(DAT_CR_HANDLE request, struct end *active, struct end *passive);
@@ -247,7 +247,7 @@ static inline DAT_IB_EXTENSION_EVENT_DATA extension_of(DAT_EVENT event)
 #define expect_connection(...) TRACED(expect_connection(__VA_ARGS__))
 #define expect_done(...) TRACED(expect_done(__VA_ARGS__))
 #define expect_empty(...) TRACED(expect_empty(__VA_ARGS__))
-#define expect_ending(...) TRACED(expect_ending(__VA_ARGS__))
+#define expect_disconnect(...) TRACED(expect_disconnect(__VA_ARGS__))
 #define expect_event(...) TRACED(expect_event(__VA_ARGS__))
 #define expect_quiet(...) TRACED(expect_quiet(__VA_ARGS__))
 #define expect_status(...) TRACED(expect_status(__VA_ARGS__))

@@ -25,9 +25,9 @@
 #define MILLISECOND 1000U
 #define SECOND (1000 * MILLISECOND)
 /* The longest wait for something that must happen. */
-#define PATIENCE (20 * SECOND)
+#define EVENT_TIMEOUT (20 * SECOND)
 /* How long to watch for something that must not happen. */
-#define MOMENT (10 * MILLISECOND)
+#define QUIET_TIME (10 * MILLISECOND)
 
 #ifndef RANKS_MAX
 #define RANKS_MAX 4
@@ -55,7 +55,7 @@ void register_test(struct test *test);
 #define TEST(function) TEST_ON_RANKS(1, function)
 
 /* What the runner and all the ranks can see of one rank. */
-struct rank_board {
+struct rank_state {
 	atomic_uint barriers;
 	atomic_bool dying;
 	const char *_Atomic file;
@@ -63,7 +63,7 @@ struct rank_board {
 	unsigned char offer[256];
 };
 
-extern struct rank_board *boards;
+extern struct rank_state *rank_states;
 extern int rank;
 extern int rank_count;
 
@@ -88,8 +88,8 @@ uint64_t now(void);
 void pause_for(uint64_t microseconds);
 void fail_after(uint64_t deadline, const char *condition);
 /* Spins until @condition holds. */
-#define await(condition)                                                             \
-	for (uint64_t deadline_ = TRACED(now()) + (uint64_t)PATIENCE; !(condition);) \
+#define await(condition)                                                                  \
+	for (uint64_t deadline_ = TRACED(now()) + (uint64_t)EVENT_TIMEOUT; !(condition);) \
 	fail_after(deadline_, #condition)
 
 pthread_t start_thread(void *(*function)(void *), void *argument);

@@ -11,30 +11,30 @@
 #include <time.h>
 #include <unistd.h>
 
-struct rank_board *boards;
+struct rank_state *rank_states;
 int rank;
 int rank_count;
 
 void trace(const char *file, int line)
 {
-	atomic_store_explicit(&boards[rank].file, file, memory_order_relaxed);
-	atomic_store_explicit(&boards[rank].line, line, memory_order_relaxed);
+	atomic_store_explicit(&rank_states[rank].file, file, memory_order_relaxed);
+	atomic_store_explicit(&rank_states[rank].line, line, memory_order_relaxed);
 }
 
 /* A rank that never arrives fails by its own deadline, or by the runner's. */
 void barrier(void)
 {
-	unsigned int reached = ++boards[rank].barriers;
+	unsigned int reached = ++rank_states[rank].barriers;
 
 	for (int other = 0; other < rank_count; other++)
-		while (boards[other].barriers < reached && !boards[other].dying)
+		while (rank_states[other].barriers < reached && !rank_states[other].dying)
 			pause_for(50 * (unsigned int)(rank_count * rank_count));
 }
 
 static void offer(const void *data, size_t size)
 {
-	assert_true(size <= sizeof(boards->offer));
-	memcpy(boards[rank].offer, data, size);
+	assert_true(size <= sizeof(rank_states->offer));
+	memcpy(rank_states[rank].offer, data, size);
 	barrier();
 }
 
@@ -42,20 +42,20 @@ void gather(const void *mine, void *all, size_t size)
 {
 	offer(mine, size);
 	for (int other = 0; other < rank_count; other++)
-		memcpy((char *)all + (size_t)other * size, boards[other].offer, size);
+		memcpy((char *)all + (size_t)other * size, rank_states[other].offer, size);
 	barrier();
 }
 
 void broadcast(int root, void *data, size_t size)
 {
 	offer(data, size);
-	memcpy(data, boards[root].offer, size);
+	memcpy(data, rank_states[root].offer, size);
 	barrier();
 }
 
 void die(void)
 {
-	boards[rank].dying = true;
+	rank_states[rank].dying = true;
 	raise(SIGKILL);
 	abort();
 }

@@ -123,7 +123,7 @@ static void give_order(const struct worker *worker, const struct test *test)
 }
 
 /* Returns the worker's wait status. */
-static int reap(struct worker *worker)
+static int wait_for_worker(struct worker *worker)
 {
 	int status = 0;
 
@@ -133,15 +133,15 @@ static int reap(struct worker *worker)
 	return status;
 }
 
-static void abandon(const struct test *test)
+static void kill_ranks(const struct test *test)
 {
 	for (int i = 0; i < test->ranks; i++) {
-		if (boards[i].file)
-			print_error("\n%s:%d: the last place that rank %d passed\n", boards[i].file,
-				    boards[i].line, i);
+		if (rank_states[i].file)
+			print_error("\n%s:%d: the last place that rank %d passed\n",
+				    rank_states[i].file, rank_states[i].line, i);
 		if (workers[i].pid) {
 			kill(workers[i].pid, SIGKILL);
-			reap(&workers[i]);
+			wait_for_worker(&workers[i]);
 		}
 	}
 }
@@ -153,11 +153,11 @@ static bool collect(int index, struct verdict *verdict)
 
 	if (read(workers[index].socket, verdict, sizeof(*verdict)) == sizeof(*verdict))
 		return true;
-	status = reap(&workers[index]);
-	if (!boards[index].dying)
+	status = wait_for_worker(&workers[index]);
+	if (!rank_states[index].dying)
 		print_error("\nrank %d ended: %s\n", index,
 			    WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it called exit");
-	return boards[index].dying;
+	return rank_states[index].dying;
 }
 
 static bool supervise(const struct test *test, struct verdict *verdict)
@@ -189,14 +189,14 @@ static void delegate(void **state)
 	const struct test *test = *state;
 	struct verdict verdict = { NULL };
 
-	memset(boards, 0, RANKS_MAX * sizeof(*boards));
+	memset(rank_states, 0, RANKS_MAX * sizeof(*rank_states));
 	for (int i = 0; i < test->ranks; i++) {
 		if (!workers[i].pid)
 			start_worker(i);
 		give_order(&workers[i], test);
 	}
 	if (!supervise(test, &verdict)) {
-		abandon(test);
+		kill_ranks(test);
 		fail();
 	}
 	if (verdict.exclusion) {
@@ -219,7 +219,7 @@ static bool workers_exit_cleanly(void)
 		give_order(&workers[i], NULL);
 		if (poll(&hangup, 1, TEST_TIME_LIMIT_MS) <= 0)
 			kill(workers[i].pid, SIGKILL);
-		if (reap(&workers[i])) {
+		if (wait_for_worker(&workers[i])) {
 			print_error("[  FAILED  ] rank %d did not exit cleanly\n", i);
 			clean = false;
 		}
@@ -246,9 +246,9 @@ int main(int argc, char **argv)
 		return 2;
 	}
 
-	boards = mmap(NULL, RANKS_MAX * sizeof(*boards), PROT_READ | PROT_WRITE,
-		      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	assert_true(boards != MAP_FAILED);
+	rank_states = mmap(NULL, RANKS_MAX * sizeof(*rank_states), PROT_READ | PROT_WRITE,
+			   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	assert_true(rank_states != MAP_FAILED);
 	for (size_t i = 0; i < ARRAY_SIZE(crash_signals); i++)
 		sigaction(crash_signals[i], NULL, &crash_actions[i]);
 
