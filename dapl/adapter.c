@@ -22,7 +22,7 @@ struct dapl_guard dapl_enter(struct dapl_adapter *adapter)
 
 void dapl_leave(const struct dapl_guard *guard)
 {
-	dapl_settle(guard->adapter);
+	dapl_run_deferred(guard->adapter);
 	dapl_unlock(&guard->adapter->lock);
 	pthread_setcancelstate(guard->cancel_state, NULL);
 }
@@ -110,7 +110,7 @@ DAT_RETURN dapl_adapter_open(struct dapl_entry *entry, struct dapl_adapter **res
 		return dapl_open_failed(DAPL_OUT_OF(MEMORY), "out of memory");
 	adapter->entry = entry;
 	dapl_lock_init(&adapter->lock);
-	dapl_attention_init(adapter);
+	dapl_poll_mode_init(adapter);
 	list_init(&adapter->ended);
 	list_init(&adapter->agents);
 	list_init(&adapter->ias);
@@ -132,7 +132,7 @@ void dapl_adapter_close(struct dapl_adapter *adapter)
 	adapter_free(adapter);
 }
 
-void dapl_adapter_disown(struct dapl_adapter *adapter)
+void dapl_adapter_atfork_child(struct dapl_adapter *adapter)
 {
 	list_for_each(&adapter->ias, struct dapl_ia, ia, object.node) {
 		ia->object.magic = 0;
@@ -141,9 +141,9 @@ void dapl_adapter_disown(struct dapl_adapter *adapter)
 				object->magic = 0;
 		}
 	}
-	dapl_loop_disown(adapter);
-	if (dapl_data_ops.disown)
-		dapl_data_ops.disown(adapter->device);
+	dapl_loop_atfork_child(adapter);
+	if (dapl_data_ops.atfork_child)
+		dapl_data_ops.atfork_child(adapter->device);
 }
 
 void dapl_count(struct dapl_adapter *adapter, DAT_IA_COUNTERS counter)

@@ -25,8 +25,8 @@ struct dapl_entry {
 struct dapl_adapter {
 	struct dapl_lock lock;
 	struct dapl_device *device;
-	struct list ended; /* connections that dapl_settle() has yet to take down */
-	struct dapl_attention attention;
+	struct list ended; /* connections that dapl_run_deferred() has yet to take down */
+	struct dapl_poll_mode poll_mode;
 	struct dapl_waiting waiting;
 	struct dapl_loop loop;
 	const struct dapl_cno *calling; /* whose proxy agent is running */
@@ -49,15 +49,15 @@ void dapl_adapter_put(struct dapl_adapter *adapter);
 DAT_RETURN dapl_adapter_open(struct dapl_entry *entry, struct dapl_adapter **result);
 void dapl_adapter_close(struct dapl_adapter *adapter);
 /* In a forked child: makes its handles stale, and lets go of the parent's connections. */
-void dapl_adapter_disown(struct dapl_adapter *adapter);
+void dapl_adapter_atfork_child(struct dapl_adapter *adapter);
 
-void dapl_connections_reap(struct dapl_adapter *adapter);
+void dapl_connections_close_ended(struct dapl_adapter *adapter);
 
 /* Follows every call into the transport that may have ended a connection. */
-static ALWAYS_INLINE void dapl_settle(struct dapl_adapter *adapter)
+static ALWAYS_INLINE void dapl_run_deferred(struct dapl_adapter *adapter)
 {
 	if (unlikely(!list_empty(&adapter->ended)))
-		dapl_connections_reap(adapter);
+		dapl_connections_close_ended(adapter);
 }
 
 /* The consumer has found nothing, and drives the transport. Settle afterwards. */
@@ -65,10 +65,10 @@ static ALWAYS_INLINE void dapl_adapter_poll(struct dapl_adapter *adapter)
 {
 	if (!dapl_data_ops.progress)
 		return;
-	dapl_attention_add(&adapter->attention.polls, 1);
-	if (unlikely(!adapter->attention.polling))
-		dapl_attention_claim(adapter);
-	adapter->attention.fruitful += dapl_data_ops.progress(adapter->device);
+	dapl_poll_mode_add(&adapter->poll_mode.polls, 1);
+	if (unlikely(!adapter->poll_mode.polling))
+		dapl_poll_mode_claim(adapter);
+	adapter->poll_mode.productive += dapl_data_ops.progress(adapter->device);
 }
 
 struct dapl_guard {

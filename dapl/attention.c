@@ -14,137 +14,135 @@
 #define LONGEST_INTERVAL (4 * DAPL_MILLISECOND)
 
 #define WAS_WAITING_WITHIN (100 * DAPL_MICROSECOND)
-#define FIRST_PENALTY 4096U
-#define PENALTY_FACTOR 8U
-#define HIGHEST_PRICE (1U << 21)
-#define FRUITFUL_POLLS_TO_FORGIVE 256
+#define BACKOFF_MIN 4096U
+#define BACKOFF_FACTOR 8U
+#define BACKOFF_MAX (1U << 21)
+#define PRODUCTIVE_POLLS_TO_RESET 256
 
-void dapl_attention_init(struct dapl_adapter *adapter)
+void dapl_poll_mode_init(struct dapl_adapter *adapter)
 {
-	adapter->attention.next_check = DAPL_NEVER;
+	adapter->poll_mode.next_check = DAPL_NEVER;
 }
 
-static void set_price(struct dapl_attention *attention)
+static void set_backoff(struct dapl_poll_mode *poll_mode)
 {
-	if (dapl_now() - attention->rescued_at > WAS_WAITING_WITHIN)
-		attention->price = 0;
-	else if (!attention->price)
-		attention->price = FIRST_PENALTY;
+	if (dapl_now() - poll_mode->taken_over_at > WAS_WAITING_WITHIN)
+		poll_mode->backoff = 0;
+	else if (!poll_mode->backoff)
+		poll_mode->backoff = BACKOFF_MIN;
 	else
-		attention->price = MIN(attention->price * PENALTY_FACTOR, HIGHEST_PRICE);
-	attention->owed = attention->price;
-	attention->rescued_at = 0;
+		poll_mode->backoff = MIN(poll_mode->backoff * BACKOFF_FACTOR, BACKOFF_MAX);
+	poll_mode->backoff_left = poll_mode->backoff;
+	poll_mode->taken_over_at = 0;
 }
 
-NOINLINE void dapl_attention_claim(struct dapl_adapter *adapter)
+NOINLINE void dapl_poll_mode_claim(struct dapl_adapter *adapter)
 {
-	struct dapl_attention *attention = &adapter->attention;
+	struct dapl_poll_mode *poll_mode = &adapter->poll_mode;
 
-	if (attention->notifiers)
+	if (poll_mode->notifiers)
 		return;
-	if (attention->rescued_at)
-		set_price(attention);
-	if (attention->owed) {
-		attention->owed--;
+	if (poll_mode->taken_over_at)
+		set_backoff(poll_mode);
+	if (poll_mode->backoff_left) {
+		poll_mode->backoff_left--;
 		return;
 	}
-	attention->polling = true;
-	attention->fruitful = 0;
-	dapl_data_ops.set_attention(adapter->device, true);
-	if (!attention->checking)
+	poll_mode->polling = true;
+	poll_mode->productive = 0;
+	dapl_data_ops.set_polling(adapter->device, true);
+	if (!poll_mode->checking)
 		dapl_thread_kick(adapter);
-	attention->checking = true;
+	poll_mode->checking = true;
 }
 
 static bool sweep(struct dapl_adapter *adapter)
 {
 	const bool found = dapl_data_ops.sweep(adapter->device);
 
-	dapl_settle(adapter);
+	dapl_run_deferred(adapter);
 	return found;
 }
 
 static void stop_polling(struct dapl_adapter *adapter)
 {
-	struct dapl_attention *attention = &adapter->attention;
+	struct dapl_poll_mode *poll_mode = &adapter->poll_mode;
 
-	attention->polling = false;
-	if (attention->fruitful >= FRUITFUL_POLLS_TO_FORGIVE)
-		attention->price = 0;
-	attention->owed = attention->price;
+	poll_mode->polling = false;
+	if (poll_mode->productive >= PRODUCTIVE_POLLS_TO_RESET)
+		poll_mode->backoff = 0;
+	poll_mode->backoff_left = poll_mode->backoff;
 	/* Counts as activity, which keeps the checks going for the sweep that must follow. */
-	dapl_attention_add(&attention->polls, 1);
-	dapl_data_ops.set_attention(adapter->device, false);
+	dapl_poll_mode_add(&poll_mode->polls, 1);
+	dapl_data_ops.set_polling(adapter->device, false);
 }
 
-void dapl_attention_release(struct dapl_adapter *adapter)
+void dapl_poll_mode_release(struct dapl_adapter *adapter)
 {
-	if (!adapter->attention.polling)
+	if (!adapter->poll_mode.polling)
 		return;
 	stop_polling(adapter);
 	sweep(adapter);
 }
 
-void dapl_attention_doubted(struct dapl_adapter *adapter)
+void dapl_poll_mode_stalled(struct dapl_adapter *adapter)
 {
-	if (!adapter->attention.polling)
+	if (!adapter->poll_mode.polling)
 		return;
 	stop_polling(adapter);
 	if (dapl_data_ops.sweep(adapter->device))
-		adapter->attention.rescued_at = dapl_now();
+		adapter->poll_mode.taken_over_at = dapl_now();
 }
 
-void dapl_attention_busy(struct dapl_adapter *adapter)
+void dapl_poll_mode_busy(struct dapl_adapter *adapter)
 {
-	struct dapl_attention *attention = &adapter->attention;
+	struct dapl_poll_mode *poll_mode = &adapter->poll_mode;
 
-	dapl_attention_add(&attention->polls,
-			   (int)atomic_load_explicit(&attention->channels, memory_order_relaxed) +
-				   1);
+	dapl_poll_mode_add(&poll_mode->polls,
+			   (int)atomic_load_explicit(&poll_mode->qps, memory_order_relaxed) + 1);
 }
 
-static void schedule_check(struct dapl_attention *attention, unsigned int polls, uint64_t interval)
+static void schedule_check(struct dapl_poll_mode *poll_mode, unsigned int polls, uint64_t interval)
 {
-	attention->polls_seen = polls;
-	attention->interval = MIN(interval, LONGEST_INTERVAL);
-	attention->next_check = dapl_now() + attention->interval;
+	poll_mode->polls_seen = polls;
+	poll_mode->interval = MIN(interval, LONGEST_INTERVAL);
+	poll_mode->next_check = dapl_now() + poll_mode->interval;
 }
 
-/* With a poll for each channel, even the quiet ones have had their turn. */
-bool dapl_attention_holds(struct dapl_adapter *adapter)
+/* With a poll for each QP, even the quiet ones have had their turn. */
+bool dapl_poll_mode_holds(struct dapl_adapter *adapter)
 {
-	struct dapl_attention *attention = &adapter->attention;
-	const unsigned int polls = atomic_load_explicit(&attention->polls, memory_order_relaxed);
-	const unsigned int channels =
-		atomic_load_explicit(&attention->channels, memory_order_relaxed);
+	struct dapl_poll_mode *poll_mode = &adapter->poll_mode;
+	const unsigned int polls = atomic_load_explicit(&poll_mode->polls, memory_order_relaxed);
+	const unsigned int qps = atomic_load_explicit(&poll_mode->qps, memory_order_relaxed);
 
-	if (polls - attention->polls_seen <= channels)
+	if (polls - poll_mode->polls_seen <= qps)
 		return false;
-	schedule_check(attention, polls, 2 * attention->interval);
+	schedule_check(poll_mode, polls, 2 * poll_mode->interval);
 	return true;
 }
 
-void dapl_attention_check(struct dapl_adapter *adapter, uint64_t now)
+void dapl_poll_mode_check(struct dapl_adapter *adapter, uint64_t now)
 {
-	struct dapl_attention *attention = &adapter->attention;
-	const unsigned int polls = atomic_load_explicit(&attention->polls, memory_order_relaxed);
+	struct dapl_poll_mode *poll_mode = &adapter->poll_mode;
+	const unsigned int polls = atomic_load_explicit(&poll_mode->polls, memory_order_relaxed);
 
-	if (!attention->checking)
+	if (!poll_mode->checking)
 		return;
-	if (attention->next_check != DAPL_NEVER) {
-		if (now < attention->next_check)
+	if (poll_mode->next_check != DAPL_NEVER) {
+		if (now < poll_mode->next_check)
 			return;
-		if (polls != attention->polls_seen) {
+		if (polls != poll_mode->polls_seen) {
 			sweep(adapter);
-		} else if (attention->polling) {
-			dapl_attention_doubted(adapter);
-			dapl_settle(adapter);
+		} else if (poll_mode->polling) {
+			dapl_poll_mode_stalled(adapter);
+			dapl_run_deferred(adapter);
 		} else {
 			sweep(adapter);
-			attention->checking = false;
-			attention->next_check = DAPL_NEVER;
+			poll_mode->checking = false;
+			poll_mode->next_check = DAPL_NEVER;
 			return;
 		}
 	}
-	schedule_check(attention, polls, FIRST_INTERVAL);
+	schedule_check(poll_mode, polls, FIRST_INTERVAL);
 }

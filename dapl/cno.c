@@ -66,9 +66,9 @@ static void update_notifies(struct dapl_cno *cno)
 		return;
 	cno->notifies = notifies;
 	if (notifies)
-		adapter->attention.notifiers++;
+		adapter->poll_mode.notifiers++;
 	else
-		adapter->attention.notifiers--;
+		adapter->poll_mode.notifiers--;
 }
 
 static void schedule_agent(struct dapl_cno *cno, struct dapl_evd *evd)
@@ -144,7 +144,7 @@ static void set_agent(struct dapl_cno *cno, DAT_OS_WAIT_PROXY_AGENT agent)
 	update_notifies(cno);
 	if (!cno->notifies)
 		return;
-	dapl_attention_release(cno->object.adapter);
+	dapl_poll_mode_release(cno->object.adapter);
 	list_for_each(&cno->evds, struct dapl_evd, evd, cno_node) {
 		dapl_evd_watch(evd);
 		if (evd->events.head)
@@ -241,7 +241,7 @@ static bool wait_satisfied(struct dapl_waiter *waiter)
 			dapl_evd_collect(evd, 1);
 	}
 	dapl_adapter_poll(waiter->adapter);
-	dapl_settle(waiter->adapter);
+	dapl_run_deferred(waiter->adapter);
 	return next_to_report(cno) != NULL;
 }
 

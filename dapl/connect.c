@@ -26,7 +26,7 @@ static DAT_RETURN start(struct dapl_ep *ep, const union dapl_address *address,
 	if (!status)
 		status = dapl_ep_check_connectable(ep, DAT_EP_STATE_UNCONNECTED);
 	return status ? status :
-			dapl_connection_dial(ep, address, qualifier, attempt->timeout, data);
+			dapl_connection_connect(ep, address, qualifier, attempt->timeout, data);
 }
 
 DAT_RETURN dapl_ep_connect(DAT_EP_HANDLE handle, DAT_IA_ADDRESS_PTR remote, DAT_CONN_QUAL qualifier,

@@ -16,7 +16,7 @@
 #define LONGEST_RETRY_DELAY (128 * DAPL_MILLISECOND)
 
 /* A send may be waiting for a receive that the peer will never post. */
-#define DRAIN_PATIENCE (5 * DAPL_SECOND)
+#define DRAIN_TIMEOUT (5 * DAPL_SECOND)
 
 DAT_RETURN dapl_check_private_data(DAT_COUNT size, const void *data, size_t limit,
 				   DAT_RETURN_SUBTYPE size_argument)
@@ -45,52 +45,53 @@ static void keep_data(struct dapl_connection *connection, struct dapl_bytes byte
 		memmove(connection->data, bytes.data, connection->data_size);
 }
 
-static void post_event(struct dapl_connection *connection, struct dapl_notice **spare,
+static void post_event(struct dapl_connection *connection, struct dapl_event **spare,
 		       DAT_EVENT_NUMBER number)
 {
 	struct dapl_evd *evd = connection->ep->setup.connect_evd;
-	struct dapl_notice *notice = *spare;
+	struct dapl_event *entry = *spare;
 
 	log_topic(DAPL_LOG_CM, "EP %p: connection event %#x", (void *)connection->ep, number);
 	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a connection is reaped once */
-	notice->event.event_number = number;
-	notice->event.event_data.connect_event_data = (DAT_CONNECTION_EVENT_DATA){
+	entry->event.event_number = number;
+	entry->event.event_data.connect_event_data = (DAT_CONNECTION_EVENT_DATA){
 		.ep_handle = connection->ep,
 		.private_data_size = (DAT_COUNT)connection->data_size,
 		.private_data = connection->data_size ? connection->data : NULL,
 	};
 	*spare = NULL;
 	evd->counters[DCNT_EVD_CONN_CALLBACK]++;
-	dapl_notice_post(evd, notice);
+	dapl_event_post(evd, entry);
 }
 
 static void post_datagram_event(struct dapl_connection *connection, DAT_IB_EVENT_NUMBER number,
-				DAT_IB_EXT_TYPE type, const DAT_IB_ADDR_HANDLE *route)
+				DAT_IB_EXT_TYPE type, const DAT_IB_ADDR_HANDLE *ah)
 {
-	DAT_IB_EXTENSION_EVENT_DATA *extension = dapl_extension_data(&connection->outcome->event);
+	DAT_IB_EXTENSION_EVENT_DATA *extension =
+		dapl_extension_data(&connection->established_event->event);
 
 	extension->type = type;
-	extension->status = route ? DAT_OP_SUCCESS : DAT_IB_OP_ERR;
+	extension->status = ah ? DAT_OP_SUCCESS : DAT_IB_OP_ERR;
 	extension->context.as_ptr = connection;
-	if (route)
-		extension->remote_ah = *route;
-	post_event(connection, &connection->outcome, (DAT_EVENT_NUMBER)number);
+	if (ah)
+		extension->remote_ah = *ah;
+	post_event(connection, &connection->established_event, (DAT_EVENT_NUMBER)number);
 }
 
-void dapl_connection_ended(struct dapl_connection *connection, enum dapl_ending ending,
+void dapl_connection_ended(struct dapl_connection *connection, enum dapl_end_reason reason,
 			   struct dapl_bytes private_data)
 {
 	if (!connection->open || connection->ended)
 		return;
 	connection->ended = true;
-	connection->ending = ending;
-	if (ending == DAPL_END_REJECTED)
+	connection->reason = reason;
+	if (reason == DAPL_END_REJECTED)
 		keep_data(connection, private_data);
 	list_append(&adapter_of(connection)->ended, &connection->ended_node);
 }
 
 void dapl_connection_established(struct dapl_connection *connection, struct dapl_bytes private_data,
-				 const DAT_IB_ADDR_HANDLE *route)
+				 const DAT_IB_ADDR_HANDLE *ah)
 {
 	struct dapl_ep *ep = connection->ep;
 
@@ -105,16 +106,16 @@ void dapl_connection_established(struct dapl_connection *connection, struct dapl
 		keep_data(connection, private_data);
 
 	if (is_datagram(connection)) {
-		post_datagram_event(connection, DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED,
-				    connection->active ? DAT_IB_UD_REMOTE_AH :
-							 DAT_IB_UD_PASSIVE_REMOTE_AH,
-				    route);
+		post_datagram_event(
+			connection, DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED,
+			connection->active ? DAT_IB_UD_REMOTE_AH : DAT_IB_UD_PASSIVE_REMOTE_AH, ah);
 		dapl_connection_ended(connection, DAPL_END_DISCONNECTED, dapl_no_bytes);
 	} else {
 		/* MVAPICH2 tells the two sides apart by whether there is private data. */
 		if (!connection->active)
 			connection->data_size = 0;
-		post_event(connection, &connection->outcome, DAT_CONNECTION_EVENT_ESTABLISHED);
+		post_event(connection, &connection->established_event,
+			   DAT_CONNECTION_EVENT_ESTABLISHED);
 		dapl_ep_watermark_passed(ep);
 	}
 }
@@ -131,7 +132,7 @@ static void report_fault(struct dapl_ep *ep)
 	ep->connection.fault_reported = true;
 }
 
-void dapl_channel_failed(struct dapl_ep *ep)
+void dapl_qp_failed(struct dapl_ep *ep)
 {
 	if (!ep->connection.open || ep->connection.ended)
 		return;
@@ -140,73 +141,73 @@ void dapl_channel_failed(struct dapl_ep *ep)
 	dapl_ep_break(ep);
 }
 
-static void close_link(struct dapl_connection *connection)
+static void close_cm_id(struct dapl_connection *connection)
 {
-	struct dapl_link *link = connection->link;
+	struct dapl_cm_id *cm_id = connection->cm_id;
 
-	connection->link = NULL;
-	if (link)
-		dapl_cm_ops.link_close(link, connection->ending == DAPL_END_BROKEN);
+	connection->cm_id = NULL;
+	if (cm_id)
+		dapl_cm_ops.cm_id_close(cm_id, connection->reason == DAPL_END_BROKEN);
 }
 
 /* Afterwards only its data and its unposted events are left. */
-static void shut(struct dapl_connection *connection)
+static void close_cm(struct dapl_connection *connection)
 {
 	connection->ended = true;
 	list_remove(&connection->ended_node);
 	dapl_timer_stop(&connection->timeout);
 	dapl_timer_stop(&connection->retry);
-	close_link(connection);
+	close_cm_id(connection);
 	connection->open = false;
 }
 
 static void free_events(struct dapl_connection *connection)
 {
-	free(connection->outcome);
-	free(connection->farewell);
-	connection->outcome = NULL;
-	connection->farewell = NULL;
+	free(connection->established_event);
+	free(connection->disconnect_event);
+	connection->established_event = NULL;
+	connection->disconnect_event = NULL;
 }
 
 static void datagram_connection_free(struct dapl_connection *connection)
 {
-	shut(connection);
+	close_cm(connection);
 	free_events(connection);
 	list_remove(&connection->ep_node);
 	free(connection);
 }
 
-static void stop_endpoint(struct dapl_ep *ep)
+static void close_endpoint(struct dapl_ep *ep)
 {
 	const bool draining = ep->state == DAT_EP_STATE_DISCONNECT_PENDING;
 
 	ep->state = DAT_EP_STATE_DISCONNECTED;
 	if (draining)
 		ep->setup.request_evd->draining--;
-	list_for_each(&ep->resolutions, struct dapl_connection, resolution, ep_node)
-		shut(resolution);
-	shut(&ep->connection);
-	dapl_ep_close_channel(ep);
+	list_for_each(&ep->ud_connections, struct dapl_connection, ud_connection, ep_node)
+		close_cm(ud_connection);
+	close_cm(&ep->connection);
+	dapl_ep_close_qp(ep);
 	list_for_each_safe(&ep->rmrs, struct dapl_rmr, rmr, ep_node)
 		dapl_rmr_revoke(rmr);
 	dapl_ep_flush(ep);
 }
 
-void dapl_connections_abandon(struct dapl_ep *ep)
+void dapl_connections_destroy(struct dapl_ep *ep)
 {
 	if (ep->connection.open)
-		stop_endpoint(ep);
+		close_endpoint(ep);
 	free_events(&ep->connection);
-	list_for_each_safe(&ep->resolutions, struct dapl_connection, resolution, ep_node)
-		datagram_connection_free(resolution);
+	list_for_each_safe(&ep->ud_connections, struct dapl_connection, ud_connection, ep_node)
+		datagram_connection_free(ud_connection);
 }
 
 /* The consumer hands back what an event gave it; anything else is refused without being read. */
 DAT_RETURN dapl_connection_release(struct dapl_ep *ep, const void *handle)
 {
-	list_for_each(&ep->resolutions, struct dapl_connection, resolution, ep_node) {
-		if (resolution == handle) {
-			datagram_connection_free(resolution);
+	list_for_each(&ep->ud_connections, struct dapl_connection, ud_connection, ep_node) {
+		if (ud_connection == handle) {
+			datagram_connection_free(ud_connection);
 			return DAT_SUCCESS;
 		}
 	}
@@ -216,12 +217,12 @@ DAT_RETURN dapl_connection_release(struct dapl_ep *ep, const void *handle)
 static DAT_EVENT_NUMBER last_event(const struct dapl_connection *connection)
 {
 	if (connection->established)
-		return connection->ending == DAPL_END_DISCONNECTED ?
+		return connection->reason == DAPL_END_DISCONNECTED ?
 			       DAT_CONNECTION_EVENT_DISCONNECTED :
 			       DAT_CONNECTION_EVENT_BROKEN;
 	if (!connection->active)
 		return DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR;
-	switch (connection->ending) {
+	switch (connection->reason) {
 	case DAPL_END_REJECTED:
 		return DAT_CONNECTION_EVENT_PEER_REJECTED;
 	case DAPL_END_UNREACHABLE:
@@ -233,25 +234,25 @@ static DAT_EVENT_NUMBER last_event(const struct dapl_connection *connection)
 	}
 }
 
-static void take_down(struct dapl_connection *connection, DAT_EVENT_NUMBER number)
+static void close_with_event(struct dapl_connection *connection, DAT_EVENT_NUMBER number)
 {
 	struct dapl_ep *ep = connection->ep;
 
 	if (number != DAT_CONNECTION_EVENT_PEER_REJECTED)
 		connection->data_size = 0;
-	stop_endpoint(ep);
+	close_endpoint(ep);
 	if (ep->setup.connect_evd)
-		post_event(connection, &connection->farewell, number);
+		post_event(connection, &connection->disconnect_event, number);
 	free_events(connection);
 	/* Programs wait for this before they free an endpoint of an SRQ. */
 	if (ep->setup.srq && connection->established)
 		report_fault(ep);
 }
 
-static void finish_resolution(struct dapl_connection *connection)
+static void close_ud_connection(struct dapl_connection *connection)
 {
-	shut(connection);
-	if (connection->ending == DAPL_END_REJECTED) {
+	close_cm(connection);
+	if (connection->reason == DAPL_END_REJECTED) {
 		post_datagram_event(connection, DAT_IB_UD_CONNECTION_REJECT_EVENT,
 				    DAT_IB_UD_CONNECT_REJECT, NULL);
 	} else if (!connection->established) {
@@ -262,12 +263,12 @@ static void finish_resolution(struct dapl_connection *connection)
 	free_events(connection);
 }
 
-static int dial(struct dapl_connection *connection)
+static int start_connect(struct dapl_connection *connection)
 {
 	const struct dapl_bytes data = { connection->data, connection->data_size };
 
-	return dapl_cm_ops.connect(connection->ep->channel, connection, &connection->address,
-				   connection->remote_qualifier, data, &connection->link);
+	return dapl_cm_ops.connect(connection->ep->qp, connection, &connection->address,
+				   connection->remote_qualifier, data, &connection->cm_id);
 }
 
 static void retry_due(struct dapl_timer *timer)
@@ -275,7 +276,8 @@ static void retry_due(struct dapl_timer *timer)
 	struct dapl_connection *connection = container_of(timer, struct dapl_connection, retry);
 	struct dapl_ep *ep = connection->ep;
 
-	if ((!is_datagram(connection) && dapl_ep_renew(ep, &ep->setup)) || dial(connection))
+	if ((!is_datagram(connection) && dapl_ep_renew(ep, &ep->setup)) ||
+	    start_connect(connection))
 		dapl_connection_ended(connection, DAPL_END_REFUSED, dapl_no_bytes);
 }
 
@@ -283,18 +285,18 @@ static bool retry_later(struct dapl_connection *connection)
 {
 	const uint64_t delay = connection->retry_delay;
 
-	if (connection->ending != DAPL_END_NO_LISTENER ||
+	if (connection->reason != DAPL_END_NO_LISTENER ||
 	    dapl_now() + delay >= connection->retry_until)
 		return false;
 	list_remove(&connection->ended_node);
-	close_link(connection);
+	close_cm_id(connection);
 	connection->ended = false;
 	connection->retry_delay = MIN(2 * delay, LONGEST_RETRY_DELAY);
 	dapl_timer_start(adapter_of(connection), &connection->retry, delay);
 	return true;
 }
 
-COLD void dapl_connections_reap(struct dapl_adapter *adapter)
+COLD void dapl_connections_close_ended(struct dapl_adapter *adapter)
 {
 	struct dapl_connection *connection;
 	int cancel_state;
@@ -304,9 +306,9 @@ COLD void dapl_connections_reap(struct dapl_adapter *adapter)
 		if (retry_later(connection))
 			continue;
 		if (is_datagram(connection))
-			finish_resolution(connection);
+			close_ud_connection(connection);
 		else
-			take_down(connection, last_event(connection));
+			close_with_event(connection, last_event(connection));
 	}
 	pthread_setcancelstate(cancel_state, NULL);
 }
@@ -314,13 +316,13 @@ COLD void dapl_connections_reap(struct dapl_adapter *adapter)
 static void timed_out(struct dapl_timer *timer)
 {
 	struct dapl_connection *connection = container_of(timer, struct dapl_connection, timeout);
-	enum dapl_ending ending = DAPL_END_TIMED_OUT;
+	enum dapl_end_reason reason = DAPL_END_TIMED_OUT;
 
 	if (connection->established)
-		ending = DAPL_END_DISCONNECTED;
-	else if (connection->retry_delay > FIRST_RETRY_DELAY && !connection->link)
-		ending = DAPL_END_REFUSED;
-	dapl_connection_ended(connection, ending, dapl_no_bytes);
+		reason = DAPL_END_DISCONNECTED;
+	else if (connection->retry_delay > FIRST_RETRY_DELAY && !connection->cm_id)
+		reason = DAPL_END_REFUSED;
+	dapl_connection_ended(connection, reason, dapl_no_bytes);
 }
 
 static bool connection_init(struct dapl_connection *connection, struct dapl_ep *ep)
@@ -329,26 +331,26 @@ static bool connection_init(struct dapl_connection *connection, struct dapl_ep *
 		.ep = ep,
 		.timeout.expired = timed_out,
 		.retry.expired = retry_due,
-		.outcome = dapl_notice_create(),
-		.farewell = dapl_notice_create(),
+		.established_event = dapl_event_create(),
+		.disconnect_event = dapl_event_create(),
 	};
 	list_init(&connection->ended_node);
 	list_init(&connection->ep_node);
-	connection->open = connection->outcome && connection->farewell;
+	connection->open = connection->established_event && connection->disconnect_event;
 	if (!connection->open)
 		free_events(connection);
 	return connection->open;
 }
 
-/* A datagram endpoint works without a peer; its own connection stands for the life of its channel.
+/* A datagram endpoint works without a peer; its own connection stands for the life of its QP.
  */
-bool dapl_connection_stand_alone(struct dapl_ep *ep)
+bool dapl_connection_ud_init(struct dapl_ep *ep)
 {
 	ep->connection.established = connection_init(&ep->connection, ep);
 	return ep->connection.established;
 }
 
-void dapl_connection_forget(struct dapl_ep *ep)
+void dapl_connection_ud_clear(struct dapl_ep *ep)
 {
 	ep->connection.open = false;
 	free_events(&ep->connection);
@@ -373,15 +375,15 @@ struct dapl_connection *dapl_connection_begin(struct dapl_ep *ep, const union da
 		return NULL;
 	}
 	if (is_datagram(connection))
-		list_append(&ep->resolutions, &connection->ep_node);
+		list_append(&ep->ud_connections, &connection->ep_node);
 	connection->address = peer;
 	keep_data(connection, private_data);
 	return connection;
 }
 
-DAT_RETURN dapl_connection_dial(struct dapl_ep *ep, const union dapl_address *address,
-				DAT_CONN_QUAL qualifier, DAT_TIMEOUT timeout,
-				struct dapl_bytes private_data)
+DAT_RETURN dapl_connection_connect(struct dapl_ep *ep, const union dapl_address *address,
+				   DAT_CONN_QUAL qualifier, DAT_TIMEOUT timeout,
+				   struct dapl_bytes private_data)
 {
 	struct dapl_connection *connection = dapl_connection_begin(ep, address, private_data);
 	int error;
@@ -398,16 +400,16 @@ DAT_RETURN dapl_connection_dial(struct dapl_ep *ep, const union dapl_address *ad
 	if (!is_datagram(connection))
 		ep->state = DAT_EP_STATE_ACTIVE_CONNECTION_PENDING;
 
-	error = dial(connection);
+	error = start_connect(connection);
 	if (!error) {
 		ep->counters[DCNT_EP_CONNECT]++;
 		return DAT_SUCCESS;
 	}
-	connection->link = NULL;
+	connection->cm_id = NULL;
 	if (is_datagram(connection)) {
 		datagram_connection_free(connection);
 	} else {
-		shut(connection);
+		close_cm(connection);
 		free_events(connection);
 		ep->state = DAT_EP_STATE_UNCONNECTED;
 	}
@@ -417,7 +419,7 @@ DAT_RETURN dapl_connection_dial(struct dapl_ep *ep, const union dapl_address *ad
 NOINLINE void dapl_drain_advanced(struct dapl_ep *ep)
 {
 	if (ep->requests.head)
-		dapl_timer_start(ep->object.adapter, &ep->connection.timeout, DRAIN_PATIENCE);
+		dapl_timer_start(ep->object.adapter, &ep->connection.timeout, DRAIN_TIMEOUT);
 	else
 		dapl_connection_ended(&ep->connection, DAPL_END_DISCONNECTED, dapl_no_bytes);
 }
@@ -427,12 +429,12 @@ void dapl_connection_drain(struct dapl_ep *ep)
 	ep->state = DAT_EP_STATE_DISCONNECT_PENDING;
 	ep->setup.request_evd->draining++;
 	dapl_drain_advanced(ep);
-	if (dapl_data_ops.channel_drain)
-		dapl_data_ops.channel_drain(ep->channel);
+	if (dapl_data_ops.qp_drain)
+		dapl_data_ops.qp_drain(ep->qp);
 	dapl_evd_watch(ep->setup.request_evd);
 }
 
 void dapl_connection_abort(struct dapl_ep *ep)
 {
-	take_down(&ep->connection, DAT_CONNECTION_EVENT_DISCONNECTED);
+	close_with_event(&ep->connection, DAT_CONNECTION_EVENT_DISCONNECTED);
 }

@@ -5,18 +5,18 @@
 
 #include "dapl/adapter.h"
 
-struct dapl_notice;
+struct dapl_event;
 
 /* A connected endpoint has one. A datagram endpoint has one for each peer that it resolves. */
 struct dapl_connection {
 	struct dapl_ep *ep;
-	struct dapl_link *link;
+	struct dapl_cm_id *cm_id;
 	bool open; /* from connect or accept until it has been taken down */
 	bool active;
 	bool established;
 	bool ended;
 	bool fault_reported;
-	enum dapl_ending ending;
+	enum dapl_end_reason reason;
 	struct list ended_node;
 	struct list ep_node;
 
@@ -30,8 +30,8 @@ struct dapl_connection {
 	uint64_t retry_delay;
 
 	/* Set aside at the start, so that no event can be lost for want of memory. */
-	struct dapl_notice *outcome;
-	struct dapl_notice *farewell;
+	struct dapl_event *established_event;
+	struct dapl_event *disconnect_event;
 
 	/* What this side sends, until the peer's answer replaces it. */
 	size_t data_size;
@@ -45,18 +45,18 @@ DAT_RETURN dapl_check_private_data(DAT_COUNT size, const void *data, size_t limi
 /* Starts @ep's connection to @address, or for datagrams one more. Returns NULL without memory. */
 struct dapl_connection *dapl_connection_begin(struct dapl_ep *ep, const union dapl_address *address,
 					      struct dapl_bytes private_data);
-DAT_RETURN dapl_connection_dial(struct dapl_ep *ep, const union dapl_address *address,
-				DAT_CONN_QUAL qualifier, DAT_TIMEOUT timeout,
-				struct dapl_bytes private_data);
+DAT_RETURN dapl_connection_connect(struct dapl_ep *ep, const union dapl_address *address,
+				   DAT_CONN_QUAL qualifier, DAT_TIMEOUT timeout,
+				   struct dapl_bytes private_data);
 /* For an endpoint that becomes a datagram one, and for one that no longer is. */
-bool dapl_connection_stand_alone(struct dapl_ep *ep);
-void dapl_connection_forget(struct dapl_ep *ep);
+bool dapl_connection_ud_init(struct dapl_ep *ep);
+void dapl_connection_ud_clear(struct dapl_ep *ep);
 
 /* Disconnects once the outstanding requests, of which there are some, have completed. */
 void dapl_connection_drain(struct dapl_ep *ep);
 void dapl_connection_abort(struct dapl_ep *ep);
 /* Flushes @ep and ends its connections with no event. */
-void dapl_connections_abandon(struct dapl_ep *ep);
+void dapl_connections_destroy(struct dapl_ep *ep);
 /* Frees a datagram connection that @handle names. */
 DAT_RETURN dapl_connection_release(struct dapl_ep *ep, const void *handle);
 

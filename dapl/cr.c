@@ -26,13 +26,13 @@ static void release_endpoint(struct dapl_ep *ep)
 
 void dapl_cr_destroy(struct dapl_cr *cr)
 {
-	if (cr->link)
-		dapl_cm_ops.link_close(cr->link, false);
+	if (cr->cm_id)
+		dapl_cm_ops.cm_id_close(cr->cm_id, false);
 	release_endpoint(cr->ep);
 	dapl_object_destroy(&cr->object);
 }
 
-void dapl_cr_forsake(const DAT_EVENT *event)
+void dapl_cr_discard(const DAT_EVENT *event)
 {
 	struct dapl_cr *cr = cr_from(event->event_data.cr_arrival_event_data.cr_handle);
 
@@ -59,7 +59,7 @@ static bool announce(struct dapl_cr *cr, struct dapl_sp *sp)
 	return dapl_evd_offer(sp->evd, &event) == DAT_SUCCESS;
 }
 
-bool dapl_request_arrived(struct dapl_sp *sp, const struct dapl_request *request)
+bool dapl_conn_req_arrived(struct dapl_sp *sp, const struct dapl_conn_req *request)
 {
 	struct dapl_ia *ia = sp->object.ia;
 	struct dapl_cr *cr;
@@ -83,7 +83,7 @@ bool dapl_request_arrived(struct dapl_sp *sp, const struct dapl_request *request
 		return false;
 	}
 
-	cr->link = request->link;
+	cr->cm_id = request->cm_id;
 	if (sp->ep) {
 		sp->spent = true;
 		cr->ep = sp->ep;
@@ -142,13 +142,13 @@ DAT_RETURN dapl_cr_accept(DAT_CR_HANDLE handle, DAT_EP_HANDLE ep_handle, DAT_COU
 	if (!connection)
 		return DAPL_OUT_OF(MEMORY);
 
-	connection->link = cr->link;
+	connection->cm_id = cr->cm_id;
 	connection->local_qualifier = cr->qualifier;
 	if (!cr->datagram)
 		ep->state = DAT_EP_STATE_COMPLETION_PENDING;
 	else if (cr->ep)
 		ep->state = DAT_EP_STATE_UNCONNECTED;
-	dapl_cm_ops.accept(cr->link, ep->channel, connection,
+	dapl_cm_ops.accept(cr->cm_id, ep->qp, connection,
 			   (struct dapl_bytes){ data, (size_t)data_size });
 	cr->object.ia->counters[DCNT_IA_SP_CR_ACCEPTED]++;
 	dapl_object_destroy(&cr->object);
@@ -168,7 +168,7 @@ DAT_RETURN dapl_cr_reject(DAT_CR_HANDLE handle, DAT_COUNT data_size, DAT_PVOID d
 		return status;
 
 	DAPL_GUARD(cr);
-	dapl_cm_ops.reject(cr->link, (struct dapl_bytes){ data, (size_t)data_size });
+	dapl_cm_ops.reject(cr->cm_id, (struct dapl_bytes){ data, (size_t)data_size });
 	cr->object.ia->counters[DCNT_IA_SP_CR_REJECTED]++;
 	dapl_cr_destroy(cr);
 	return DAT_SUCCESS;
@@ -178,7 +178,7 @@ DAT_RETURN dapl_cr_reject(DAT_CR_HANDLE handle, DAT_COUNT data_size, DAT_PVOID d
 DAT_RETURN dapl_cr_handoff(DAT_CR_HANDLE handle, DAT_CONN_QUAL qualifier)
 {
 	struct dapl_cr *cr = cr_from(handle);
-	struct dapl_request request;
+	struct dapl_conn_req request;
 	struct dapl_sp *sp;
 
 	if (!cr)
@@ -188,15 +188,15 @@ DAT_RETURN dapl_cr_handoff(DAT_CR_HANDLE handle, DAT_CONN_QUAL qualifier)
 	sp = dapl_sp_find(cr->object.ia, qualifier);
 	if (!sp)
 		return DAPL_BAD_ARGUMENT(2);
-	request = (struct dapl_request){
-		.link = cr->link,
+	request = (struct dapl_conn_req){
+		.cm_id = cr->cm_id,
 		.address = cr->address,
 		.private_data = { cr->data, cr->data_size },
 		.datagram = cr->datagram,
 	};
-	if (!dapl_request_arrived(sp, &request))
+	if (!dapl_conn_req_arrived(sp, &request))
 		return DAPL_OUT_OF(TEVD);
-	cr->link = NULL;
+	cr->cm_id = NULL;
 	dapl_cr_destroy(cr);
 	return DAT_SUCCESS;
 }

@@ -7,7 +7,7 @@
 
 struct dapl_cr {
 	struct dapl_object object;
-	struct dapl_link *link;
+	struct dapl_cm_id *cm_id;
 	struct dapl_ep *ep; /* reserved for it, or made for it */
 	DAT_EVD_HANDLE announced_on;
 	DAT_CONN_QUAL qualifier;
@@ -20,6 +20,6 @@ struct dapl_cr {
 /* Refuses it, unless it has been answered. */
 void dapl_cr_destroy(struct dapl_cr *cr);
 /* The event that announces a request is being thrown away. */
-void dapl_cr_forsake(const DAT_EVENT *event);
+void dapl_cr_discard(const DAT_EVENT *event);
 
 #endif

@@ -17,7 +17,7 @@ static const struct {
 	uint8_t operation;	/* DAT_DTOS or DAT_IB_DTOS */
 	uint8_t extension_type; /* DAT_IB_EXT_TYPE */
 	bool extended;
-} kinds[DAPL_OP_NOTICE] = {
+} kinds[DAPL_OP_EVENT] = {
 	[DAPL_OP_SEND] = { DAT_DTO_SEND, 0, false },
 	[DAPL_OP_WRITE] = { DAT_DTO_RDMA_WRITE, 0, false },
 	[DAPL_OP_READ] = { DAT_DTO_RDMA_READ, 0, false },
@@ -40,57 +40,57 @@ _Static_assert((int)DAPL_OP_SEND == DAT_DTO_SEND && (int)DAPL_OP_WRITE == DAT_DT
 		       (int)DAPL_OP_RECEIVE == DAT_DTO_RECEIVE,
 	       "the four plain operations need no translation");
 
-static ALWAYS_INLINE void describe_transfer(const struct dapl_work *work, DAT_DTOS operation,
+static ALWAYS_INLINE void describe_transfer(const struct dapl_wr *wr, DAT_DTOS operation,
 					    DAT_EVENT *event)
 {
 	event->event_number = DAT_DTO_COMPLETION_EVENT;
 	event->event_data.dto_completion_event_data = (DAT_DTO_COMPLETION_EVENT_DATA){
-		.ep_handle = work->ep,
-		.user_cookie = work->cookie,
-		.status = work->status,
-		.transfered_length = work->length,
+		.ep_handle = wr->ep,
+		.user_cookie = wr->cookie,
+		.status = wr->status,
+		.transfered_length = wr->length,
 		.operation = operation,
 	};
 }
 
-static void describe_work(const struct dapl_work *work, DAT_EVENT *event)
+static void describe_wr(const struct dapl_wr *wr, DAT_EVENT *event)
 {
-	if (work->op == DAPL_OP_BIND) {
+	if (wr->op == DAPL_OP_BIND) {
 		event->event_number = DAT_RMR_BIND_COMPLETION_EVENT;
 		event->event_data.rmr_completion_event_data = (DAT_RMR_BIND_COMPLETION_EVENT_DATA){
-			.rmr_handle = work->bind.rmr,
-			.user_cookie = work->cookie,
-			.status = work->status,
+			.rmr_handle = wr->bind.rmr,
+			.user_cookie = wr->cookie,
+			.status = wr->status,
 		};
 		return;
 	}
-	describe_transfer(work, kinds[work->op].operation, event);
-	if (work->op == DAPL_OP_RECEIVE_INVALIDATE)
-		event->event_data.dto_completion_event_data.rmr_context = work->value;
-	if (kinds[work->op].extended) {
+	describe_transfer(wr, kinds[wr->op].operation, event);
+	if (wr->op == DAPL_OP_RECEIVE_INVALIDATE)
+		event->event_data.dto_completion_event_data.rmr_context = wr->value;
+	if (kinds[wr->op].extended) {
 		event->event_number = (DAT_EVENT_NUMBER)DAT_IB_DTO_EVENT;
 		*dapl_extension_data(event) = (DAT_IB_EXTENSION_EVENT_DATA){
-			.type = kinds[work->op].extension_type,
-			.status = work->status ? DAT_IB_OP_ERR : DAT_OP_SUCCESS,
-			.val.immed.data = work->value,
+			.type = kinds[wr->op].extension_type,
+			.status = wr->status ? DAT_IB_OP_ERR : DAT_OP_SUCCESS,
+			.val.immed.data = wr->value,
 		};
 	}
 }
 
 static NOINLINE void deliver_any(struct dapl_evd *evd, DAT_EVENT *event)
 {
-	struct dapl_work *work = dapl_queue_pop(&evd->events);
+	struct dapl_wr *wr = dapl_queue_pop(&evd->events);
 
-	if (work->op == DAPL_OP_NOTICE) {
-		struct dapl_notice *notice = container_of(work, struct dapl_notice, work);
+	if (wr->op == DAPL_OP_EVENT) {
+		struct dapl_event *entry = container_of(wr, struct dapl_event, wr);
 
-		*event = notice->event;
-		evd->counted -= notice->counted;
+		*event = entry->event;
+		evd->counted -= entry->counted;
 		evd->overflowed = false;
-		free(notice);
+		free(entry);
 	} else {
-		describe_work(work, event);
-		dapl_work_release(work);
+		describe_wr(wr, event);
+		dapl_wr_release(wr);
 	}
 	event->evd_handle = evd;
 	if (evd->cno)
@@ -100,20 +100,20 @@ static NOINLINE void deliver_any(struct dapl_evd *evd, DAT_EVENT *event)
 /* The next event, of which there is one, needs no call to deliver it, unless to a CNO. */
 static ALWAYS_INLINE bool is_plain(const struct dapl_evd *evd)
 {
-	const struct dapl_work *work = evd->events.head;
+	const struct dapl_wr *wr = evd->events.head;
 
-	return work->op <= DAPL_OP_RECEIVE && !work->pool->abandoned;
+	return wr->op <= DAPL_OP_RECEIVE && !wr->pool->released;
 }
 
 static ALWAYS_INLINE void deliver_plain(struct dapl_evd *evd, DAT_EVENT *event)
 {
-	struct dapl_work *work = evd->events.head;
-	struct dapl_pool *pool = work->pool;
+	struct dapl_wr *wr = evd->events.head;
+	struct dapl_pool *pool = wr->pool;
 
 	dapl_queue_pop(&evd->events);
-	describe_transfer(work, work->op, event);
+	describe_transfer(wr, wr->op, event);
 	event->evd_handle = evd;
-	dapl_pool_put(pool, work);
+	dapl_pool_put(pool, wr);
 }
 
 static ALWAYS_INLINE void deliver(struct dapl_evd *evd, DAT_EVENT *event)
@@ -130,7 +130,7 @@ static ALWAYS_INLINE bool poll_for(struct dapl_evd *evd, uint32_t count)
 	if (!dapl_evd_collect(evd, count) && !dapl_data_ops.progress)
 		return false;
 	dapl_adapter_poll(evd->object.adapter);
-	dapl_settle(evd->object.adapter);
+	dapl_run_deferred(evd->object.adapter);
 	return true;
 }
 
@@ -167,11 +167,11 @@ static NOINLINE DAT_RETURN dequeue_slowly(struct dapl_evd *evd, DAT_EVENT *event
 }
 
 static FLATTEN NOINLINE DAT_RETURN poll_and_unlock(struct dapl_evd *evd, DAT_EVENT *event,
-						   struct dapl_seat *seat)
+						   struct dapl_owner_slot *owner_slot)
 {
 	const DAT_RETURN status = poll_and_deliver(evd, event);
 
-	dapl_unlock_favoured(seat);
+	dapl_unlock_biased(owner_slot);
 	return status;
 }
 
@@ -179,26 +179,26 @@ static FLATTEN NOINLINE DAT_RETURN poll_and_unlock(struct dapl_evd *evd, DAT_EVE
 DAT_RETURN dapl_evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT *event)
 {
 	struct dapl_evd *evd = handle;
-	struct dapl_seat *seat;
+	struct dapl_owner_slot *owner_slot;
 
 	if (unlikely(!dapl_object_is(handle, DAT_HANDLE_TYPE_EVD)))
 		return DAPL_BAD_HANDLE(1);
 	if (unlikely(!event))
 		return DAPL_BAD_ARGUMENT(2);
-	seat = dapl_lock_favoured(&evd->object.adapter->lock);
-	if (unlikely(!seat))
+	owner_slot = dapl_lock_biased(&evd->object.adapter->lock);
+	if (unlikely(!owner_slot))
 		return dequeue_slowly(evd, event);
 	if (likely(!evd->watched)) {
 		if (!evd->events.head)
-			return poll_and_unlock(evd, event, seat);
+			return poll_and_unlock(evd, event, owner_slot);
 		if (likely(is_plain(evd))) {
 			deliver_plain(evd, event);
 			evd->counters[DCNT_EVD_DEQUEUE_FOUND]++;
-			dapl_unlock_favoured(seat);
+			dapl_unlock_biased(owner_slot);
 			return DAT_SUCCESS;
 		}
 	}
-	dapl_unlock_favoured(seat);
+	dapl_unlock_biased(owner_slot);
 	return dequeue_slowly(evd, event);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Endpoints: their life, and the channel behind each. */
+/* Endpoints: their life, and the QP behind each. */
 #include "dapl/ep.h"
 
 #include "dapl/calls.h"
@@ -53,19 +53,19 @@ static bool is_spoken_for(const struct dapl_ep *ep)
 	       ep->state == DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING;
 }
 
-void dapl_ep_close_channel(struct dapl_ep *ep)
+void dapl_ep_close_qp(struct dapl_ep *ep)
 {
-	if (!ep->channel)
+	if (!ep->qp)
 		return;
-	dapl_data_ops.channel_destroy(ep->channel);
-	ep->channel = NULL;
-	dapl_attention_add(&ep->object.adapter->attention.channels, -1);
+	dapl_data_ops.qp_destroy(ep->qp);
+	ep->qp = NULL;
+	dapl_poll_mode_add(&ep->object.adapter->poll_mode.qps, -1);
 }
 
-static bool receives_fit(const struct dapl_ep *ep, const struct dapl_channel_spec *spec)
+static bool receives_fit(const struct dapl_ep *ep, const struct dapl_qp_spec *spec)
 {
-	for (const struct dapl_work *work = ep->receives.head; work; work = work->next) {
-		if (work->segment_count > spec->receive_segments)
+	for (const struct dapl_wr *wr = ep->receives.head; wr; wr = wr->next) {
+		if (wr->segment_count > spec->receive_segments)
 			return false;
 	}
 	return ep->receives.count <= spec->receive_depth;
@@ -74,24 +74,24 @@ static bool receives_fit(const struct dapl_ep *ep, const struct dapl_channel_spe
 static void move_receives(struct dapl_ep *ep)
 {
 	for (uint32_t left = ep->receives.count; left; left--) {
-		struct dapl_work *old = dapl_queue_pop(&ep->receives);
-		struct dapl_work *work = dapl_pool_take(ep->receive_pool);
+		struct dapl_wr *old = dapl_queue_pop(&ep->receives);
+		struct dapl_wr *wr = dapl_pool_take(ep->receive_pool);
 
-		memcpy(work, old, sizeof(*old) + old->segment_count * sizeof(old->segments[0]));
-		work->pool = ep->receive_pool;
-		dapl_work_release(old);
-		dapl_queue_push(&ep->receives, work);
-		if (dapl_channel_post_receive(ep->channel, work))
-			dapl_channel_failed(ep);
+		memcpy(wr, old, sizeof(*old) + old->segment_count * sizeof(old->segments[0]));
+		wr->pool = ep->receive_pool;
+		dapl_wr_release(old);
+		dapl_queue_push(&ep->receives, wr);
+		if (dapl_qp_post_recv(ep->qp, wr))
+			dapl_qp_failed(ep);
 	}
 }
 
 /* The pools are new too: events that are still queued keep the old ones alive. */
 DAT_RETURN dapl_ep_renew(struct dapl_ep *ep, const struct dapl_ep_setup *setup)
 {
-	const struct dapl_channel_spec spec = dapl_ep_setup_channel(ep, setup);
+	const struct dapl_qp_spec spec = dapl_ep_setup_qp(ep, setup);
 	struct dapl_pool *requests, *receives;
-	struct dapl_channel *channel = NULL;
+	struct dapl_qp *qp = NULL;
 	DAT_RETURN status = DAPL_OUT_OF(MEMORY);
 
 	if (!receives_fit(ep, &spec))
@@ -100,35 +100,35 @@ DAT_RETURN dapl_ep_renew(struct dapl_ep *ep, const struct dapl_ep_setup *setup)
 	receives = dapl_pool_create(spec.receive_depth, spec.receive_segments);
 	if (!requests || !receives)
 		goto fail;
-	if (spec.domain) {
-		const int error = dapl_data_ops.channel_create(&spec, &channel);
+	if (spec.pd) {
+		const int error = dapl_data_ops.qp_create(&spec, &qp);
 
 		if (error) {
 			status = dapl_transport_error(error, DAT_RESOURCE_TEP);
 			goto fail;
 		}
 	}
-	if (channel && spec.datagram && !ep->connection.open && !dapl_connection_stand_alone(ep)) {
-		dapl_data_ops.channel_destroy(channel);
+	if (qp && spec.datagram && !ep->connection.open && !dapl_connection_ud_init(ep)) {
+		dapl_data_ops.qp_destroy(qp);
 		goto fail;
 	}
 
-	dapl_ep_close_channel(ep);
-	ep->channel = channel;
-	dapl_attention_add(&ep->object.adapter->attention.channels, channel != NULL);
+	dapl_ep_close_qp(ep);
+	ep->qp = qp;
+	dapl_poll_mode_add(&ep->object.adapter->poll_mode.qps, qp != NULL);
 	dapl_ep_setup_count(setup, 1);
 	dapl_ep_setup_count(&ep->setup, -1);
 	ep->setup = *setup;
-	dapl_pool_abandon(ep->request_pool);
-	dapl_pool_abandon(ep->receive_pool);
+	dapl_pool_release(ep->request_pool);
+	dapl_pool_release(ep->receive_pool);
 	ep->request_pool = requests;
 	ep->receive_pool = receives;
 	move_receives(ep);
 	return DAT_SUCCESS;
 
 fail:
-	dapl_pool_abandon(requests);
-	dapl_pool_abandon(receives);
+	dapl_pool_release(requests);
+	dapl_pool_release(receives);
 	return status;
 }
 
@@ -159,7 +159,7 @@ static DAT_RETURN ep_new(struct dapl_ia *ia, const struct dapl_ep_setup *setup,
 	dapl_queue_init(&ep->requests);
 	dapl_queue_init(&ep->receives);
 	list_init(&ep->rmrs);
-	list_init(&ep->resolutions);
+	list_init(&ep->ud_connections);
 	status = dapl_ep_renew(ep, setup);
 	if (status) {
 		dapl_object_destroy(&ep->object);
@@ -265,7 +265,7 @@ DAT_RETURN dapl_ep_modify(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK mask, const DA
 
 	DAPL_GUARD(ep);
 	if ((ep->state != DAT_EP_STATE_UNCONNECTED && !is_spoken_for(ep)) || ep->requests.head ||
-	    !list_empty(&ep->resolutions))
+	    !list_empty(&ep->ud_connections))
 		return dapl_ep_state_error(ep);
 	setup = ep->setup;
 	status = dapl_ep_setup_objects(ep->object.ia, &setup, mask, param);
@@ -279,7 +279,7 @@ DAT_RETURN dapl_ep_modify(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK mask, const DA
 	if (status)
 		return status;
 	if (!dapl_ep_is_datagram(ep))
-		dapl_connection_forget(ep);
+		dapl_connection_ud_clear(ep);
 	if (mask & DAT_EP_FIELD_EP_ATTR_SRQ_SOFT_HW)
 		take_srq_watermark(ep);
 	return DAT_SUCCESS;
@@ -308,12 +308,12 @@ void dapl_ep_destroy(struct dapl_ep *ep)
 {
 	struct dapl_ia *ia = ep->object.ia;
 
-	dapl_connections_abandon(ep);
-	dapl_ep_close_channel(ep);
+	dapl_connections_destroy(ep);
+	dapl_ep_close_qp(ep);
 	/* It was never connected, and consumers do not expect to hear of these again. */
 	dapl_queue_discard(&ep->receives);
-	dapl_pool_abandon(ep->request_pool);
-	dapl_pool_abandon(ep->receive_pool);
+	dapl_pool_release(ep->request_pool);
+	dapl_pool_release(ep->receive_pool);
 	dapl_ep_setup_count(&ep->setup, -1);
 	ia->endpoints--;
 	ia->counters[DCNT_IA_EP_FREE]++;

@@ -21,8 +21,8 @@ struct dapl_ep_setup {
 struct dapl_ep {
 	struct dapl_object object;
 	DAT_EP_STATE state;
-	uint32_t watermark;	      /* the lower of the two below */
-	struct dapl_channel *channel; /* NULL when it is disconnected */
+	uint32_t watermark; /* the lower of the two below */
+	struct dapl_qp *qp; /* NULL when it is disconnected */
 	struct dapl_pool *request_pool;
 	struct dapl_pool *receive_pool;
 	struct dapl_queue requests; /* outstanding, in the order posted */
@@ -31,8 +31,8 @@ struct dapl_ep {
 	uint64_t counters[DCNT_EP_ALL_COUNTERS];
 	uint32_t soft_watermark;
 	uint32_t hard_watermark;
-	struct list rmrs;	 /* confined to it */
-	struct list resolutions; /* its datagram connections */
+	struct list rmrs;	    /* confined to it */
+	struct list ud_connections; /* its datagram connections */
 	struct dapl_connection connection;
 };
 
@@ -60,12 +60,12 @@ DAT_RETURN dapl_ep_check_connectable(const struct dapl_ep *ep, DAT_EP_STATE expe
 
 /* An endpoint for a connection request, with no zone and no EVDs yet. */
 struct dapl_ep *dapl_ep_new_tentative(struct dapl_ia *ia, bool datagram);
-/* Gives it a fresh channel for @setup and keeps its receives. On failure nothing changes. */
+/* Gives it a fresh QP for @setup and keeps its receives. On failure nothing changes. */
 DAT_RETURN dapl_ep_renew(struct dapl_ep *ep, const struct dapl_ep_setup *setup);
-void dapl_ep_close_channel(struct dapl_ep *ep);
+void dapl_ep_close_qp(struct dapl_ep *ep);
 void dapl_ep_destroy(struct dapl_ep *ep);
 
-/* Ends its connection as broken, at the next dapl_settle(). */
+/* Ends its connection as broken, at the next dapl_run_deferred(). */
 void dapl_ep_break(struct dapl_ep *ep);
 void dapl_ep_watermark_passed(struct dapl_ep *ep);
 
@@ -79,7 +79,6 @@ void dapl_ep_setup_attr(struct dapl_ep_setup *setup, DAT_EP_PARAM_MASK mask,
 bool dapl_ep_setup_fits(const struct dapl_object *object, const struct dapl_ep_setup *setup);
 /* Counts an endpoint in (1) or out (-1) as a user of its objects. */
 void dapl_ep_setup_count(const struct dapl_ep_setup *setup, int change);
-struct dapl_channel_spec dapl_ep_setup_channel(struct dapl_ep *ep,
-					       const struct dapl_ep_setup *setup);
+struct dapl_qp_spec dapl_ep_setup_qp(struct dapl_ep *ep, const struct dapl_ep_setup *setup);
 
 #endif

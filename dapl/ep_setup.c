@@ -161,14 +161,13 @@ static DAT_COUNT request_segments(const DAT_EP_ATTR *attr, const DAT_IA_ATTR *li
 	return segments;
 }
 
-struct dapl_channel_spec dapl_ep_setup_channel(struct dapl_ep *ep,
-					       const struct dapl_ep_setup *setup)
+struct dapl_qp_spec dapl_ep_setup_qp(struct dapl_ep *ep, const struct dapl_ep_setup *setup)
 {
 	const DAT_EP_ATTR *attr = &setup->attr;
-	struct dapl_channel_spec spec = {
+	struct dapl_qp_spec spec = {
 		.ep = ep,
-		.domain = setup->pz ? setup->pz->domain : NULL,
-		.shared = setup->srq ? setup->srq->shared : NULL,
+		.pd = setup->pz ? setup->pz->pd : NULL,
+		.device_srq = setup->srq ? setup->srq->device_srq : NULL,
 		.reads_in = (uint32_t)attr->max_rdma_read_in,
 		.reads_out = (uint32_t)attr->max_rdma_read_out,
 		.datagram = attr->service_type == (DAT_SERVICE_TYPE)DAT_IB_SERVICE_TYPE_UD,

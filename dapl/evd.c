@@ -88,14 +88,14 @@ DAT_RETURN dapl_evd_create(DAT_IA_HANDLE ia_handle, DAT_COUNT length, DAT_CNO_HA
 }
 
 /* A request that the consumer never saw is refused, so that the requester does not wait for it. */
-static void discard_notice(struct dapl_notice *notice)
+static void discard_event(struct dapl_event *entry)
 {
-	const DAT_EVENT_NUMBER number = notice->event.event_number;
+	const DAT_EVENT_NUMBER number = entry->event.event_number;
 
 	if (number == DAT_CONNECTION_REQUEST_EVENT ||
 	    number == (DAT_EVENT_NUMBER)DAT_IB_UD_CONNECTION_REQUEST_EVENT)
-		dapl_cr_forsake(&notice->event);
-	free(notice);
+		dapl_cr_discard(&entry->event);
+	free(entry);
 }
 
 void dapl_evd_destroy(struct dapl_evd *evd)
@@ -104,12 +104,12 @@ void dapl_evd_destroy(struct dapl_evd *evd)
 	dapl_waiters_dismiss(&evd->waiters, DAT_FAILURE(DAT_ABORT, DAT_NO_SUBTYPE));
 	dapl_evd_set_cno(evd, NULL);
 	while (evd->events.head) {
-		struct dapl_work *work = dapl_queue_pop(&evd->events);
+		struct dapl_wr *wr = dapl_queue_pop(&evd->events);
 
-		if (work->op == DAPL_OP_NOTICE)
-			discard_notice(container_of(work, struct dapl_notice, work));
+		if (wr->op == DAPL_OP_EVENT)
+			discard_event(container_of(wr, struct dapl_event, wr));
 		else
-			dapl_work_release(work);
+			dapl_wr_release(wr);
 	}
 	if (evd->cq)
 		dapl_data_ops.cq_destroy(evd->cq);
@@ -262,15 +262,14 @@ DAT_RETURN dapl_evd_clear_unwaitable(DAT_EVD_HANDLE handle)
 	return set_unwaitable(handle, false);
 }
 
-NOINLINE void dapl_evd_announce(struct dapl_evd *evd, const struct dapl_work *work)
+NOINLINE void dapl_evd_announce(struct dapl_evd *evd, const struct dapl_wr *wr)
 {
 	if (list_empty(&evd->waiters)) {
 		if (evd->cno)
 			dapl_cno_notify(evd);
 		return;
 	}
-	if (work->op == DAPL_OP_NOTICE || work->status ||
-	    work->flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG)
+	if (wr->op == DAPL_OP_EVENT || wr->status || wr->flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG)
 		evd->signalled = true;
 	dapl_waiters_wake(&evd->waiters);
 }
@@ -298,32 +297,32 @@ void dapl_cq_notified(struct dapl_evd *evd)
 		dapl_waiters_wake(&evd->cno->waiters);
 }
 
-struct dapl_notice *dapl_notice_create(void)
+struct dapl_event *dapl_event_create(void)
 {
-	return calloc(1, sizeof(struct dapl_notice));
+	return calloc(1, sizeof(struct dapl_event));
 }
 
-void dapl_notice_post(struct dapl_evd *evd, struct dapl_notice *notice)
+void dapl_event_post(struct dapl_evd *evd, struct dapl_event *entry)
 {
-	log_topic(DAPL_LOG_EVD, "EVD %p: event %#x", (void *)evd, notice->event.event_number);
-	notice->work.op = DAPL_OP_NOTICE;
-	notice->event.evd_handle = evd;
-	dapl_evd_push(evd, &notice->work);
+	log_topic(DAPL_LOG_EVD, "EVD %p: event %#x", (void *)evd, entry->event.event_number);
+	entry->wr.op = DAPL_OP_EVENT;
+	entry->event.evd_handle = evd;
+	dapl_evd_push(evd, &entry->wr);
 }
 
 static DAT_RETURN post_within(struct dapl_evd *evd, const DAT_EVENT *event, uint32_t limit)
 {
-	struct dapl_notice *notice;
+	struct dapl_event *entry;
 
 	if (evd->counted >= limit)
 		return DAT_FAILURE(DAT_QUEUE_FULL, DAT_NO_SUBTYPE);
-	notice = dapl_notice_create();
-	if (!notice)
+	entry = dapl_event_create();
+	if (!entry)
 		return DAPL_OUT_OF(MEMORY);
-	notice->event = *event;
-	notice->counted = true;
+	entry->event = *event;
+	entry->counted = true;
 	evd->counted++;
-	dapl_notice_post(evd, notice);
+	dapl_event_post(evd, entry);
 	return DAT_SUCCESS;
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Event dispatchers. An EVD's queue links the very slots that were posted, so a completion is never
- * copied or dropped. Other events join it as notices.
+ * copied or dropped. Other events join it as non-DTO events.
  */
 #ifndef DAPL_EVD_H
 #define DAPL_EVD_H
@@ -14,10 +14,10 @@
 /* DAT gives watermarks a reason, but no event number of their own. */
 #define DAPL_WATERMARK_EVENT DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR
 
-struct dapl_notice {
+struct dapl_event {
 	DAT_EVENT event;
 	bool counted; /* against the queue length */
-	struct dapl_work work;
+	struct dapl_wr wr;
 };
 
 struct dapl_evd {
@@ -30,7 +30,7 @@ struct dapl_evd {
 	DAT_EVD_FLAGS flags;
 	DAT_RETURN empty_status;
 	uint32_t length;
-	uint32_t counted; /* notices */
+	uint32_t counted; /* non-DTO events */
 	bool inherited;	  /* from an IA that has closed */
 	bool disabled;
 	bool unwaitable;
@@ -56,15 +56,15 @@ void dapl_evd_set_cno(struct dapl_evd *evd, struct dapl_cno *cno);
 
 /* Keeps completions coming while no one polls, if a CNO or a graceful disconnect needs them. */
 void dapl_evd_watch(struct dapl_evd *evd);
-void dapl_evd_announce(struct dapl_evd *evd, const struct dapl_work *work);
+void dapl_evd_announce(struct dapl_evd *evd, const struct dapl_wr *wr);
 
 void dapl_evd_collect_more(struct dapl_evd *evd, uint32_t count);
 
-static ALWAYS_INLINE void dapl_evd_push(struct dapl_evd *evd, struct dapl_work *work)
+static ALWAYS_INLINE void dapl_evd_push(struct dapl_evd *evd, struct dapl_wr *wr)
 {
-	dapl_queue_push(&evd->events, work);
+	dapl_queue_push(&evd->events, wr);
 	if (unlikely(evd->watched))
-		dapl_evd_announce(evd, work);
+		dapl_evd_announce(evd, wr);
 }
 
 /* Polls the device until @count events are queued or it is empty. Returns whether it had any. */
@@ -81,9 +81,9 @@ static ALWAYS_INLINE bool dapl_evd_collect(struct dapl_evd *evd, uint32_t count)
 }
 
 /* A zeroed notice, to be posted or passed to free(). */
-struct dapl_notice *dapl_notice_create(void);
+struct dapl_event *dapl_event_create(void);
 /* Queues it whatever the EVD's length: for events whose number is bounded by other means. */
-void dapl_notice_post(struct dapl_evd *evd, struct dapl_notice *notice);
+void dapl_event_post(struct dapl_evd *evd, struct dapl_event *entry);
 /* Queues a copy of @event if there is room, and reports an overflow if not. */
 DAT_RETURN dapl_evd_offer(struct dapl_evd *evd, const DAT_EVENT *event);
 /* Posts an event about @object on its IA's asynchronous EVD. */

@@ -58,14 +58,14 @@ static DAT_RETURN post_datagram(DAT_EP_HANDLE handle, va_list arguments)
 
 	post.segment_count = va_arg(arguments, DAT_COUNT);
 	post.segments = va_arg(arguments, const DAT_LMR_TRIPLET *);
-	post.route = va_arg(arguments, const DAT_IB_ADDR_HANDLE *);
+	post.ah = va_arg(arguments, const DAT_IB_ADDR_HANDLE *);
 	post.cookie = va_arg(arguments, DAT_DTO_COOKIE);
 	post.flags = va_arg(arguments, DAT_COMPLETION_FLAGS);
 
-	return post.route && post.route->ah ? dapl_post(handle, &post) : DAPL_BAD_ARGUMENT(5);
+	return post.ah && post.ah->ah ? dapl_post(handle, &post) : DAPL_BAD_ARGUMENT(5);
 }
 
-/* An address handle belongs to its endpoint's channel, and may have been given out twice. */
+/* An address handle belongs to its endpoint's QP, and may have been given out twice. */
 static DAT_RETURN release_datagram_state(DAT_EP_HANDLE handle, DAT_IB_OP op, va_list arguments)
 {
 	struct dapl_ep *ep = dapl_ep_from(handle);

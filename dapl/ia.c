@@ -161,7 +161,8 @@ static bool holds_objects(struct dapl_ia *ia)
 /* An EVD that serves another IA of the adapter passes to one that is still open. */
 static void evd_release(struct dapl_evd *evd)
 {
-	struct dapl_ia *heir = list_first(&evd->object.adapter->ias, struct dapl_ia, object.node);
+	struct dapl_ia *new_owner =
+		list_first(&evd->object.adapter->ias, struct dapl_ia, object.node);
 
 	if (!evd->object.users) {
 		dapl_evd_destroy(evd);
@@ -169,8 +170,8 @@ static void evd_release(struct dapl_evd *evd)
 	}
 	dapl_evd_set_cno(evd, NULL);
 	list_remove(&evd->object.node);
-	list_append(&heir->objects[DAT_HANDLE_TYPE_EVD], &evd->object.node);
-	evd->object.ia = heir;
+	list_append(&new_owner->objects[DAT_HANDLE_TYPE_EVD], &evd->object.node);
+	evd->object.ia = new_owner;
 	evd->inherited = true;
 }
 
@@ -264,7 +265,7 @@ static void describe_provider(struct dapl_adapter *adapter, DAT_PROVIDER_ATTR *r
 		.srq_info_supported = srq ? COUNTS_BOTH : 0,
 		.ep_recv_info_supported = COUNTS_BOTH,
 		.rmr_scope_supported =
-			info->ep_windows || info->ep_regions ? DAT_RMR_SCOPE_ANY : DAT_RMR_SCOPE_PZ,
+			info->ep_mws || info->ep_mrs ? DAT_RMR_SCOPE_ANY : DAT_RMR_SCOPE_PZ,
 		.num_provider_specific_attr = adapter->named_count,
 		.provider_specific_attr = adapter->named,
 	};

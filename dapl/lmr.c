@@ -23,7 +23,7 @@ DAT_MEM_PRIV_FLAGS dapl_implied_access(DAT_MEM_PRIV_FLAGS privileges)
 
 static DAT_RETURN locate(const struct dapl_ia *ia, DAT_MEM_TYPE type,
 			 DAT_REGION_DESCRIPTION description, DAT_VLEN length,
-			 struct dapl_region_spec *spec)
+			 struct dapl_mr_spec *spec)
 {
 	const struct dapl_lmr *original;
 
@@ -39,7 +39,7 @@ static DAT_RETURN locate(const struct dapl_ia *ia, DAT_MEM_TYPE type,
 		if (!original)
 			return DAPL_BAD_HANDLE(_LMR);
 		spec->base = original->base;
-		length = original->grant.length;
+		length = original->key_entry.length;
 		break;
 	default:
 		return DAPL_BAD_ARGUMENT(2);
@@ -52,32 +52,32 @@ static DAT_RETURN locate(const struct dapl_ia *ia, DAT_MEM_TYPE type,
 
 static void let_go_while_pinning(struct dapl_adapter *adapter)
 {
-	if (dapl_data_ops.regions_unlocked)
+	if (dapl_data_ops.mrs_unlocked)
 		dapl_unlock(&adapter->lock);
 }
 
 static void take_back(struct dapl_adapter *adapter)
 {
-	if (dapl_data_ops.regions_unlocked)
+	if (dapl_data_ops.mrs_unlocked)
 		dapl_lock(&adapter->lock);
 }
 
-static DAT_RETURN lmr_register(struct dapl_lmr *lmr, const struct dapl_region_spec *spec)
+static DAT_RETURN lmr_register(struct dapl_lmr *lmr, const struct dapl_mr_spec *spec)
 {
 	const uint64_t address = spec->zero_based ? 0 : (uintptr_t)spec->base;
 	struct dapl_keys keys;
 	int error;
 
 	let_go_while_pinning(lmr->object.adapter);
-	error = dapl_data_ops.region_create(spec, &lmr->region, &keys);
+	error = dapl_data_ops.mr_create(spec, &lmr->mr, &keys);
 	take_back(lmr->object.adapter);
 	if (error) {
-		lmr->region = NULL;
+		lmr->mr = NULL;
 		return error == EFAULT ? DAPL_BAD_ARGUMENT(3) :
 					 dapl_transport_error(error, DAT_RESOURCE_MEMORY_REGION);
 	}
 	lmr->base = spec->base;
-	lmr->grant = (struct dapl_grant){
+	lmr->key_entry = (struct dapl_key){
 		.key = keys.remote,
 		.access = spec->access,
 		.address = address,
@@ -87,15 +87,15 @@ static DAT_RETURN lmr_register(struct dapl_lmr *lmr, const struct dapl_region_sp
 	};
 	/* Only a key that can be written through is ever looked up. */
 	if (spec->access & DAT_MEM_PRIV_REMOTE_WRITE_FLAG)
-		dapl_grant_list(lmr->pz, &lmr->grant);
+		dapl_key_insert(lmr->pz, &lmr->key_entry);
 	return DAT_SUCCESS;
 }
 
 static void lmr_discard(struct dapl_lmr *lmr)
 {
-	dapl_grant_unlist(lmr->pz, &lmr->grant);
-	if (lmr->region)
-		dapl_data_ops.region_destroy(lmr->region);
+	dapl_key_remove(lmr->pz, &lmr->key_entry);
+	if (lmr->mr)
+		dapl_data_ops.mr_destroy(lmr->mr);
 	dapl_drop(lmr->pz);
 	dapl_object_destroy(&lmr->object);
 }
@@ -109,7 +109,7 @@ DAT_RETURN dapl_lmr_create(DAT_IA_HANDLE ia_handle, DAT_MEM_TYPE type,
 {
 	struct dapl_ia *ia = dapl_ia_from(ia_handle);
 	struct dapl_pz *pz = dapl_object_of(ia, pz_handle, DAT_HANDLE_TYPE_PZ);
-	struct dapl_region_spec spec = {
+	struct dapl_mr_spec spec = {
 		.zero_based = va_type == DAT_VA_TYPE_ZB,
 		.access = dapl_implied_access(privileges),
 	};
@@ -140,7 +140,7 @@ DAT_RETURN dapl_lmr_create(DAT_IA_HANDLE ia_handle, DAT_MEM_TYPE type,
 	lmr->description = description;
 	lmr->privileges = privileges;
 	lmr->va_type = va_type;
-	spec.domain = pz->domain;
+	spec.pd = pz->pd;
 	status = lmr_register(lmr, &spec);
 	if (status) {
 		lmr_discard(lmr);
@@ -150,13 +150,13 @@ DAT_RETURN dapl_lmr_create(DAT_IA_HANDLE ia_handle, DAT_MEM_TYPE type,
 	ia->counters[DCNT_IA_LMR_CREATE]++;
 	*handle = lmr;
 	if (local_key)
-		*local_key = lmr->grant.local_key;
+		*local_key = lmr->key_entry.local_key;
 	if (remote_key)
-		*remote_key = lmr->grant.key;
+		*remote_key = lmr->key_entry.key;
 	if (registered_length)
-		*registered_length = lmr->grant.length;
+		*registered_length = lmr->key_entry.length;
 	if (registered_address)
-		*registered_address = lmr->grant.address;
+		*registered_address = lmr->key_entry.address;
 	return DAT_SUCCESS;
 }
 
@@ -173,14 +173,14 @@ DAT_RETURN dapl_lmr_query(DAT_LMR_HANDLE handle, DAT_LMR_PARAM_MASK mask, DAT_LM
 		.ia_handle = dapl_ia_handle(&lmr->object),
 		.mem_type = lmr->type,
 		.region_desc = lmr->description,
-		.length = lmr->grant.length,
+		.length = lmr->key_entry.length,
 		.pz_handle = lmr->pz,
 		.mem_priv = lmr->privileges,
 		.va_type = lmr->va_type,
-		.lmr_context = lmr->grant.local_key,
-		.rmr_context = lmr->grant.key,
-		.registered_size = lmr->grant.length,
-		.registered_address = lmr->grant.address,
+		.lmr_context = lmr->key_entry.local_key,
+		.rmr_context = lmr->key_entry.key,
+		.registered_size = lmr->key_entry.length,
+		.registered_address = lmr->key_entry.address,
 	};
 	return DAT_SUCCESS;
 }
@@ -202,11 +202,11 @@ DAT_RETURN dapl_lmr_free(DAT_LMR_HANDLE handle)
 	if (lmr->object.users)
 		return DAPL_BAD_STATE(LMR_IN_USE);
 	/* First, since the device may give the key to another region at once. */
-	dapl_grant_unlist(lmr->pz, &lmr->grant);
+	dapl_key_remove(lmr->pz, &lmr->key_entry);
 	let_go_while_pinning(lmr->object.adapter);
-	dapl_data_ops.region_destroy(lmr->region);
+	dapl_data_ops.mr_destroy(lmr->mr);
 	take_back(lmr->object.adapter);
-	lmr->region = NULL;
+	lmr->mr = NULL;
 	dapl_lmr_destroy(lmr);
 	return DAT_SUCCESS;
 }

@@ -12,8 +12,8 @@
 struct dapl_lmr {
 	struct dapl_object object;
 	struct dapl_pz *pz;
-	struct dapl_region *region;
-	struct dapl_grant grant;
+	struct dapl_mr *mr;
+	struct dapl_key key_entry;
 	char *base;
 	DAT_MEM_TYPE type;
 	DAT_REGION_DESCRIPTION description;

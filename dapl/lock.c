@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* So many turns at the mutex cost about as much as one withdrawal. */
-#define STREAK_FOR_FAVOUR 1024
+#define STREAK_FOR_BIAS 1024
 
 static long membarrier(int command)
 {
@@ -19,9 +19,9 @@ static long membarrier(int command)
 void dapl_lock_init(struct dapl_lock *lock)
 {
 	*lock = (struct dapl_lock){
-		.favoured = &lock->nobody,
+		.biased = &lock->unbiased,
 		.mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
-		.can_favour = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0,
+		.can_bias = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0,
 	};
 }
 
@@ -30,31 +30,32 @@ void dapl_lock_destroy(struct dapl_lock *lock)
 	pthread_mutex_destroy(&lock->mutex);
 }
 
-static void withdraw_favour(struct dapl_lock *lock, struct dapl_seat *seat)
+static void withdraw_bias(struct dapl_lock *lock, struct dapl_owner_slot *owner_slot)
 {
-	atomic_store(&lock->favoured, &lock->nobody);
+	atomic_store(&lock->biased, &lock->unbiased);
 	membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
-	for (unsigned int tries = 0; atomic_load(&seat->inside); tries++)
+	for (unsigned int tries = 0; atomic_load(&owner_slot->inside); tries++)
 		dapl_back_off(tries);
 }
 
 NOINLINE void dapl_lock_mutex(struct dapl_lock *lock)
 {
-	struct dapl_seat *seat;
+	struct dapl_owner_slot *owner_slot;
 
 	pthread_mutex_lock(&lock->mutex);
-	seat = atomic_load_explicit(&lock->favoured, memory_order_relaxed);
-	if (seat != &lock->nobody)
-		withdraw_favour(lock, seat);
+	owner_slot = atomic_load_explicit(&lock->biased, memory_order_relaxed);
+	if (owner_slot != &lock->unbiased)
+		withdraw_bias(lock, owner_slot);
 }
 
-static void grant_favour(struct dapl_lock *lock, uintptr_t thread)
+static void grant_bias(struct dapl_lock *lock, uintptr_t thread)
 {
-	for (struct dapl_seat *seat = lock->seats; seat < lock->seats + DAPL_LOCK_SEATS; seat++) {
-		if (!seat->thread)
-			seat->thread = thread;
-		if (seat->thread == thread) {
-			atomic_store_explicit(&lock->favoured, seat, memory_order_release);
+	for (struct dapl_owner_slot *owner_slot = lock->owner_slots;
+	     owner_slot < lock->owner_slots + DAPL_LOCK_OWNER_SLOTS; owner_slot++) {
+		if (!owner_slot->thread)
+			owner_slot->thread = thread;
+		if (owner_slot->thread == thread) {
+			atomic_store_explicit(&lock->biased, owner_slot, memory_order_release);
 			return;
 		}
 	}
@@ -67,9 +68,9 @@ NOINLINE void dapl_unlock_mutex(struct dapl_lock *lock)
 	if (lock->last_thread != thread) {
 		lock->last_thread = thread;
 		lock->streak = 0;
-	} else if (++lock->streak == STREAK_FOR_FAVOUR && lock->can_favour) {
+	} else if (++lock->streak == STREAK_FOR_BIAS && lock->can_bias) {
 		lock->streak = 0;
-		grant_favour(lock, thread);
+		grant_bias(lock, thread);
 	}
 	pthread_mutex_unlock(&lock->mutex);
 }

@@ -15,24 +15,24 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define DAPL_LOCK_SEATS 16
+#define DAPL_LOCK_OWNER_SLOTS 16
 
 /* A seat is one thread's for good: a thread that is late to see it has lost favour still writes
  * here. */
-struct dapl_seat {
+struct dapl_owner_slot {
 	uintptr_t thread;
 	atomic_bool inside;
 };
 
 struct dapl_lock {
-	_Atomic(struct dapl_seat *) favoured;
-	struct dapl_seat *held_from; /* NULL while it is held through the mutex */
+	_Atomic(struct dapl_owner_slot *) biased;
+	struct dapl_owner_slot *held_from; /* NULL while it is held through the mutex */
 	pthread_mutex_t mutex;
 	uintptr_t last_thread;
 	unsigned int streak;
-	bool can_favour;
-	struct dapl_seat nobody;
-	struct dapl_seat seats[DAPL_LOCK_SEATS];
+	bool can_bias;
+	struct dapl_owner_slot unbiased;
+	struct dapl_owner_slot owner_slots[DAPL_LOCK_OWNER_SLOTS];
 };
 
 void dapl_lock_init(struct dapl_lock *lock);
@@ -53,38 +53,39 @@ static inline uintptr_t dapl_this_thread(void)
 
 /* For code that never lets go of the lock in between. Returns NULL unless this thread is favoured.
  */
-static ALWAYS_INLINE struct dapl_seat *dapl_lock_favoured(struct dapl_lock *lock)
+static ALWAYS_INLINE struct dapl_owner_slot *dapl_lock_biased(struct dapl_lock *lock)
 {
-	struct dapl_seat *seat = atomic_load_explicit(&lock->favoured, memory_order_acquire);
+	struct dapl_owner_slot *owner_slot =
+		atomic_load_explicit(&lock->biased, memory_order_acquire);
 
-	if (unlikely(seat->thread != dapl_this_thread()))
+	if (unlikely(owner_slot->thread != dapl_this_thread()))
 		return NULL;
-	atomic_store_explicit(&seat->inside, true, memory_order_relaxed);
+	atomic_store_explicit(&owner_slot->inside, true, memory_order_relaxed);
 	atomic_signal_fence(memory_order_seq_cst);
-	if (likely(atomic_load_explicit(&lock->favoured, memory_order_acquire) == seat))
-		return seat;
-	atomic_store_explicit(&seat->inside, false, memory_order_release);
+	if (likely(atomic_load_explicit(&lock->biased, memory_order_acquire) == owner_slot))
+		return owner_slot;
+	atomic_store_explicit(&owner_slot->inside, false, memory_order_release);
 	return NULL;
 }
 
-static ALWAYS_INLINE void dapl_unlock_favoured(struct dapl_seat *seat)
+static ALWAYS_INLINE void dapl_unlock_biased(struct dapl_owner_slot *owner_slot)
 {
-	atomic_store_explicit(&seat->inside, false, memory_order_release);
+	atomic_store_explicit(&owner_slot->inside, false, memory_order_release);
 }
 
 static ALWAYS_INLINE void dapl_lock(struct dapl_lock *lock)
 {
-	struct dapl_seat *seat = dapl_lock_favoured(lock);
+	struct dapl_owner_slot *owner_slot = dapl_lock_biased(lock);
 
-	if (unlikely(!seat))
+	if (unlikely(!owner_slot))
 		dapl_lock_mutex(lock);
-	lock->held_from = seat;
+	lock->held_from = owner_slot;
 }
 
 static ALWAYS_INLINE void dapl_unlock(struct dapl_lock *lock)
 {
 	if (likely(lock->held_from))
-		dapl_unlock_favoured(lock->held_from);
+		dapl_unlock_biased(lock->held_from);
 	else
 		dapl_unlock_mutex(lock);
 }

@@ -17,17 +17,17 @@ struct dapl_adapter;
 #define DAPL_SECOND UINT64_C(1000000000)
 #define DAPL_NEVER UINT64_MAX
 
-enum dapl_lane {
-	DAPL_LANE_CONTROL, /* always served by the progress thread */
-	DAPL_LANE_DATA,	   /* served by a consumer that sleeps in a wait, if there is one */
-	DAPL_LANES,
+enum dapl_poll_set {
+	DAPL_POLL_SET_CONTROL, /* always served by the progress thread */
+	DAPL_POLL_SET_DATA,    /* served by a consumer that sleeps in a wait, if there is one */
+	DAPL_POLL_SETS,
 };
 
 /* Zero it before its first use. One descriptor can have one watch in each lane. */
 struct dapl_watch {
 	void (*ready)(struct dapl_watch *watch, uint32_t epoll_events);
 	struct dapl_adapter *adapter; /* NULL while it is stopped */
-	enum dapl_lane lane;
+	enum dapl_poll_set poll_set;
 	int fd;
 };
 
@@ -44,8 +44,8 @@ uint64_t dapl_now(void);
 void dapl_back_off(unsigned int tries);
 
 /* Level-triggered. Starting a running watch changes its events. Returns 0 or an errno. */
-int dapl_watch_start(struct dapl_adapter *adapter, struct dapl_watch *watch, enum dapl_lane lane,
-		     int fd, uint32_t epoll_events);
+int dapl_watch_start(struct dapl_adapter *adapter, struct dapl_watch *watch,
+		     enum dapl_poll_set poll_set, int fd, uint32_t epoll_events);
 /* Call before closing the descriptor. The handler is not called afterwards. */
 void dapl_watch_stop(struct dapl_watch *watch);
 

@@ -9,34 +9,34 @@
 #include <string.h>
 
 /* A stale handle is refused until at least this many more of its type have been freed. */
-#define QUARANTINE 256
+#define REUSE_DELAY 256
 
-static struct graveyard {
+static struct free_list {
 	struct list objects; /* the longest dead first */
 	size_t count;
-} graveyards[DAPL_OBJECT_TYPES];
+} free_lists[DAPL_OBJECT_TYPES];
 
-static pthread_mutex_t graveyard_mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t free_list_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 void dapl_objects_lock(void)
 {
-	pthread_mutex_lock(&graveyard_mutex);
+	pthread_mutex_lock(&free_list_mutex);
 }
 
 void dapl_objects_unlock(void)
 {
-	pthread_mutex_unlock(&graveyard_mutex);
+	pthread_mutex_unlock(&free_list_mutex);
 }
 
-static struct dapl_object *revive(struct graveyard *graveyard)
+static struct dapl_object *reuse_object(struct free_list *free_list)
 {
 	struct dapl_object *object = NULL;
 
 	dapl_objects_lock();
-	if (graveyard->count > QUARANTINE) {
-		object = container_of(graveyard->objects.next, struct dapl_object, node);
+	if (free_list->count > REUSE_DELAY) {
+		object = container_of(free_list->objects.next, struct dapl_object, node);
 		list_remove(&object->node);
-		graveyard->count--;
+		free_list->count--;
 	}
 	dapl_objects_unlock();
 	return object;
@@ -44,7 +44,7 @@ static struct dapl_object *revive(struct graveyard *graveyard)
 
 void *dapl_object_create(struct dapl_ia *ia, DAT_HANDLE_TYPE type, size_t size)
 {
-	struct dapl_object *object = revive(&graveyards[type]);
+	struct dapl_object *object = reuse_object(&free_lists[type]);
 
 	if (!object)
 		object = malloc(size);
@@ -65,16 +65,16 @@ void *dapl_object_create(struct dapl_ia *ia, DAT_HANDLE_TYPE type, size_t size)
 
 void dapl_object_destroy(struct dapl_object *object)
 {
-	struct graveyard *graveyard = &graveyards[dapl_object_type(object)];
+	struct free_list *free_list = &free_lists[dapl_object_type(object)];
 
 	list_remove(&object->node);
 	object->provider = &dapl_calls;
 	object->magic = 0;
 
 	dapl_objects_lock();
-	if (!graveyard->count++)
-		list_init(&graveyard->objects);
-	list_append(&graveyard->objects, &object->node);
+	if (!free_list->count++)
+		list_init(&free_list->objects);
+	list_append(&free_list->objects, &object->node);
 	dapl_objects_unlock();
 }
 

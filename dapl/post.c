@@ -34,80 +34,79 @@ static ALWAYS_INLINE void count_post(struct dapl_ep *ep, enum dapl_op op, uint32
 		ep->counters[DCNT_EP_POST_CMP_SWAP]++;
 }
 
-static ALWAYS_INLINE void fill_particulars(struct dapl_work *work, struct dapl_ep *ep,
+static ALWAYS_INLINE void fill_particulars(struct dapl_wr *wr, struct dapl_ep *ep,
 					   const struct dapl_post *post)
 {
 	const enum dapl_op op = post->op;
 
-	work->ep = ep;
+	wr->ep = ep;
 	if (op > DAPL_OP_RECEIVE)
-		work->value = post->value;
+		wr->value = post->value;
 	if (is_one_sided(op)) {
 		/* With no segments, the remote triplet need not exist. */
-		work->remote_address = post->segment_count ? post->remote->virtual_address : 0;
-		work->remote_key = post->segment_count ? post->remote->rmr_context : 0;
+		wr->remote_address = post->segment_count ? post->remote->virtual_address : 0;
+		wr->remote_key = post->segment_count ? post->remote->rmr_context : 0;
 	}
 	if (op == DAPL_OP_FETCH_ADD || op == DAPL_OP_COMPARE_SWAP) {
-		work->atomic.operand = post->operand;
-		work->atomic.swap = post->swap;
+		wr->atomic.operand = post->operand;
+		wr->atomic.swap = post->swap;
 	} else if (op == DAPL_OP_SEND_DATAGRAM) {
-		work->datagram.route = post->route->ah;
-		work->datagram.queue_pair = post->route->qpn;
+		wr->datagram.ah = post->ah->ah;
+		wr->datagram.queue_pair = post->ah->qpn;
 	} else if (op == DAPL_OP_BIND) {
-		work->bind.binding = post->binding;
-		work->bind.rmr = post->rmr;
-		work->bind.vacated = post->vacated;
+		wr->bind.binding = post->binding;
+		wr->bind.rmr = post->rmr;
+		wr->bind.previous_lmr = post->previous_lmr;
 	}
 }
 
-DAT_RETURN dapl_work_prepare(struct dapl_pool *pool, const struct dapl_post *post,
-			     struct dapl_work **result)
+DAT_RETURN dapl_wr_prepare(struct dapl_pool *pool, const struct dapl_post *post,
+			   struct dapl_wr **result)
 {
 	const uint32_t count = (uint32_t)post->segment_count;
-	struct dapl_work *work;
+	struct dapl_wr *wr;
 	uint64_t length = 0;
 
 	if (count > pool->segments)
 		return DAPL_BAD_ARGUMENT(2);
 	if (count && !post->segments)
 		return DAPL_BAD_ARGUMENT(3);
-	work = dapl_pool_take(pool);
-	if (!work)
+	wr = dapl_pool_take(pool);
+	if (!wr)
 		return DAPL_OUT_OF(MEMORY);
 	for (uint32_t i = 0; i < count; i++) {
-		work->segments[i] = post->segments[i];
+		wr->segments[i] = post->segments[i];
 		length += post->segments[i].segment_length;
 	}
 	if (length > UINT32_MAX) {
-		dapl_work_release(work);
+		dapl_wr_release(wr);
 		return DAT_FAILURE(DAT_LENGTH_ERROR, DAT_NO_SUBTYPE);
 	}
-	dapl_work_fill(work, post, (uint32_t)length);
-	*result = work;
+	dapl_wr_fill(wr, post, (uint32_t)length);
+	*result = wr;
 	return DAT_SUCCESS;
 }
 
-COLD DAT_RETURN dapl_work_refused(struct dapl_queue *queue, struct dapl_work *work, int error)
+COLD DAT_RETURN dapl_wr_refused(struct dapl_queue *queue, struct dapl_wr *wr, int error)
 {
-	dapl_queue_remove(queue, work);
-	dapl_work_release(work);
+	dapl_queue_remove(queue, wr);
+	dapl_wr_release(wr);
 	return dapl_transport_error(error, DAT_RESOURCE_MEMORY);
 }
 
-/* Hands prepared work to the transport. The endpoint has a channel. */
-static ALWAYS_INLINE DAT_RETURN submit(struct dapl_ep *ep, struct dapl_work *work,
+/* Hands prepared work to the transport. The endpoint has a QP. */
+static ALWAYS_INLINE DAT_RETURN submit(struct dapl_ep *ep, struct dapl_wr *wr,
 				       const struct dapl_post *post)
 {
 	const bool receiving = post->op == DAPL_OP_RECEIVE;
 	struct dapl_queue *queue = receiving ? &ep->receives : &ep->requests;
 	int error;
 
-	count_post(ep, post->op, work->length);
-	dapl_queue_push(queue, work);
-	error = receiving ? dapl_channel_post_receive(ep->channel, work) :
-			    dapl_channel_post_request(ep->channel, work);
+	count_post(ep, post->op, wr->length);
+	dapl_queue_push(queue, wr);
+	error = receiving ? dapl_qp_post_recv(ep->qp, wr) : dapl_qp_post_send(ep->qp, wr);
 	if (unlikely(error))
-		return dapl_work_refused(queue, work, error);
+		return dapl_wr_refused(queue, wr, error);
 	if (receiving && unlikely(ep->receives.count > ep->watermark))
 		dapl_ep_watermark_passed(ep);
 	return DAT_SUCCESS;
@@ -129,7 +128,7 @@ static DAT_RETURN check_request(struct dapl_ep *ep, const struct dapl_post *post
 	if (ep->state == DAT_EP_STATE_DISCONNECT_PENDING)
 		return DAPL_BAD_STATE(EP_DISCPENDING);
 	if (ep->state != DAT_EP_STATE_CONNECTED && ep->state != DAT_EP_STATE_DISCONNECTED &&
-	    !(dapl_ep_is_datagram(ep) && ep->channel))
+	    !(dapl_ep_is_datagram(ep) && ep->qp))
 		return DAPL_BAD_STATE(EP_UNCONNECTED);
 	if (!ep->setup.request_evd)
 		return DAPL_BAD_STATE(EP_EVD_REQUEST);
@@ -150,23 +149,23 @@ NOINLINE DAT_RETURN dapl_post_locked(struct dapl_ep *ep, const struct dapl_post 
 {
 	const bool receiving = post->op == DAPL_OP_RECEIVE;
 	DAT_RETURN status = receiving ? check_receive(ep) : check_request(ep, post);
-	struct dapl_work *work;
+	struct dapl_wr *wr;
 
 	if (!status)
-		status = dapl_work_prepare(receiving ? ep->receive_pool : ep->request_pool, post,
-					   &work);
+		status =
+			dapl_wr_prepare(receiving ? ep->receive_pool : ep->request_pool, post, &wr);
 	if (status)
 		return status;
 	/* A device would fail the whole endpoint for it, and so every peer. */
 	if (post->op == DAPL_OP_SEND_DATAGRAM &&
-	    work->length > ep->object.adapter->info.datagram_size_max) {
-		dapl_work_release(work);
+	    wr->length > ep->object.adapter->info.datagram_size_max) {
+		dapl_wr_release(wr);
 		return DAT_FAILURE(DAT_LENGTH_ERROR, DAT_NO_SUBTYPE);
 	}
-	fill_particulars(work, ep, post);
-	if (ep->channel)
-		return submit(ep, work, post);
-	dapl_queue_push(receiving ? &ep->receives : &ep->requests, work);
+	fill_particulars(wr, ep, post);
+	if (ep->qp)
+		return submit(ep, wr, post);
+	dapl_queue_push(receiving ? &ep->receives : &ep->requests, wr);
 	dapl_ep_flush(ep);
 	return DAT_SUCCESS;
 }
@@ -182,7 +181,7 @@ NOINLINE DAT_RETURN dapl_post(DAT_EP_HANDLE handle, const struct dapl_post *post
 	adapter = ep->object.adapter;
 	dapl_lock(&adapter->lock);
 	status = dapl_post_locked(ep, post);
-	dapl_settle(adapter);
+	dapl_run_deferred(adapter);
 	dapl_unlock(&adapter->lock);
 	return status;
 }
@@ -216,31 +215,31 @@ static ALWAYS_INLINE struct dapl_pool *pool_for(const struct dapl_ep *ep, enum d
 	return op == DAPL_OP_RECEIVE ? ep->receive_pool : ep->request_pool;
 }
 
-static ALWAYS_INLINE struct dapl_work *reuse_slot(struct dapl_ep *ep, const struct dapl_post *post,
-						  uint32_t length)
+static ALWAYS_INLINE struct dapl_wr *reuse_slot(struct dapl_ep *ep, const struct dapl_post *post,
+						uint32_t length)
 {
-	struct dapl_work *work = dapl_pool_reuse(pool_for(ep, post->op));
+	struct dapl_wr *wr = dapl_pool_reuse(pool_for(ep, post->op));
 
-	dapl_work_fill(work, post, length);
-	fill_particulars(work, ep, post);
-	return work;
+	dapl_wr_fill(wr, post, length);
+	fill_particulars(wr, ep, post);
+	return wr;
 }
 
 static ALWAYS_INLINE DAT_RETURN submit_and_unlock(struct dapl_ep *ep, const struct dapl_post *post,
-						  struct dapl_seat *seat)
+						  struct dapl_owner_slot *owner_slot)
 {
-	struct dapl_work *work = reuse_slot(ep, post, post->segments->segment_length);
+	struct dapl_wr *wr = reuse_slot(ep, post, post->segments->segment_length);
 	DAT_RETURN status;
 
-	work->segments[0] = post->segments[0];
-	status = submit(ep, work, post);
-	dapl_settle(ep->object.adapter);
-	dapl_unlock_favoured(seat);
+	wr->segments[0] = post->segments[0];
+	status = submit(ep, wr, post);
+	dapl_run_deferred(ep->object.adapter);
+	dapl_unlock_biased(owner_slot);
 	return status;
 }
 
 static FLATTEN NOINLINE DAT_RETURN submit_send_and_unlock(struct dapl_ep *ep,
-							  struct dapl_seat *seat,
+							  struct dapl_owner_slot *owner_slot,
 							  const DAT_LMR_TRIPLET *segments,
 							  uint64_t cookie_bits,
 							  DAT_COMPLETION_FLAGS flags)
@@ -248,25 +247,25 @@ static FLATTEN NOINLINE DAT_RETURN submit_send_and_unlock(struct dapl_ep *ep,
 	const DAT_DTO_COOKIE cookie = { .as_64 = cookie_bits };
 	const DAT_COUNT count = 1;
 
-	return submit_and_unlock(ep, TRANSFER(DAPL_OP_SEND), seat);
+	return submit_and_unlock(ep, TRANSFER(DAPL_OP_SEND), owner_slot);
 }
 
 /* A message that is complete at once skips the endpoint's queue, and takes a slot only as an event.
  */
 static ALWAYS_INLINE DAT_RETURN send_and_unlock(struct dapl_ep *ep, const struct dapl_post *post,
-						struct dapl_seat *seat)
+						struct dapl_owner_slot *owner_slot)
 {
 	const uint32_t length = post->segments->segment_length;
 
 	if (unlikely(ep->requests.head) ||
 	    unlikely(post->flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) ||
-	    unlikely(!dapl_data_ops.send_at_once(ep->channel, post->segments)))
-		return submit_send_and_unlock(ep, seat, post->segments, post->cookie.as_64,
+	    unlikely(!dapl_data_ops.send_eager(ep->qp, post->segments)))
+		return submit_send_and_unlock(ep, owner_slot, post->segments, post->cookie.as_64,
 					      post->flags);
 	count_post(ep, DAPL_OP_SEND, length);
 	if (!(post->flags & DAT_COMPLETION_SUPPRESS_FLAG))
 		dapl_evd_push(ep->setup.request_evd, reuse_slot(ep, post, length));
-	dapl_unlock_favoured(seat);
+	dapl_unlock_biased(owner_slot);
 	return DAT_SUCCESS;
 }
 
@@ -277,20 +276,20 @@ static ALWAYS_INLINE DAT_RETURN send_and_unlock(struct dapl_ep *ep, const struct
 static ALWAYS_INLINE DAT_RETURN post_quickly(struct dapl_ep *ep, const struct dapl_post *post)
 {
 	const enum dapl_op op = post->op;
-	struct dapl_seat *seat;
+	struct dapl_owner_slot *owner_slot;
 
 	if (likely(post->segment_count == 1) &&
 	    likely(dapl_object_is(&ep->object, DAT_HANDLE_TYPE_EP)) && likely(post->segments) &&
 	    likely(!is_one_sided(op) || post->remote) &&
-	    likely(seat = dapl_lock_favoured(&ep->object.adapter->lock))) {
+	    likely(owner_slot = dapl_lock_biased(&ep->object.adapter->lock))) {
 		if (likely(ep->state == DAT_EP_STATE_CONNECTED) &&
 		    likely(!(post->flags & ~KNOWN_FLAGS)) && likely(pool_for(ep, op)->free) &&
 		    likely(op == DAPL_OP_RECEIVE || !dapl_ep_is_datagram(ep))) {
-			if (op == DAPL_OP_SEND && dapl_data_ops.send_at_once)
-				return send_and_unlock(ep, post, seat);
-			return submit_and_unlock(ep, post, seat);
+			if (op == DAPL_OP_SEND && dapl_data_ops.send_eager)
+				return send_and_unlock(ep, post, owner_slot);
+			return submit_and_unlock(ep, post, owner_slot);
 		}
-		dapl_unlock_favoured(seat);
+		dapl_unlock_biased(owner_slot);
 	}
 	return post_slowly(ep, post->segment_count, post->segments, post->cookie.as_64,
 			   (struct post_kind){ post->flags, op }, post->remote);
@@ -341,7 +340,7 @@ DAT_RETURN dapl_ep_post_rdma_read_to_rmr(DAT_EP_HANDLE handle, const DAT_RMR_TRI
 					 DAT_COMPLETION_FLAGS flags)
 {
 	struct dapl_ep *ep = dapl_ep_from(handle);
-	const struct dapl_grant *grant;
+	const struct dapl_key *key_entry;
 	DAT_LMR_TRIPLET segments[1];
 	const DAT_COUNT count = 1;
 
@@ -353,16 +352,18 @@ DAT_RETURN dapl_ep_post_rdma_read_to_rmr(DAT_EP_HANDLE handle, const DAT_RMR_TRI
 		return DAPL_BAD_ARGUMENT(4);
 
 	DAPL_GUARD(ep);
-	grant = ep->setup.pz ? dapl_grant_find(ep->setup.pz, sink->rmr_context) : NULL;
-	if (!grant || !dapl_grant_covers(grant, sink->virtual_address, sink->segment_length) ||
-	    (grant->rmr && grant->rmr->ep && grant->rmr->ep != ep))
+	key_entry = ep->setup.pz ? dapl_key_find(ep->setup.pz, sink->rmr_context) : NULL;
+	if (!key_entry ||
+	    !dapl_key_covers(key_entry, sink->virtual_address, sink->segment_length) ||
+	    (key_entry->rmr && key_entry->rmr->ep && key_entry->rmr->ep != ep))
 		return DAT_FAILURE(DAT_PROTECTION_VIOLATION, DAT_PROTECTION_RDMA_WRITE);
-	if (!(grant->access & DAT_MEM_PRIV_REMOTE_WRITE_FLAG))
+	if (!(key_entry->access & DAT_MEM_PRIV_REMOTE_WRITE_FLAG))
 		return DAT_FAILURE(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_WRITE);
 	segments[0] = (DAT_LMR_TRIPLET){
-		.virtual_address = grant->local_address + (sink->virtual_address - grant->address),
+		.virtual_address =
+			key_entry->local_address + (sink->virtual_address - key_entry->address),
 		.segment_length = sink->segment_length,
-		.lmr_context = grant->local_key,
+		.lmr_context = key_entry->local_key,
 	};
 	return dapl_post_locked(ep, TRANSFER(DAPL_OP_READ, .remote = remote));
 }

@@ -16,35 +16,35 @@ struct dapl_post {
 	uint32_t value;
 	uint64_t operand;
 	uint64_t swap;
-	const DAT_IB_ADDR_HANDLE *route;
+	const DAT_IB_ADDR_HANDLE *ah;
 	struct dapl_binding *binding;
 	DAT_RMR_HANDLE rmr;
-	struct dapl_lmr *vacated;
+	struct dapl_lmr *previous_lmr;
 };
 
 DAT_RETURN dapl_post(DAT_EP_HANDLE handle, const struct dapl_post *post);
 DAT_RETURN dapl_post_locked(struct dapl_ep *ep, const struct dapl_post *post);
 
-/* Completes all that is outstanding as flushed. The channel is gone. */
+/* Completes all that is outstanding as flushed. The QP is gone. */
 void dapl_ep_flush(struct dapl_ep *ep);
 
 /* What every operation has, apart from its segments. */
-static ALWAYS_INLINE void dapl_work_fill(struct dapl_work *work, const struct dapl_post *post,
-					 uint32_t length)
+static ALWAYS_INLINE void dapl_wr_fill(struct dapl_wr *wr, const struct dapl_post *post,
+				       uint32_t length)
 {
-	work->cookie.as_64 = post->cookie.as_64;
-	work->length = length;
-	work->op = (uint8_t)post->op;
-	work->flags = (uint8_t)post->flags;
-	work->status = DAT_DTO_SUCCESS;
-	work->segment_count = (uint8_t)post->segment_count;
+	wr->cookie.as_64 = post->cookie.as_64;
+	wr->length = length;
+	wr->op = (uint8_t)post->op;
+	wr->flags = (uint8_t)post->flags;
+	wr->status = DAT_DTO_SUCCESS;
+	wr->segment_count = (uint8_t)post->segment_count;
 }
 
 /* Checks the segments, takes a slot, and fills it. */
-DAT_RETURN dapl_work_prepare(struct dapl_pool *pool, const struct dapl_post *post,
-			     struct dapl_work **result);
+DAT_RETURN dapl_wr_prepare(struct dapl_pool *pool, const struct dapl_post *post,
+			   struct dapl_wr **result);
 
 /* Takes back work that the transport has refused with @error. */
-DAT_RETURN dapl_work_refused(struct dapl_queue *queue, struct dapl_work *work, int error);
+DAT_RETURN dapl_wr_refused(struct dapl_queue *queue, struct dapl_wr *wr, int error);
 
 #endif

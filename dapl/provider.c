@@ -98,7 +98,7 @@ static void after_fork_in_child(void)
 {
 	list_for_each(&entries, struct dapl_entry, entry, node) {
 		if (entry->adapter)
-			dapl_adapter_disown(entry->adapter);
+			dapl_adapter_atfork_child(entry->adapter);
 		entry->adapter = NULL;
 	}
 	after_fork();

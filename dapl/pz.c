@@ -4,24 +4,24 @@
 
 #include "dapl/calls.h"
 
-void dapl_grant_list(struct dapl_pz *pz, struct dapl_grant *grant)
+void dapl_key_insert(struct dapl_pz *pz, struct dapl_key *key_entry)
 {
-	table_insert(&pz->grants, &grant->node, grant->key);
-	grant->listed = true;
+	table_insert(&pz->keys, &key_entry->node, key_entry->key);
+	key_entry->listed = true;
 }
 
-void dapl_grant_unlist(struct dapl_pz *pz, struct dapl_grant *grant)
+void dapl_key_remove(struct dapl_pz *pz, struct dapl_key *key_entry)
 {
-	if (grant->listed)
-		table_remove(&pz->grants, &grant->node);
-	grant->listed = false;
+	if (key_entry->listed)
+		table_remove(&pz->keys, &key_entry->node);
+	key_entry->listed = false;
 }
 
-struct dapl_grant *dapl_grant_find(const struct dapl_pz *pz, uint32_t key)
+struct dapl_key *dapl_key_find(const struct dapl_pz *pz, uint32_t key)
 {
-	struct table_node *node = table_find(&pz->grants, key);
+	struct table_node *node = table_find(&pz->keys, key);
 
-	return node ? container_of(node, struct dapl_grant, node) : NULL;
+	return node ? container_of(node, struct dapl_key, node) : NULL;
 }
 
 DAT_RETURN dapl_pz_create(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE *handle)
@@ -39,7 +39,7 @@ DAT_RETURN dapl_pz_create(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE *handle)
 	pz = dapl_object_create(ia, DAT_HANDLE_TYPE_PZ, sizeof(*pz));
 	if (!pz)
 		return DAPL_OUT_OF(MEMORY);
-	error = dapl_data_ops.domain_create(ia->object.adapter->device, &pz->domain);
+	error = dapl_data_ops.pd_create(ia->object.adapter->device, &pz->pd);
 	if (error) {
 		dapl_object_destroy(&pz->object);
 		return dapl_transport_error(error, DAT_RESOURCE_PROTECTION_DOMAIN);
@@ -64,8 +64,8 @@ DAT_RETURN dapl_pz_query(DAT_PZ_HANDLE handle, DAT_PZ_PARAM_MASK mask, DAT_PZ_PA
 void dapl_pz_destroy(struct dapl_pz *pz)
 {
 	pz->object.ia->counters[DCNT_IA_PZ_FREE]++;
-	dapl_data_ops.domain_destroy(pz->domain);
-	table_release(&pz->grants);
+	dapl_data_ops.pd_destroy(pz->pd);
+	table_release(&pz->keys);
 	dapl_object_destroy(&pz->object);
 }
 

@@ -8,12 +8,12 @@
 
 struct dapl_pz {
 	struct dapl_object object;
-	struct dapl_domain *domain;
-	struct table grants;
+	struct dapl_pd *pd;
+	struct table keys;
 };
 
 /* What a remote key opens: a whole LMR, or the range that an RMR is bound to. */
-struct dapl_grant {
+struct dapl_key {
 	struct table_node node;
 	uint32_t key;
 	bool listed;
@@ -25,15 +25,15 @@ struct dapl_grant {
 	struct dapl_rmr *rmr;
 };
 
-void dapl_grant_list(struct dapl_pz *pz, struct dapl_grant *grant);
-void dapl_grant_unlist(struct dapl_pz *pz, struct dapl_grant *grant);
-struct dapl_grant *dapl_grant_find(const struct dapl_pz *pz, uint32_t key);
+void dapl_key_insert(struct dapl_pz *pz, struct dapl_key *key_entry);
+void dapl_key_remove(struct dapl_pz *pz, struct dapl_key *key_entry);
+struct dapl_key *dapl_key_find(const struct dapl_pz *pz, uint32_t key);
 
-static inline bool dapl_grant_covers(const struct dapl_grant *grant, uint64_t address,
-				     uint64_t length)
+static inline bool dapl_key_covers(const struct dapl_key *key_entry, uint64_t address,
+				   uint64_t length)
 {
-	return address >= grant->address && length <= grant->length &&
-	       address - grant->address <= grant->length - length;
+	return address >= key_entry->address && length <= key_entry->length &&
+	       address - key_entry->address <= key_entry->length - length;
 }
 
 void dapl_pz_destroy(struct dapl_pz *pz);

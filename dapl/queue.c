@@ -18,7 +18,7 @@ struct dapl_pool *dapl_pool_create(uint32_t limit, uint32_t segments)
 	pool->limit = limit;
 	pool->segments = segments;
 	pool->stride =
-		sizeof(struct dapl_work) + MAX(segments * sizeof(DAT_LMR_TRIPLET), DAPL_STASH_SIZE);
+		sizeof(struct dapl_wr) + MAX(segments * sizeof(DAT_LMR_TRIPLET), DAPL_INLINE_SIZE);
 	if (!dapl_pool_reserve(pool, limit)) {
 		free(pool);
 		return NULL;
@@ -28,15 +28,15 @@ struct dapl_pool *dapl_pool_create(uint32_t limit, uint32_t segments)
 
 static void carve(struct dapl_pool *pool)
 {
-	struct dapl_work *work = (struct dapl_work *)pool->untouched;
+	struct dapl_wr *wr = (struct dapl_wr *)pool->untouched;
 
 	pool->untouched += pool->stride;
-	work->pool = pool;
-	work->next = pool->free;
-	pool->free = work;
+	wr->pool = pool;
+	wr->next = pool->free;
+	pool->free = wr;
 }
 
-struct dapl_work *dapl_pool_take(struct dapl_pool *pool)
+struct dapl_wr *dapl_pool_take(struct dapl_pool *pool)
 {
 	if (pool->used >= pool->limit)
 		return NULL;
@@ -69,11 +69,11 @@ bool dapl_pool_reserve(struct dapl_pool *pool, uint32_t capacity)
 	return true;
 }
 
-NOINLINE void dapl_pool_abandon(struct dapl_pool *pool)
+NOINLINE void dapl_pool_release(struct dapl_pool *pool)
 {
 	if (!pool)
 		return;
-	pool->abandoned = true;
+	pool->released = true;
 	if (pool->used)
 		return;
 	while (pool->chunks) {
@@ -85,17 +85,17 @@ NOINLINE void dapl_pool_abandon(struct dapl_pool *pool)
 	free(pool);
 }
 
-void dapl_queue_remove(struct dapl_queue *queue, const struct dapl_work *work)
+void dapl_queue_remove(struct dapl_queue *queue, const struct dapl_wr *wr)
 {
-	struct dapl_work **link = &queue->head;
+	struct dapl_wr **place = &queue->head;
 
-	while (*link != work)
-		link = &(*link)->next;
-	dapl_queue_unlink(queue, link, work);
+	while (*place != wr)
+		place = &(*place)->next;
+	dapl_queue_unlink(queue, place, wr);
 }
 
 void dapl_queue_discard(struct dapl_queue *queue)
 {
 	while (queue->head)
-		dapl_work_release(dapl_queue_pop(queue));
+		dapl_wr_release(dapl_queue_pop(queue));
 }

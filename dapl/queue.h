@@ -9,11 +9,11 @@
 struct dapl_chunk;
 
 struct dapl_pool {
-	struct dapl_work *free;
+	struct dapl_wr *free;
 	uint32_t used;
 	uint32_t limit;
 	uint32_t segments;
-	bool abandoned; /* by its owner: it goes when its last event is dequeued */
+	bool released; /* by its owner: it goes when its last event is dequeued */
 	uint32_t capacity;
 	size_t stride;
 	char *untouched; /* slots are first used in order, so a deep queue costs only what it fills
@@ -23,44 +23,44 @@ struct dapl_pool {
 };
 
 struct dapl_queue {
-	struct dapl_work *head;
-	struct dapl_work **tail;
+	struct dapl_wr *head;
+	struct dapl_wr **tail;
 	uint32_t count;
 };
 
 struct dapl_pool *dapl_pool_create(uint32_t limit, uint32_t segments);
 /* Makes room for @capacity slots, and leaves the limit alone. */
 bool dapl_pool_reserve(struct dapl_pool *pool, uint32_t capacity);
-void dapl_pool_abandon(struct dapl_pool *pool);
+void dapl_pool_release(struct dapl_pool *pool);
 
 /* There must be a free slot. */
-static ALWAYS_INLINE struct dapl_work *dapl_pool_reuse(struct dapl_pool *pool)
+static ALWAYS_INLINE struct dapl_wr *dapl_pool_reuse(struct dapl_pool *pool)
 {
-	struct dapl_work *work = pool->free;
+	struct dapl_wr *wr = pool->free;
 
-	pool->free = work->next;
+	pool->free = wr->next;
 	pool->used++;
-	return work;
+	return wr;
 }
 
 /* Returns NULL at the limit. */
-struct dapl_work *dapl_pool_take(struct dapl_pool *pool);
+struct dapl_wr *dapl_pool_take(struct dapl_pool *pool);
 
 /* Unless the pool is abandoned, this is all that releasing takes. */
-static ALWAYS_INLINE void dapl_pool_put(struct dapl_pool *pool, struct dapl_work *work)
+static ALWAYS_INLINE void dapl_pool_put(struct dapl_pool *pool, struct dapl_wr *wr)
 {
-	work->next = pool->free;
-	pool->free = work;
+	wr->next = pool->free;
+	pool->free = wr;
 	pool->used--;
 }
 
-static ALWAYS_INLINE void dapl_work_release(struct dapl_work *work)
+static ALWAYS_INLINE void dapl_wr_release(struct dapl_wr *wr)
 {
-	struct dapl_pool *pool = work->pool;
+	struct dapl_pool *pool = wr->pool;
 
-	dapl_pool_put(pool, work);
-	if (unlikely(pool->abandoned))
-		dapl_pool_abandon(pool);
+	dapl_pool_put(pool, wr);
+	if (unlikely(pool->released))
+		dapl_pool_release(pool);
 }
 
 static inline void dapl_queue_init(struct dapl_queue *queue)
@@ -68,43 +68,43 @@ static inline void dapl_queue_init(struct dapl_queue *queue)
 	*queue = (struct dapl_queue){ .tail = &queue->head };
 }
 
-static ALWAYS_INLINE void dapl_queue_push(struct dapl_queue *queue, struct dapl_work *work)
+static ALWAYS_INLINE void dapl_queue_push(struct dapl_queue *queue, struct dapl_wr *wr)
 {
-	work->next = NULL;
-	*queue->tail = work;
-	queue->tail = &work->next;
+	wr->next = NULL;
+	*queue->tail = wr;
+	queue->tail = &wr->next;
 	queue->count++;
 }
 
-/* Removes @work, which @link points to. */
-static ALWAYS_INLINE void dapl_queue_unlink(struct dapl_queue *queue, struct dapl_work **link,
-					    const struct dapl_work *work)
+/* Removes @wr, which @place points to. */
+static ALWAYS_INLINE void dapl_queue_unlink(struct dapl_queue *queue, struct dapl_wr **place,
+					    const struct dapl_wr *wr)
 {
-	struct dapl_work *next = work->next;
+	struct dapl_wr *next = wr->next;
 
-	*link = next;
+	*place = next;
 	if (!next)
-		queue->tail = link;
+		queue->tail = place;
 	queue->count--;
 }
 
-static ALWAYS_INLINE void dapl_queue_behead(struct dapl_queue *queue, const struct dapl_work *head)
+static ALWAYS_INLINE void dapl_queue_pop_head(struct dapl_queue *queue, const struct dapl_wr *head)
 {
 	dapl_queue_unlink(queue, &queue->head, head);
 }
 
 /* The queue must not be empty. */
-static ALWAYS_INLINE struct dapl_work *dapl_queue_pop(struct dapl_queue *queue)
+static ALWAYS_INLINE struct dapl_wr *dapl_queue_pop(struct dapl_queue *queue)
 {
-	struct dapl_work *work = queue->head;
+	struct dapl_wr *wr = queue->head;
 
-	if (!work)
+	if (!wr)
 		__builtin_unreachable();
-	dapl_queue_behead(queue, work);
-	return work;
+	dapl_queue_pop_head(queue, wr);
+	return wr;
 }
 
-void dapl_queue_remove(struct dapl_queue *queue, const struct dapl_work *work);
+void dapl_queue_remove(struct dapl_queue *queue, const struct dapl_wr *wr);
 /* Releases everything on it, with no event. */
 void dapl_queue_discard(struct dapl_queue *queue);
 

@@ -7,11 +7,11 @@
 #include "dapl/post.h"
 
 /* A window that serves a whole zone cannot be zero-based. */
-static bool uses_window(const struct dapl_rmr *rmr, const struct dapl_binding *binding)
+static bool uses_mw(const struct dapl_rmr *rmr, const struct dapl_binding *binding)
 {
 	const struct dapl_device_info *info = &rmr->object.adapter->info;
 
-	return rmr->for_ep ? info->ep_windows : info->pz_windows && !binding->zero_based;
+	return rmr->for_ep ? info->ep_mws : info->pz_mws && !binding->zero_based;
 }
 
 static DAT_RETURN rmr_create(DAT_PZ_HANDLE pz_handle, bool for_ep, DAT_RMR_HANDLE *handle)
@@ -25,7 +25,7 @@ static DAT_RETURN rmr_create(DAT_PZ_HANDLE pz_handle, bool for_ep, DAT_RMR_HANDL
 	if (!handle)
 		return DAPL_BAD_ARGUMENT(2);
 	info = &pz->object.adapter->info;
-	if (for_ep && !info->ep_windows && !info->ep_regions)
+	if (for_ep && !info->ep_mws && !info->ep_mrs)
 		return DAPL_UNSUPPORTED;
 
 	DAPL_GUARD(pz);
@@ -51,34 +51,34 @@ DAT_RETURN dapl_rmr_create_for_ep(DAT_PZ_HANDLE pz_handle, DAT_RMR_HANDLE *handl
 	return rmr_create(pz_handle, true, handle);
 }
 
-static void forget_binding(struct dapl_rmr *rmr)
+static void clear_binding(struct dapl_rmr *rmr)
 {
-	dapl_grant_unlist(rmr->pz, &rmr->grant);
-	if (rmr->region)
-		dapl_data_ops.region_destroy(rmr->region);
+	dapl_key_remove(rmr->pz, &rmr->key_entry);
+	if (rmr->mr)
+		dapl_data_ops.mr_destroy(rmr->mr);
 	dapl_drop(rmr->lmr);
 	list_remove(&rmr->ep_node);
-	rmr->region = NULL;
+	rmr->mr = NULL;
 	rmr->lmr = NULL;
 	rmr->ep = NULL;
-	rmr->grant = (struct dapl_grant){ 0 };
+	rmr->key_entry = (struct dapl_key){ 0 };
 }
 
 void dapl_rmr_revoke(struct dapl_rmr *rmr)
 {
-	if (rmr->window)
-		dapl_data_ops.window_destroy(rmr->window);
-	rmr->window = NULL;
-	forget_binding(rmr);
+	if (rmr->mw)
+		dapl_data_ops.mw_destroy(rmr->mw);
+	rmr->mw = NULL;
+	clear_binding(rmr);
 }
 
 bool dapl_key_invalidated(struct dapl_ep *ep, uint32_t key)
 {
-	const struct dapl_grant *grant = dapl_grant_find(ep->setup.pz, key);
+	const struct dapl_key *key_entry = dapl_key_find(ep->setup.pz, key);
 
-	if (!grant || !grant->rmr || grant->rmr->ep != ep)
+	if (!key_entry || !key_entry->rmr || key_entry->rmr->ep != ep)
 		return false;
-	dapl_rmr_revoke(grant->rmr);
+	dapl_rmr_revoke(key_entry->rmr);
 	return true;
 }
 
@@ -89,38 +89,39 @@ static DAT_RETURN check_range(const struct dapl_rmr *rmr, const struct dapl_lmr 
 		return DAPL_BAD_HANDLE(_LMR);
 	if (lmr->pz != rmr->pz)
 		return DAT_FAILURE(DAT_PROTECTION_VIOLATION, DAT_NO_SUBTYPE);
-	if (!dapl_grant_covers(&lmr->grant, range->virtual_address, range->segment_length))
+	if (!dapl_key_covers(&lmr->key_entry, range->virtual_address, range->segment_length))
 		return DAPL_BAD_ARGUMENT(3);
 	if (privileges & ~DAPL_ALL_PRIVILEGES)
 		return DAPL_BAD_ARGUMENT(4);
-	if (privileges & DAPL_REMOTE_CHANGE && !(lmr->grant.access & DAT_MEM_PRIV_LOCAL_WRITE_FLAG))
+	if (privileges & DAPL_REMOTE_CHANGE &&
+	    !(lmr->key_entry.access & DAT_MEM_PRIV_LOCAL_WRITE_FLAG))
 		return DAT_FAILURE(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_WRITE);
 	return DAT_SUCCESS;
 }
 
-/* Gives the binding its window, or else registers its range and leaves the region in @region. */
+/* Gives the binding its window, or else registers its range and leaves the region in @mr. */
 static int prepare(struct dapl_rmr *rmr, const struct dapl_lmr *lmr, const struct dapl_ep *ep,
-		   struct dapl_binding *binding, struct dapl_region **region)
+		   struct dapl_binding *binding, struct dapl_mr **mr)
 {
 	struct dapl_keys keys = { 0 };
 	int error = 0;
 
-	if (binding->length && !uses_window(rmr, binding)) {
-		const struct dapl_region_spec spec = {
-			.domain = rmr->pz->domain,
-			.channel = rmr->for_ep ? ep->channel : NULL,
-			.base = lmr->base + (binding->address - lmr->grant.address),
+	if (binding->length && !uses_mw(rmr, binding)) {
+		const struct dapl_mr_spec spec = {
+			.pd = rmr->pz->pd,
+			.qp = rmr->for_ep ? ep->qp : NULL,
+			.base = lmr->base + (binding->address - lmr->key_entry.address),
 			.length = binding->length,
 			.zero_based = binding->zero_based,
 			.access = dapl_implied_access(binding->access),
 		};
 
-		error = dapl_data_ops.region_create(&spec, region, &keys);
+		error = dapl_data_ops.mr_create(&spec, mr, &keys);
 		binding->key = keys.remote;
-	} else if (binding->length && !rmr->window) {
-		error = dapl_data_ops.window_create(rmr->pz->domain, rmr->for_ep, &rmr->window);
+	} else if (binding->length && !rmr->mw) {
+		error = dapl_data_ops.mw_create(rmr->pz->pd, rmr->for_ep, &rmr->mw);
 	}
-	binding->window = rmr->window;
+	binding->mw = rmr->mw;
 	return error;
 }
 
@@ -130,27 +131,27 @@ static void record_binding(struct dapl_rmr *rmr, struct dapl_lmr *lmr, struct da
 	dapl_hold(lmr);
 	rmr->lmr = lmr;
 	rmr->va_type = binding->zero_based ? DAT_VA_TYPE_ZB : DAT_VA_TYPE_VA;
-	rmr->grant = (struct dapl_grant){
+	rmr->key_entry = (struct dapl_key){
 		.key = binding->key,
 		.access = binding->access,
 		.address = binding->zero_based ? 0 : binding->address,
 		.length = binding->length,
 		.local_address = binding->address,
-		.local_key = lmr->grant.local_key,
+		.local_key = lmr->key_entry.local_key,
 		.rmr = rmr,
 	};
 	if (rmr->for_ep) {
 		rmr->ep = ep;
 		list_append(&ep->rmrs, &rmr->ep_node);
 	}
-	dapl_grant_list(rmr->pz, &rmr->grant);
+	dapl_key_insert(rmr->pz, &rmr->key_entry);
 }
 
 static DAT_RETURN rebind(struct dapl_rmr *rmr, struct dapl_lmr *lmr, struct dapl_ep *ep,
 			 struct dapl_post *post)
 {
 	struct dapl_binding *binding = post->binding;
-	struct dapl_region *region = NULL;
+	struct dapl_mr *mr = NULL;
 	DAT_RETURN status;
 	int error;
 
@@ -159,23 +160,23 @@ static DAT_RETURN rebind(struct dapl_rmr *rmr, struct dapl_lmr *lmr, struct dapl
 		return dapl_post_locked(ep, post);
 
 	/* A window that this bind cannot rebind would keep the old key alive. */
-	if ((rmr->ep && rmr->ep != ep) || (rmr->window && !uses_window(rmr, binding)))
+	if ((rmr->ep && rmr->ep != ep) || (rmr->mw && !uses_mw(rmr, binding)))
 		dapl_rmr_revoke(rmr);
-	error = prepare(rmr, lmr, ep, binding, &region);
+	error = prepare(rmr, lmr, ep, binding, &mr);
 	if (error)
 		return dapl_transport_error(error, DAT_RESOURCE_MEMORY_REGION);
 	/* A device cannot free a region until the window has really left it. */
-	post->vacated = binding->window ? rmr->lmr : NULL;
-	dapl_hold(post->vacated);
+	post->previous_lmr = binding->mw ? rmr->lmr : NULL;
+	dapl_hold(post->previous_lmr);
 	status = dapl_post_locked(ep, post);
 	if (status) {
-		dapl_drop(post->vacated);
-		if (region)
-			dapl_data_ops.region_destroy(region);
+		dapl_drop(post->previous_lmr);
+		if (mr)
+			dapl_data_ops.mr_destroy(mr);
 		return status;
 	}
-	forget_binding(rmr);
-	rmr->region = region;
+	clear_binding(rmr);
+	rmr->mr = mr;
 	if (binding->length)
 		record_binding(rmr, lmr, ep, binding);
 	return DAT_SUCCESS;
@@ -213,7 +214,7 @@ DAT_RETURN dapl_rmr_bind(DAT_RMR_HANDLE handle, DAT_LMR_HANDLE lmr_handle,
 			status = check_range(rmr, lmr, range, privileges);
 		if (status)
 			return status;
-		binding.region = lmr->region;
+		binding.mr = lmr->mr;
 		binding.address = range->virtual_address;
 		binding.length = range->segment_length;
 		/* A zero-based LMR has no virtual addresses to give a window. */
@@ -227,7 +228,7 @@ DAT_RETURN dapl_rmr_bind(DAT_RMR_HANDLE handle, DAT_LMR_HANDLE lmr_handle,
 		return DAT_FAILURE(DAT_PROTECTION_VIOLATION, DAT_NO_SUBTYPE);
 	status = rebind(rmr, lmr, ep, &post);
 	if (!status && key)
-		*key = rmr->grant.key;
+		*key = rmr->key_entry.key;
 	return status;
 }
 
@@ -245,10 +246,10 @@ DAT_RETURN dapl_rmr_query(DAT_RMR_HANDLE handle, DAT_RMR_PARAM_MASK mask, DAT_RM
 	*param = (DAT_RMR_PARAM){
 		.ia_handle = dapl_ia_handle(&rmr->object),
 		.pz_handle = rmr->pz,
-		.lmr_triplet = { rmr->grant.local_address, (DAT_SEG_LENGTH)rmr->grant.length,
-				 rmr->grant.local_key },
-		.mem_priv = rmr->grant.access,
-		.rmr_context = rmr->grant.key,
+		.lmr_triplet = { rmr->key_entry.local_address,
+				 (DAT_SEG_LENGTH)rmr->key_entry.length, rmr->key_entry.local_key },
+		.mem_priv = rmr->key_entry.access,
+		.rmr_context = rmr->key_entry.key,
 		.rmr_scope = rmr->for_ep ? DAT_RMR_SCOPE_EP : DAT_RMR_SCOPE_PZ,
 		.va_type = rmr->va_type,
 	};

@@ -9,12 +9,12 @@ struct dapl_rmr {
 	struct dapl_object object;
 	struct dapl_pz *pz;
 	bool for_ep;
-	struct dapl_window *window; /* made by the first bind */
-	struct dapl_region *region;
+	struct dapl_mw *mw; /* made by the first bind */
+	struct dapl_mr *mr;
 
 	/* The binding. */
 	struct dapl_lmr *lmr;
-	struct dapl_grant grant;
+	struct dapl_key key_entry;
 	DAT_VA_TYPE va_type;
 	struct dapl_ep *ep; /* if it is confined to one */
 	struct list ep_node;

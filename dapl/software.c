@@ -41,5 +41,5 @@ const struct dapl_device_info dapl_software_abilities = {
 	.reject_data_max = DAPL_PRIVATE_DATA_MAX,
 	.atomics = true,
 	.immediate_data = true,
-	.ep_regions = true,
+	.ep_mrs = true,
 };

@@ -39,9 +39,9 @@ static void check_level(struct dapl_srq *srq)
 		dapl_srq_ran_low(srq);
 }
 
-void dapl_srq_give_up(struct dapl_srq *srq, const struct dapl_work *work)
+void dapl_srq_give_up(struct dapl_srq *srq, const struct dapl_wr *wr)
 {
-	dapl_queue_remove(&srq->receives, work);
+	dapl_queue_remove(&srq->receives, wr);
 	check_level(srq);
 }
 
@@ -50,8 +50,8 @@ static void set_low_watermark(struct dapl_srq *srq, DAT_COUNT level)
 {
 	srq->low_watermark = (uint32_t)level;
 	srq->watching = level > 0;
-	if (srq->watching && dapl_data_ops.shared_watch_level)
-		dapl_data_ops.shared_watch_level(srq->shared, srq->low_watermark);
+	if (srq->watching && dapl_data_ops.srq_arm_limit)
+		dapl_data_ops.srq_arm_limit(srq->device_srq, srq->low_watermark);
 }
 
 DAT_RETURN dapl_srq_create(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE pz_handle, DAT_SRQ_ATTR *attr,
@@ -81,11 +81,11 @@ DAT_RETURN dapl_srq_create(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE pz_handle, DAT
 		return DAPL_OUT_OF(MEMORY);
 	dapl_queue_init(&srq->receives);
 	srq->pool = dapl_pool_create((uint32_t)attr->max_recv_dtos, (uint32_t)attr->max_recv_iov);
-	error = srq->pool ? dapl_data_ops.shared_create(pz->domain, srq, srq->pool->limit,
-							srq->pool->segments, &srq->shared) :
+	error = srq->pool ? dapl_data_ops.srq_create(pz->pd, srq, srq->pool->limit,
+						     srq->pool->segments, &srq->device_srq) :
 			    ENOMEM;
 	if (error) {
-		dapl_pool_abandon(srq->pool);
+		dapl_pool_release(srq->pool);
 		dapl_object_destroy(&srq->object);
 		return dapl_transport_error(error, DAT_RESOURCE_SRQ);
 	}
@@ -100,16 +100,16 @@ DAT_RETURN dapl_srq_create(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE pz_handle, DAT
 
 static DAT_RETURN post(struct dapl_srq *srq, const struct dapl_post *arguments)
 {
-	struct dapl_work *work;
-	const DAT_RETURN status = dapl_work_prepare(srq->pool, arguments, &work);
+	struct dapl_wr *wr;
+	const DAT_RETURN status = dapl_wr_prepare(srq->pool, arguments, &wr);
 	int error;
 
 	if (unlikely(status))
 		return status;
-	work->ep = NULL;
-	dapl_queue_push(&srq->receives, work);
-	error = dapl_data_ops.shared_post(srq->shared, work);
-	return unlikely(error) ? dapl_work_refused(&srq->receives, work, error) : DAT_SUCCESS;
+	wr->ep = NULL;
+	dapl_queue_push(&srq->receives, wr);
+	error = dapl_data_ops.srq_post_recv(srq->device_srq, wr);
+	return unlikely(error) ? dapl_wr_refused(&srq->receives, wr, error) : DAT_SUCCESS;
 }
 
 DAT_RETURN dapl_srq_post_recv(DAT_SRQ_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET *segments,
@@ -128,7 +128,7 @@ DAT_RETURN dapl_srq_post_recv(DAT_SRQ_HANDLE handle, DAT_COUNT count, DAT_LMR_TR
 		return DAPL_BAD_HANDLE(_SRQ);
 	dapl_lock(&srq->object.adapter->lock);
 	status = srq->failed ? DAPL_BAD_STATE(SRQ_ERROR) : post(srq, &arguments);
-	dapl_settle(srq->object.adapter);
+	dapl_run_deferred(srq->object.adapter);
 	dapl_unlock(&srq->object.adapter->lock);
 	return status;
 }
@@ -172,8 +172,8 @@ DAT_RETURN dapl_srq_resize(DAT_SRQ_HANDLE handle, DAT_COUNT new_depth)
 		return DAPL_BAD_STATE(SRQ_IN_USE);
 	if (!dapl_pool_reserve(srq->pool, depth))
 		return DAPL_OUT_OF(MEMORY);
-	if (dapl_data_ops.shared_resize) {
-		const int error = dapl_data_ops.shared_resize(srq->shared, depth);
+	if (dapl_data_ops.srq_resize) {
+		const int error = dapl_data_ops.srq_resize(srq->device_srq, depth);
 
 		if (error)
 			return dapl_transport_error(error, DAT_RESOURCE_SRQ);
@@ -200,9 +200,9 @@ DAT_RETURN dapl_srq_set_lw(DAT_SRQ_HANDLE handle, DAT_COUNT level)
 void dapl_srq_destroy(struct dapl_srq *srq)
 {
 	srq->object.ia->counters[DCNT_IA_SRQ_FREE]++;
-	dapl_data_ops.shared_destroy(srq->shared);
+	dapl_data_ops.srq_destroy(srq->device_srq);
 	dapl_queue_discard(&srq->receives);
-	dapl_pool_abandon(srq->pool);
+	dapl_pool_release(srq->pool);
 	dapl_drop(srq->pz);
 	dapl_object_destroy(&srq->object);
 }

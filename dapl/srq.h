@@ -9,7 +9,7 @@
 struct dapl_srq {
 	struct dapl_object object;
 	struct dapl_pz *pz;
-	struct dapl_shared *shared;
+	struct dapl_device_srq *device_srq;
 	struct dapl_pool *pool;
 	struct dapl_queue receives; /* that no endpoint has claimed */
 	uint32_t low_watermark;
@@ -17,7 +17,7 @@ struct dapl_srq {
 	bool failed;
 };
 
-void dapl_srq_give_up(struct dapl_srq *srq, const struct dapl_work *work);
+void dapl_srq_give_up(struct dapl_srq *srq, const struct dapl_wr *wr);
 void dapl_srq_destroy(struct dapl_srq *srq);
 
 #endif

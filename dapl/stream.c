@@ -35,7 +35,7 @@ static int open_socket(const struct sockaddr *address)
 
 static int acceptor_watch(struct dapl_acceptor *acceptor, uint32_t epoll_events)
 {
-	return dapl_watch_start(acceptor->adapter, &acceptor->watch, DAPL_LANE_CONTROL,
+	return dapl_watch_start(acceptor->adapter, &acceptor->watch, DAPL_POLL_SET_CONTROL,
 				acceptor->fd, epoll_events);
 }
 
@@ -112,7 +112,7 @@ static int stream_watch(struct dapl_stream *stream, uint32_t epoll_events)
 	if (stream->finished || stream->watched == (epoll_events | EPOLLRDHUP))
 		return 0;
 	stream->watched = epoll_events | EPOLLRDHUP;
-	return dapl_watch_start(stream->adapter, &stream->watch, DAPL_LANE_CONTROL, stream->fd,
+	return dapl_watch_start(stream->adapter, &stream->watch, DAPL_POLL_SET_CONTROL, stream->fd,
 				stream->watched);
 }
 
@@ -161,7 +161,7 @@ static void stream_read(struct dapl_stream *stream)
 	stream->ops->received(stream);
 }
 
-static void stream_finish_dial(struct dapl_stream *stream)
+static void stream_finish_connect(struct dapl_stream *stream)
 {
 	int error = 0;
 	socklen_t size = sizeof(error);
@@ -175,7 +175,7 @@ static void stream_finish_dial(struct dapl_stream *stream)
 			stream_end(stream, error);
 		return;
 	}
-	stream->dialling = false;
+	stream->connecting = false;
 	dapl_timer_stop(&stream->deadline);
 	stream_watch(stream, EPOLLIN);
 	stream->ops->connected(stream);
@@ -193,8 +193,8 @@ static void stream_ready(struct dapl_watch *watch, uint32_t epoll_events)
 	struct dapl_stream *stream = container_of(watch, struct dapl_stream, watch);
 
 	(void)epoll_events;
-	if (stream->dialling)
-		stream_finish_dial(stream);
+	if (stream->connecting)
+		stream_finish_connect(stream);
 	else if (stream->length < stream->expected)
 		stream_read(stream);
 	else if (dapl_stream_hung_up(stream)) /* the event may be for an earlier socket */
@@ -224,26 +224,26 @@ int dapl_stream_adopt(struct dapl_adapter *adapter, struct dapl_stream *stream,
 	return stream_watch(stream, EPOLLIN);
 }
 
-int dapl_stream_dial(struct dapl_adapter *adapter, struct dapl_stream *stream,
-		     const struct dapl_stream_ops *ops, const struct sockaddr *address,
-		     socklen_t length)
+int dapl_stream_connect(struct dapl_adapter *adapter, struct dapl_stream *stream,
+			const struct dapl_stream_ops *ops, const struct sockaddr *address,
+			socklen_t length)
 {
 	stream_init(adapter, stream, ops, open_socket(address));
 	if (stream->fd < 0 || (connect(stream->fd, address, length) && errno != EINPROGRESS))
 		return errno;
-	stream->dialling = true;
-	dapl_timer_start(adapter, &stream->deadline, DAPL_STREAM_PATIENCE);
+	stream->connecting = true;
+	dapl_timer_start(adapter, &stream->deadline, DAPL_STREAM_TIMEOUT);
 	return stream_watch(stream, EPOLLOUT);
 }
 
-void dapl_stream_expect(struct dapl_stream *stream, size_t size, uint64_t patience)
+void dapl_stream_expect(struct dapl_stream *stream, size_t size, uint64_t timeout)
 {
 	stream->length = 0;
 	stream->expected = MIN(size, sizeof(stream->message));
-	if (patience == DAPL_NEVER || stream->finished)
+	if (timeout == DAPL_NEVER || stream->finished)
 		dapl_timer_stop(&stream->deadline);
 	else
-		dapl_timer_start(stream->adapter, &stream->deadline, patience);
+		dapl_timer_start(stream->adapter, &stream->deadline, timeout);
 	stream_watch(stream, EPOLLIN);
 }
 
@@ -251,7 +251,7 @@ void dapl_stream_expect_more(struct dapl_stream *stream, size_t size)
 {
 	const size_t length = stream->length;
 
-	dapl_stream_expect(stream, length + size, DAPL_STREAM_PATIENCE);
+	dapl_stream_expect(stream, length + size, DAPL_STREAM_TIMEOUT);
 	stream->length = length;
 }
 

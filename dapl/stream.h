@@ -15,7 +15,7 @@
 #define DAPL_STREAM_FILES_MAX 2
 
 /* How long a peer may take over a step that needs no decision from its consumer. */
-#define DAPL_STREAM_PATIENCE (30 * DAPL_SECOND)
+#define DAPL_STREAM_TIMEOUT (30 * DAPL_SECOND)
 
 struct dapl_stream;
 
@@ -39,7 +39,7 @@ struct dapl_stream {
 	struct dapl_timer deadline;
 	int fd;
 	uint32_t watched; /* epoll events */
-	bool dialling;
+	bool connecting;
 	bool finished;
 	size_t expected;
 	size_t length;
@@ -65,17 +65,17 @@ int dapl_acceptor_open(struct dapl_adapter *adapter, struct dapl_acceptor *accep
 void dapl_acceptor_close(struct dapl_acceptor *acceptor);
 
 /* After these two, close the stream whether they succeed or not. */
-int dapl_stream_dial(struct dapl_adapter *adapter, struct dapl_stream *stream,
-		     const struct dapl_stream_ops *ops, const struct sockaddr *address,
-		     socklen_t length);
+int dapl_stream_connect(struct dapl_adapter *adapter, struct dapl_stream *stream,
+			const struct dapl_stream_ops *ops, const struct sockaddr *address,
+			socklen_t length);
 int dapl_stream_adopt(struct dapl_adapter *adapter, struct dapl_stream *stream,
 		      const struct dapl_stream_ops *ops, int fd);
 
 /*
- * Waits for a new message of @size bytes, for @patience nanoseconds or DAPL_NEVER. While nothing is
+ * Waits for a new message of @size bytes, for @timeout nanoseconds or DAPL_NEVER. While nothing is
  * expected the stream reads nothing, and reports only a hang-up.
  */
-void dapl_stream_expect(struct dapl_stream *stream, size_t size, uint64_t patience);
+void dapl_stream_expect(struct dapl_stream *stream, size_t size, uint64_t timeout);
 void dapl_stream_expect_more(struct dapl_stream *stream, size_t size);
 
 /* Sends a message in one write, with @file_count descriptors on a Unix socket. */

@@ -53,91 +53,92 @@ void dapl_eventfd_clear(int fd)
 	syscall(SYS_read, fd, &count, sizeof(count));
 }
 
-static bool lane_reserve(struct dapl_lane_state *lane, size_t fd)
+static bool poll_set_reserve(struct dapl_poll_set_state *poll_set, size_t fd)
 {
 	const size_t size = 2 * fd + 1;
 	struct dapl_watch **watches;
 
-	if (fd < lane->size)
+	if (fd < poll_set->size)
 		return true;
-	watches = realloc(lane->watches, size * sizeof(struct dapl_watch *));
+	watches = realloc(poll_set->watches, size * sizeof(struct dapl_watch *));
 	if (!watches)
 		return false;
-	memset(watches + lane->size, 0, (size - lane->size) * sizeof(struct dapl_watch *));
-	lane->watches = watches;
-	lane->size = size;
+	memset(watches + poll_set->size, 0, (size - poll_set->size) * sizeof(struct dapl_watch *));
+	poll_set->watches = watches;
+	poll_set->size = size;
 	return true;
 }
 
-int dapl_watch_start(struct dapl_adapter *adapter, struct dapl_watch *watch, enum dapl_lane lane,
-		     int fd, uint32_t epoll_events)
+int dapl_watch_start(struct dapl_adapter *adapter, struct dapl_watch *watch,
+		     enum dapl_poll_set poll_set, int fd, uint32_t epoll_events)
 {
-	struct dapl_lane_state *state = &adapter->loop.lanes[lane];
+	struct dapl_poll_set_state *state = &adapter->loop.poll_sets[poll_set];
 	struct epoll_event event = { .events = epoll_events, .data.fd = fd };
 
-	if (!lane_reserve(state, (size_t)fd))
+	if (!poll_set_reserve(state, (size_t)fd))
 		return ENOMEM;
 	if (epoll_ctl(state->epoll_fd, watch->adapter ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, fd, &event))
 		return errno;
 	state->watches[fd] = watch;
 	watch->adapter = adapter;
-	watch->lane = lane;
+	watch->poll_set = poll_set;
 	watch->fd = fd;
 	return 0;
 }
 
 void dapl_watch_stop(struct dapl_watch *watch)
 {
-	struct dapl_lane_state *lane;
+	struct dapl_poll_set_state *poll_set;
 
 	if (!watch->adapter)
 		return;
-	lane = &watch->adapter->loop.lanes[watch->lane];
-	epoll_ctl(lane->epoll_fd, EPOLL_CTL_DEL, watch->fd, NULL);
-	lane->watches[watch->fd] = NULL;
+	poll_set = &watch->adapter->loop.poll_sets[watch->poll_set];
+	epoll_ctl(poll_set->epoll_fd, EPOLL_CTL_DEL, watch->fd, NULL);
+	poll_set->watches[watch->fd] = NULL;
 	watch->adapter = NULL;
 }
 
-static void dispatch(struct dapl_adapter *adapter, enum dapl_lane lane,
+static void dispatch(struct dapl_adapter *adapter, enum dapl_poll_set poll_set,
 		     const struct epoll_event *events, int count)
 {
 	for (int i = 0; i < count; i++) {
-		struct dapl_watch *watch = adapter->loop.lanes[lane].watches[events[i].data.fd];
+		struct dapl_watch *watch =
+			adapter->loop.poll_sets[poll_set].watches[events[i].data.fd];
 
 		if (watch)
 			watch->ready(watch, events[i].events);
-		dapl_settle(adapter);
+		dapl_run_deferred(adapter);
 	}
 }
 
-void dapl_data_lane_serve(struct dapl_adapter *adapter)
+void dapl_data_poll_set_serve(struct dapl_adapter *adapter)
 {
-	const int fd = adapter->loop.lanes[DAPL_LANE_DATA].epoll_fd;
+	const int fd = adapter->loop.poll_sets[DAPL_POLL_SET_DATA].epoll_fd;
 	struct epoll_event events[EVENT_BATCH];
 
-	dispatch(adapter, DAPL_LANE_DATA, events, epoll_wait(fd, events, EVENT_BATCH, 0));
+	dispatch(adapter, DAPL_POLL_SET_DATA, events, epoll_wait(fd, events, EVENT_BATCH, 0));
 }
 
-static void data_lane_ready(struct dapl_watch *watch, uint32_t epoll_events)
+static void data_poll_set_ready(struct dapl_watch *watch, uint32_t epoll_events)
 {
 	(void)epoll_events;
-	dapl_data_lane_serve(watch->adapter);
+	dapl_data_poll_set_serve(watch->adapter);
 }
 
-static int watch_data_lane(struct dapl_adapter *adapter, uint32_t epoll_events)
+static int watch_data_poll_set(struct dapl_adapter *adapter, uint32_t epoll_events)
 {
-	return dapl_watch_start(adapter, &adapter->loop.data_lane, DAPL_LANE_CONTROL,
-				adapter->loop.lanes[DAPL_LANE_DATA].epoll_fd, epoll_events);
+	return dapl_watch_start(adapter, &adapter->loop.data_poll_set, DAPL_POLL_SET_CONTROL,
+				adapter->loop.poll_sets[DAPL_POLL_SET_DATA].epoll_fd, epoll_events);
 }
 
-void dapl_data_lane_borrow(struct dapl_adapter *adapter)
+void dapl_data_poll_set_borrow(struct dapl_adapter *adapter)
 {
-	watch_data_lane(adapter, 0);
+	watch_data_poll_set(adapter, 0);
 }
 
-void dapl_data_lane_return(struct dapl_adapter *adapter)
+void dapl_data_poll_set_return(struct dapl_adapter *adapter)
 {
-	watch_data_lane(adapter, EPOLLIN);
+	watch_data_poll_set(adapter, EPOLLIN);
 }
 
 void dapl_thread_kick(struct dapl_adapter *adapter)
@@ -198,7 +199,7 @@ static void run_timers(struct dapl_adapter *adapter, uint64_t now)
 	while ((due_timer = list_first(&due, struct dapl_timer, node))) {
 		dapl_timer_stop(due_timer);
 		due_timer->expired(due_timer);
-		dapl_settle(adapter);
+		dapl_run_deferred(adapter);
 	}
 }
 
@@ -217,13 +218,13 @@ static int milliseconds_until(uint64_t deadline)
 static int await_events(struct dapl_adapter *adapter, struct epoll_event *events,
 			uint64_t next_timer)
 {
-	const int fd = adapter->loop.lanes[DAPL_LANE_CONTROL].epoll_fd;
+	const int fd = adapter->loop.poll_sets[DAPL_POLL_SET_CONTROL].epoll_fd;
 
 	for (;;) {
-		const uint64_t deadline = MIN(next_timer, adapter->attention.next_check);
+		const uint64_t deadline = MIN(next_timer, adapter->poll_mode.next_check);
 		const int count = epoll_wait(fd, events, EVENT_BATCH, milliseconds_until(deadline));
 
-		if (count || deadline == next_timer || !dapl_attention_holds(adapter))
+		if (count || deadline == next_timer || !dapl_poll_mode_holds(adapter))
 			return count;
 	}
 }
@@ -246,10 +247,10 @@ static void *thread_main(void *argument)
 		dapl_lock(&adapter->lock);
 
 		adapter->waiting.deferred = &wake_ups;
-		dispatch(adapter, DAPL_LANE_CONTROL, events, count);
+		dispatch(adapter, DAPL_POLL_SET_CONTROL, events, count);
 		now = dapl_now();
 		run_timers(adapter, now);
-		dapl_attention_check(adapter, now);
+		dapl_poll_mode_check(adapter, now);
 		adapter->waiting.deferred = NULL;
 		/* An agent may take long, and the last round has no unlock ahead of it. */
 		if (!list_empty(&adapter->agents) || adapter->loop.stopping)
@@ -304,45 +305,46 @@ int dapl_loop_init(struct dapl_adapter *adapter)
 	int error;
 
 	*loop = (struct dapl_loop){
-		.lanes = { { .epoll_fd = -1 }, { .epoll_fd = -1 } },
-		.data_lane.ready = data_lane_ready,
+		.poll_sets = { { .epoll_fd = -1 }, { .epoll_fd = -1 } },
+		.data_poll_set.ready = data_poll_set_ready,
 		.kick = { .ready = kick_ready, .fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) },
 		.next_timer = DAPL_NEVER,
 	};
 	list_init(&loop->timers);
 	if (loop->kick.fd < 0)
 		return errno;
-	for (size_t i = 0; i < DAPL_LANES; i++) {
-		loop->lanes[i].epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-		if (loop->lanes[i].epoll_fd < 0)
+	for (size_t i = 0; i < DAPL_POLL_SETS; i++) {
+		loop->poll_sets[i].epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+		if (loop->poll_sets[i].epoll_fd < 0)
 			return errno;
 	}
-	error = dapl_watch_start(adapter, &loop->kick, DAPL_LANE_CONTROL, loop->kick.fd, EPOLLIN);
-	return error ? error : watch_data_lane(adapter, EPOLLIN);
+	error = dapl_watch_start(adapter, &loop->kick, DAPL_POLL_SET_CONTROL, loop->kick.fd,
+				 EPOLLIN);
+	return error ? error : watch_data_poll_set(adapter, EPOLLIN);
 }
 
 void dapl_loop_destroy(struct dapl_adapter *adapter)
 {
 	struct dapl_loop *loop = &adapter->loop;
 
-	for (size_t i = 0; i < DAPL_LANES; i++) {
-		if (loop->lanes[i].epoll_fd >= 0)
-			close(loop->lanes[i].epoll_fd);
-		free(loop->lanes[i].watches);
+	for (size_t i = 0; i < DAPL_POLL_SETS; i++) {
+		if (loop->poll_sets[i].epoll_fd >= 0)
+			close(loop->poll_sets[i].epoll_fd);
+		free(loop->poll_sets[i].watches);
 	}
 	if (loop->kick.fd >= 0)
 		close(loop->kick.fd);
 }
 
-void dapl_loop_disown(struct dapl_adapter *adapter)
+void dapl_loop_atfork_child(struct dapl_adapter *adapter)
 {
-	for (size_t i = 0; i < DAPL_LANES; i++) {
-		const struct dapl_lane_state *lane = &adapter->loop.lanes[i];
+	for (size_t i = 0; i < DAPL_POLL_SETS; i++) {
+		const struct dapl_poll_set_state *poll_set = &adapter->loop.poll_sets[i];
 
-		for (size_t fd = 0; fd < lane->size; fd++) {
-			if (lane->watches[fd])
+		for (size_t fd = 0; fd < poll_set->size; fd++) {
+			if (poll_set->watches[fd])
 				close((int)fd);
 		}
 	}
-	close(adapter->loop.lanes[DAPL_LANE_CONTROL].epoll_fd);
+	close(adapter->loop.poll_sets[DAPL_POLL_SET_CONTROL].epoll_fd);
 }

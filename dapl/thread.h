@@ -7,7 +7,7 @@
 
 #include <pthread.h>
 
-struct dapl_lane_state {
+struct dapl_poll_set_state {
 	int epoll_fd;
 	/* By descriptor, so that an event fetched without the lock never names freed memory. */
 	struct dapl_watch **watches;
@@ -15,8 +15,9 @@ struct dapl_lane_state {
 };
 
 struct dapl_loop {
-	struct dapl_lane_state lanes[DAPL_LANES];
-	struct dapl_watch data_lane; /* in the control lane, unless a waiter has borrowed it */
+	struct dapl_poll_set_state poll_sets[DAPL_POLL_SETS];
+	struct dapl_watch
+		data_poll_set; /* in the control poll set, unless a waiter has borrowed it */
 	struct dapl_watch kick;
 	struct list timers;
 	uint64_t next_timer; /* no timer is due before this */
@@ -30,7 +31,7 @@ int dapl_loop_init(struct dapl_adapter *adapter);
 void dapl_loop_destroy(struct dapl_adapter *adapter);
 /* Closes every watched descriptor, so that a child does not keep its dead parent's peers waiting.
  */
-void dapl_loop_disown(struct dapl_adapter *adapter);
+void dapl_loop_atfork_child(struct dapl_adapter *adapter);
 
 int dapl_thread_start(struct dapl_adapter *adapter);
 /* Called without the lock. */
@@ -39,10 +40,10 @@ bool dapl_on_thread(const struct dapl_adapter *adapter);
 /* Makes the thread look again at its timers, the consumer's attention and the proxy agents. */
 void dapl_thread_kick(struct dapl_adapter *adapter);
 
-/* A sleeping waiter serves the data lane itself, which saves it being woken at second hand. */
-void dapl_data_lane_borrow(struct dapl_adapter *adapter);
-void dapl_data_lane_return(struct dapl_adapter *adapter);
-void dapl_data_lane_serve(struct dapl_adapter *adapter);
+/* A sleeping waiter serves the data poll set itself, which saves it being woken at second hand. */
+void dapl_data_poll_set_borrow(struct dapl_adapter *adapter);
+void dapl_data_poll_set_return(struct dapl_adapter *adapter);
+void dapl_data_poll_set_serve(struct dapl_adapter *adapter);
 
 /* For an eventfd. Neither is a cancellation point. */
 void dapl_eventfd_raise(int fd);

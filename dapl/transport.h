@@ -4,7 +4,7 @@
  * definition each of dapl_cm_ops, dapl_data_ops and the two functions that post.
  *
  * The core calls a transport with the adapter's lock held, except where noted, and a transport
- * makes its upcalls with that lock held. No upcall destroys a link or a channel: the core puts that
+ * makes its upcalls with that lock held. No upcall destroys a cm_id or a QP: the core puts that
  * off until the transport has returned. Operations that return int return 0 or an errno, and those
  * marked optional may be NULL.
  */
@@ -30,15 +30,15 @@ struct dapl_sp;
 struct dapl_srq;
 
 /* A transport's objects, which the core only hands back. */
-struct dapl_device;   /* shared by all IAs opened under one name */
-struct dapl_domain;   /* behind a PZ */
-struct dapl_region;   /* behind an LMR */
-struct dapl_window;   /* behind an RMR */
-struct dapl_cq;	      /* behind an EVD that takes completions */
-struct dapl_shared;   /* behind an SRQ */
-struct dapl_channel;  /* behind an EP, for one connection: a queue pair */
-struct dapl_listener; /* behind a service point */
-struct dapl_link;     /* the handshake of one connection, and then its lifeline */
+struct dapl_device;	/* shared by all IAs opened under one name */
+struct dapl_pd;		/* behind a PZ */
+struct dapl_mr;		/* behind an LMR */
+struct dapl_mw;		/* behind an RMR */
+struct dapl_cq;		/* behind an EVD that takes completions */
+struct dapl_device_srq; /* behind an SRQ */
+struct dapl_qp;		/* behind an EP, for one connection: a queue pair */
+struct dapl_listener;	/* behind a service point */
+struct dapl_cm_id;	/* the handshake of one connection, and then its lifeline */
 
 /* The bits of DAPL_DBG_TYPE, for log_topic(). */
 enum dapl_topic {
@@ -76,14 +76,14 @@ struct dapl_device_info {
 	uint32_t datagram_size_max; /* 0: no UD endpoints */
 	bool atomics;
 	bool immediate_data;
-	bool pz_windows; /* otherwise the core binds an RMR by registering its range again */
-	bool ep_windows;
-	bool ep_regions; /* a region can be confined to one channel, and invalidated by its peer */
+	bool pz_mws; /* otherwise the core binds an RMR by registering its range again */
+	bool ep_mws;
+	bool ep_mrs; /* a region can be confined to one QP, and invalidated by its peer */
 };
 
-struct dapl_region_spec {
-	struct dapl_domain *domain;
-	struct dapl_channel *channel; /* if not NULL, the only one whose peer may use the key */
+struct dapl_mr_spec {
+	struct dapl_pd *pd;
+	struct dapl_qp *qp; /* if not NULL, the only one whose peer may use the key */
 	void *base;
 	size_t length;
 	bool zero_based; /* both keys address it from 0 */
@@ -95,12 +95,12 @@ struct dapl_keys {
 	uint32_t remote;
 };
 
-struct dapl_channel_spec {
+struct dapl_qp_spec {
 	struct dapl_ep *ep;
-	struct dapl_domain *domain;
+	struct dapl_pd *pd;
 	struct dapl_cq *request_cq; /* NULL if the endpoint has no such queue */
 	struct dapl_cq *receive_cq;
-	struct dapl_shared *shared; /* NULL without an SRQ */
+	struct dapl_device_srq *device_srq; /* NULL without an SRQ */
 	uint32_t request_depth;
 	uint32_t receive_depth;
 	uint32_t request_segments;
@@ -111,7 +111,7 @@ struct dapl_channel_spec {
 };
 
 /* Why a connection, or the attempt at one, is over. */
-enum dapl_ending {
+enum dapl_end_reason {
 	DAPL_END_DISCONNECTED, /* the peer closed it, or died */
 	DAPL_END_BROKEN,
 	DAPL_END_REJECTED,    /* by the peer's consumer */
@@ -121,8 +121,8 @@ enum dapl_ending {
 	DAPL_END_TIMED_OUT,
 };
 
-struct dapl_request {
-	struct dapl_link *link;
+struct dapl_conn_req {
+	struct dapl_cm_id *cm_id;
 	union dapl_address address; /* the requester's */
 	struct dapl_bytes private_data;
 	bool datagram;
@@ -147,7 +147,7 @@ struct dapl_cm_ops {
 	int (*listen)(struct dapl_device *device, struct dapl_sp *sp,
 		      const union dapl_address *address, DAT_CONN_QUAL qualifier,
 		      struct dapl_listener **listener);
-	/* Links that the core has been given live on. */
+	/* cm_ids that the core has been given live on. */
 	void (*unlisten)(struct dapl_listener *listener);
 
 	/*
@@ -155,86 +155,86 @@ struct dapl_cm_ops {
 	 * EAFNOSUPPORT. A peer that cannot be reached is reported by upcall, which may come at
 	 * once.
 	 */
-	int (*connect)(struct dapl_channel *channel, struct dapl_connection *connection,
+	int (*connect)(struct dapl_qp *qp, struct dapl_connection *connection,
 		       const union dapl_address *address, DAT_CONN_QUAL qualifier,
-		       struct dapl_bytes private_data, struct dapl_link **link);
+		       struct dapl_bytes private_data, struct dapl_cm_id **cm_id);
 	/* The outcome is reported by upcall, at once if the requester has already gone. */
-	void (*accept)(struct dapl_link *link, struct dapl_channel *channel,
+	void (*accept)(struct dapl_cm_id *cm_id, struct dapl_qp *qp,
 		       struct dapl_connection *connection, struct dapl_bytes private_data);
-	/* The consumer's refusal. The link is closed next. */
-	void (*reject)(struct dapl_link *link, struct dapl_bytes private_data);
+	/* The consumer's refusal. The cm_id is closed next. */
+	void (*reject)(struct dapl_cm_id *cm_id, struct dapl_bytes private_data);
 	/*
-	 * Ends a link in any state, tells the peer, and does not wait for it. An unanswered request
-	 * is refused; a datagram link that is established goes silently. No upcall names the
-	 * connection afterwards. Its channel, if it has one, is destroyed later.
+	 * Ends a cm_id in any state, tells the peer, and does not wait for it. An unanswered
+	 * request is refused; a datagram cm_id that is established goes silently. No upcall names
+	 * the connection afterwards. Its QP, if it has one, is destroyed later.
 	 */
-	void (*link_close)(struct dapl_link *link, bool broken);
+	void (*cm_id_close)(struct dapl_cm_id *cm_id, bool broken);
 };
 
 struct dapl_data_ops {
-	int (*domain_create)(struct dapl_device *device, struct dapl_domain **domain);
-	void (*domain_destroy)(struct dapl_domain *domain);
+	int (*pd_create)(struct dapl_device *device, struct dapl_pd **pd);
+	void (*pd_destroy)(struct dapl_pd *pd);
 
-	int (*region_create)(const struct dapl_region_spec *spec, struct dapl_region **region,
-			     struct dapl_keys *keys);
+	int (*mr_create)(const struct dapl_mr_spec *spec, struct dapl_mr **mr,
+			 struct dapl_keys *keys);
 	/* No transfer touches the memory afterwards. It may be unmapped already. */
-	void (*region_destroy)(struct dapl_region *region);
+	void (*mr_destroy)(struct dapl_mr *mr);
 	/* Pinning takes long: call those two without the lock, for an LMR. */
-	bool regions_unlocked;
+	bool mrs_unlocked;
 
-	/* Needed with pz_windows or ep_windows. Destroying a window unbinds it. */
-	int (*window_create)(struct dapl_domain *domain, bool for_ep, struct dapl_window **window);
-	void (*window_destroy)(struct dapl_window *window);
+	/* Needed with pz_mws or ep_mws. Destroying a window unbinds it. */
+	int (*mw_create)(struct dapl_pd *pd, bool for_ep, struct dapl_mw **mw);
+	void (*mw_destroy)(struct dapl_mw *mw);
 
 	/*
 	 * Optional, for a device that queues completions itself. The transport grows a queue to
-	 * hold all that its channels can have outstanding.
+	 * hold all that its QPs can have outstanding.
 	 */
 	int (*cq_create)(struct dapl_device *device, struct dapl_evd *evd, uint32_t depth,
 			 struct dapl_cq **cq);
 	void (*cq_destroy)(struct dapl_cq *cq);
-	/* Asks for one call of dapl_cq_notified(), from a watch in the data lane. */
+	/* Asks for one call of dapl_cq_notified(), from a watch in the data poll set. */
 	void (*cq_arm)(struct dapl_cq *cq, bool solicited_only);
 
 	/*
 	 * Optional, for a transport that moves data only when it is called. While the consumer
-	 * polls, the core calls progress(), which is quick and may pass over quiet channels. When
-	 * the consumer stops, the core calls set_attention(false): from then on, anything that
-	 * needs doing must make a watch in the data lane ready. sweep() then serves every channel,
+	 * polls, the core calls progress(), which is quick and may pass over quiet QPs. When
+	 * the consumer stops, the core calls set_polling(false): from then on, anything that
+	 * needs doing must make a watch in the data poll set ready. sweep() then serves every QP,
 	 * and is repeated a moment later, so that a peer need not fence to see the change. Both
 	 * return whether they did anything.
 	 */
 	bool (*progress)(struct dapl_device *device);
 	bool (*sweep)(struct dapl_device *device);
-	void (*set_attention)(struct dapl_device *device, bool polling);
+	void (*set_polling)(struct dapl_device *device, bool polling);
 
-	int (*shared_create)(struct dapl_domain *domain, struct dapl_srq *srq, uint32_t depth,
-			     uint32_t segments, struct dapl_shared **shared);
-	void (*shared_destroy)(struct dapl_shared *shared);
-	int (*shared_post)(struct dapl_shared *shared, struct dapl_work *work);
+	int (*srq_create)(struct dapl_pd *pd, struct dapl_srq *srq, uint32_t depth,
+			  uint32_t segments, struct dapl_device_srq **device_srq);
+	void (*srq_destroy)(struct dapl_device_srq *device_srq);
+	int (*srq_post_recv)(struct dapl_device_srq *device_srq, struct dapl_wr *wr);
 	/* Optional. */
-	int (*shared_resize)(struct dapl_shared *shared, uint32_t depth);
+	int (*srq_resize)(struct dapl_device_srq *device_srq, uint32_t depth);
 	/* Optional: asks for dapl_srq_ran_low() when fewer than @level receives remain. */
-	int (*shared_watch_level)(struct dapl_shared *shared, uint32_t level);
+	int (*srq_arm_limit)(struct dapl_device_srq *device_srq, uint32_t level);
 
 	/* Receives may be posted at once; requests once it is connected, or at once for datagrams.
 	 */
-	int (*channel_create)(const struct dapl_channel_spec *spec, struct dapl_channel **channel);
+	int (*qp_create)(const struct dapl_qp_spec *spec, struct dapl_qp **qp);
 	/*
 	 * Reports what has really completed, and stops touching the consumer's memory. The core
 	 * then flushes the rest: a transport never reports DAT_DTO_ERR_FLUSHED.
 	 */
-	void (*channel_destroy)(struct dapl_channel *channel);
+	void (*qp_destroy)(struct dapl_qp *qp);
 	/* Optional: sees to it that the last request is reported, even if it is suppressed. */
-	void (*channel_drain)(struct dapl_channel *channel);
+	void (*qp_drain)(struct dapl_qp *qp);
 	/*
-	 * Optional, for a connected channel with no request outstanding: sends a plain message if
+	 * Optional, for a connected QP with no request outstanding: sends a plain message if
 	 * that completes it, with no upcall. Otherwise returns false, and the core posts it.
 	 */
-	bool (*send_at_once)(struct dapl_channel *channel, const DAT_LMR_TRIPLET *segment);
+	bool (*send_eager)(struct dapl_qp *qp, const DAT_LMR_TRIPLET *segment);
 
-	/* Optional, in a forked child: lets go of whatever keeps the parent's channels alive. */
-	void (*disown)(const struct dapl_device *device);
+	/* Optional, in a forked child: lets go of whatever keeps the parent's QPs alive. */
+	void (*atfork_child)(const struct dapl_device *device);
 
 	/* Optional: stores the running totals of the DCNT_IA_LNK and DCNT_IA_DIAG counters. */
 	void (*read_counters)(struct dapl_device *device, uint64_t counters[DCNT_IA_ALL_COUNTERS]);
@@ -249,8 +249,8 @@ extern const struct dapl_data_ops dapl_data_ops;
  * stays valid until it is reported, which may be before they return. On failure the core takes it
  * back.
  */
-int dapl_channel_post_request(struct dapl_channel *channel, struct dapl_work *work);
-int dapl_channel_post_receive(struct dapl_channel *channel, struct dapl_work *work);
+int dapl_qp_post_send(struct dapl_qp *qp, struct dapl_wr *wr);
+int dapl_qp_post_recv(struct dapl_qp *qp, struct dapl_wr *wr);
 
 enum dapl_polled {
 	DAPL_POLLED_NONE,
@@ -276,44 +276,44 @@ void dapl_count(struct dapl_adapter *adapter, DAT_IA_COUNTERS counter);
 /* Tells every IA. If it is @fatal, every connection is broken too. */
 void dapl_device_failed(struct dapl_adapter *adapter, bool fatal);
 /* A step of a long transfer, during which a consumer that is polling cannot show it. */
-void dapl_attention_busy(struct dapl_adapter *adapter);
+void dapl_poll_mode_busy(struct dapl_adapter *adapter);
 /* A peer has waited long for a consumer that is thought to be polling. */
-void dapl_attention_doubted(struct dapl_adapter *adapter);
+void dapl_poll_mode_stalled(struct dapl_adapter *adapter);
 
 /* Upcalls: connections. */
 
-/* Returns false if the core does not take the link, which the transport then refuses and frees. */
-bool dapl_request_arrived(struct dapl_sp *sp, const struct dapl_request *request);
-/* @route is for datagram links, else NULL; its handle lives as long as the channel. */
+/* Returns false if the core does not take the cm_id, which the transport then refuses and frees. */
+bool dapl_conn_req_arrived(struct dapl_sp *sp, const struct dapl_conn_req *request);
+/* @ah is for datagram cm_ids, else NULL; its handle lives as long as the QP. */
 void dapl_connection_established(struct dapl_connection *connection, struct dapl_bytes private_data,
-				 const DAT_IB_ADDR_HANDLE *route);
+				 const DAT_IB_ADDR_HANDLE *ah);
 /* Only the first ending counts. */
-void dapl_connection_ended(struct dapl_connection *connection, enum dapl_ending ending,
+void dapl_connection_ended(struct dapl_connection *connection, enum dapl_end_reason reason,
 			   struct dapl_bytes private_data);
-/* The channel can carry no more, for a reason that no completion shows. */
-void dapl_channel_failed(struct dapl_ep *ep);
+/* The QP can carry no more, for a reason that no completion shows. */
+void dapl_qp_failed(struct dapl_ep *ep);
 
 /* Upcalls: data. A status other than success also breaks the connection. */
 
-struct dapl_work *dapl_oldest_request(const struct dapl_ep *ep);
-/* Reports @work, and success for every request before it that is not yet reported. */
-void dapl_request_done(struct dapl_work *work, DAT_DTO_COMPLETION_STATUS status);
+struct dapl_wr *dapl_oldest_request(const struct dapl_ep *ep);
+/* Reports @wr, and success for every request before it that is not yet reported. */
+void dapl_request_done(struct dapl_wr *wr, DAT_DTO_COMPLETION_STATUS status);
 
 /* The receive for the next message, or NULL. The second takes one from an SRQ if need be. */
-struct dapl_work *dapl_oldest_receive(const struct dapl_ep *ep);
-struct dapl_work *dapl_next_receive(struct dapl_ep *ep);
+struct dapl_wr *dapl_oldest_receive(const struct dapl_ep *ep);
+struct dapl_wr *dapl_next_receive(struct dapl_ep *ep);
 /* The device has given this receive of an SRQ to @ep. Report it next. */
-void dapl_receive_claimed(struct dapl_ep *ep, struct dapl_work *work);
+void dapl_receive_claimed(struct dapl_ep *ep, struct dapl_wr *wr);
 /*
- * Reports the oldest receive of its endpoint. Set work->op and work->value first if it was not a
- * plain message, and add DAT_COMPLETION_SOLICITED_WAIT_FLAG to work->flags if that is known.
+ * Reports the oldest receive of its endpoint. Set wr->op and wr->value first if it was not a
+ * plain message, and add DAT_COMPLETION_SOLICITED_WAIT_FLAG to wr->flags if that is known.
  */
-void dapl_receive_done(struct dapl_work *work, DAT_DTO_COMPLETION_STATUS status, uint32_t length);
+void dapl_receive_done(struct dapl_wr *wr, DAT_DTO_COMPLETION_STATUS status, uint32_t length);
 /* The peer invalidates a key. Returns false unless it names an RMR that is bound to @ep alone. */
 bool dapl_key_invalidated(struct dapl_ep *ep, uint32_t key);
 
 void dapl_cq_notified(struct dapl_evd *evd);
-/* Only counts it: report each of its channels as failed too. */
+/* Only counts it: report each of its QPs as failed too. */
 void dapl_cq_failed(struct dapl_evd *evd);
 void dapl_srq_ran_low(struct dapl_srq *srq);
 void dapl_srq_failed(struct dapl_srq *srq);

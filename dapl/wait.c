@@ -15,81 +15,81 @@
 /* Where the peer needs this very CPU, spinning only delays it: then one wait in 2^8 tries it. */
 #define FAILED_SPINS_MAX 8
 
-struct dapl_bell {
-	struct dapl_bell *next;
+struct dapl_wakeup {
+	struct dapl_wakeup *next;
 	int fd;
 };
 
-static struct dapl_bell *bell_take(struct dapl_waiting *waiting)
+static struct dapl_wakeup *wakeup_take(struct dapl_waiting *waiting)
 {
-	struct dapl_bell *bell = waiting->spare_bells;
+	struct dapl_wakeup *wakeup = waiting->spare_wakeups;
 
-	if (bell) {
-		waiting->spare_bells = bell->next;
-		return bell;
+	if (wakeup) {
+		waiting->spare_wakeups = wakeup->next;
+		return wakeup;
 	}
-	bell = malloc(sizeof(*bell));
-	if (!bell)
+	wakeup = malloc(sizeof(*wakeup));
+	if (!wakeup)
 		return NULL;
-	bell->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (bell->fd < 0) {
-		free(bell);
+	wakeup->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (wakeup->fd < 0) {
+		free(wakeup);
 		return NULL;
 	}
-	return bell;
+	return wakeup;
 }
 
-static void ring(const struct dapl_waiter *waiter)
+static void wake(const struct dapl_waiter *waiter)
 {
 	struct dapl_wake_ups *deferred = waiter->adapter->waiting.deferred;
 
-	if (deferred && deferred->count < ARRAY_SIZE(deferred->bells))
-		deferred->bells[deferred->count++] = waiter->bell->fd;
+	if (deferred && deferred->count < ARRAY_SIZE(deferred->fds))
+		deferred->fds[deferred->count++] = waiter->wakeup->fd;
 	else
-		dapl_eventfd_raise(waiter->bell->fd);
+		dapl_eventfd_raise(waiter->wakeup->fd);
 }
 
 /* A bell outlives the progress thread, and one that rings late wakes its next user harmlessly. */
 void dapl_wake_ups_deliver(struct dapl_wake_ups *wake_ups)
 {
 	while (wake_ups->count)
-		dapl_eventfd_raise(wake_ups->bells[--wake_ups->count]);
+		dapl_eventfd_raise(wake_ups->fds[--wake_ups->count]);
 }
 
 void dapl_waiters_wake(struct list *waiters)
 {
 	list_for_each(waiters, struct dapl_waiter, waiter, node) {
 		if (waiter->asleep)
-			ring(waiter);
+			wake(waiter);
 		waiter->asleep = false;
 	}
 }
 
-void dapl_waiters_dismiss(struct list *waiters, DAT_RETURN verdict)
+void dapl_waiters_dismiss(struct list *waiters, DAT_RETURN abort_status)
 {
 	dapl_waiters_wake(waiters);
 	list_for_each_safe(waiters, struct dapl_waiter, waiter, node) {
-		waiter->verdict = verdict;
+		waiter->abort_status = abort_status;
 		list_remove(&waiter->node);
 	}
 }
 
 static bool is_over(struct dapl_waiter *waiter)
 {
-	return waiter->verdict || waiter->ops->satisfied(waiter);
+	return waiter->abort_status || waiter->ops->satisfied(waiter);
 }
 
 static void leave(struct dapl_waiter *waiter)
 {
 	struct dapl_waiting *waiting = &waiter->adapter->waiting;
 
-	if (waiter->has_data_lane) {
-		dapl_data_lane_return(waiter->adapter);
-		waiting->data_lane_borrowed = false;
+	if (waiter->has_data_poll_set) {
+		dapl_data_poll_set_return(waiter->adapter);
+		waiting->data_poll_set_borrowed = false;
 	}
-	if (waiter->bell) {
-		waiter->bell->next = waiting->spare_bells;
-		waiting->spare_bells = waiter->bell;
+	if (waiter->wakeup) {
+		waiter->wakeup->next = waiting->spare_wakeups;
+		waiting->spare_wakeups = waiter->wakeup;
 	}
 	list_remove(&waiter->node);
 	waiting->count--;
@@ -122,12 +122,12 @@ static NOINLINE void poll_cancellably(struct dapl_waiter *waiter, struct pollfd 
 static void sleep_once(struct dapl_waiter *waiter, uint64_t duration, int cancel_state)
 {
 	struct dapl_adapter *adapter = waiter->adapter;
-	const int lane_fd = adapter->loop.lanes[DAPL_LANE_DATA].epoll_fd;
+	const int poll_set_fd = adapter->loop.poll_sets[DAPL_POLL_SET_DATA].epoll_fd;
 	const struct timespec timeout = { .tv_sec = (time_t)(duration / DAPL_SECOND),
 					  .tv_nsec = (long)(duration % DAPL_SECOND) };
 	struct pollfd fds[2] = {
-		{ .fd = waiter->bell->fd, .events = POLLIN },
-		{ .fd = waiter->has_data_lane ? lane_fd : -1, .events = POLLIN },
+		{ .fd = waiter->wakeup->fd, .events = POLLIN },
+		{ .fd = waiter->has_data_poll_set ? poll_set_fd : -1, .events = POLLIN },
 	};
 
 	dapl_unlock(&adapter->lock);
@@ -136,19 +136,19 @@ static void sleep_once(struct dapl_waiter *waiter, uint64_t duration, int cancel
 
 	waiter->asleep = false;
 	if (fds[0].revents)
-		dapl_eventfd_clear(waiter->bell->fd);
+		dapl_eventfd_clear(waiter->wakeup->fd);
 	if (fds[1].revents)
-		dapl_data_lane_serve(adapter);
+		dapl_data_poll_set_serve(adapter);
 }
 
 static DAT_RETURN sleep_until(struct dapl_waiter *waiter, uint64_t deadline, int cancel_state)
 {
 	struct dapl_adapter *adapter = waiter->adapter;
 
-	waiter->bell = bell_take(&adapter->waiting);
-	if (!waiter->bell)
+	waiter->wakeup = wakeup_take(&adapter->waiting);
+	if (!waiter->wakeup)
 		return DAPL_OUT_OF(MEMORY);
-	while (!waiter->verdict) {
+	while (!waiter->abort_status) {
 		uint64_t now;
 
 		waiter->ops->arm(waiter);
@@ -157,15 +157,15 @@ static DAT_RETURN sleep_until(struct dapl_waiter *waiter, uint64_t deadline, int
 		now = dapl_now();
 		if (now >= deadline)
 			return DAT_TIMEOUT_EXPIRED;
-		if (waiter->for_data && !adapter->waiting.data_lane_borrowed) {
-			dapl_data_lane_borrow(adapter);
-			adapter->waiting.data_lane_borrowed = true;
-			waiter->has_data_lane = true;
+		if (waiter->for_data && !adapter->waiting.data_poll_set_borrowed) {
+			dapl_data_poll_set_borrow(adapter);
+			adapter->waiting.data_poll_set_borrowed = true;
+			waiter->has_data_poll_set = true;
 		}
 		/* From here on, whatever happens rings the bell: also what this last sweep finds.
 		 */
 		waiter->asleep = true;
-		dapl_attention_release(adapter);
+		dapl_poll_mode_release(adapter);
 		sleep_once(waiter, deadline == DAPL_NEVER ? DAPL_NEVER : deadline - now,
 			   cancel_state);
 		if (is_over(waiter))
@@ -225,7 +225,7 @@ DAT_RETURN dapl_wait(struct dapl_waiter *waiter, struct list *waiters, DAT_TIMEO
 	waiter->adapter->waiting.count++;
 	status = spin_then_sleep(waiter, timeout, cancel_state);
 	leave(waiter);
-	return waiter->verdict ? waiter->verdict : status;
+	return waiter->abort_status ? waiter->abort_status : status;
 }
 
 void dapl_waiting_destroy(struct dapl_adapter *adapter)
@@ -237,10 +237,10 @@ void dapl_waiting_destroy(struct dapl_adapter *adapter)
 		dapl_lock_yield(&adapter->lock, tries);
 	dapl_unlock(&adapter->lock);
 
-	while (waiting->spare_bells) {
-		struct dapl_bell *bell = bell_take(waiting);
+	while (waiting->spare_wakeups) {
+		struct dapl_wakeup *wakeup = wakeup_take(waiting);
 
-		close(bell->fd);
-		free(bell);
+		close(wakeup->fd);
+		free(wakeup);
 	}
 }

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 struct dapl_adapter;
-struct dapl_bell;
+struct dapl_wakeup;
 struct dapl_waiter;
 
 struct dapl_wait_ops {
@@ -25,25 +25,25 @@ struct dapl_waiter {
 	bool for_data; /* completions can end this wait */
 
 	struct list node;
-	struct dapl_bell *bell;
+	struct dapl_wakeup *wakeup;
 	bool asleep;
-	bool has_data_lane;
-	DAT_RETURN verdict; /* not DAT_SUCCESS once it is dismissed */
+	bool has_data_poll_set;
+	DAT_RETURN abort_status; /* not DAT_SUCCESS once it is dismissed */
 };
 
 /* Bells to ring once the lock is free. A waiter woken before that would only queue for it. */
 struct dapl_wake_ups {
 	unsigned int count;
-	int bells[8];
+	int fds[8];
 };
 
 /* An adapter's waiters. It starts zeroed. */
 struct dapl_waiting {
 	unsigned int count;
-	bool data_lane_borrowed;
+	bool data_poll_set_borrowed;
 	unsigned int spins_failed; /* lately, less those that succeeded */
 	unsigned int spins_to_skip;
-	struct dapl_bell *spare_bells;
+	struct dapl_wakeup *spare_wakeups;
 	struct dapl_wake_ups *deferred; /* while the progress thread has the lock */
 };
 
@@ -57,8 +57,8 @@ DAT_RETURN dapl_wait(struct dapl_waiter *waiter, struct list *waiters, DAT_TIMEO
 /* Has them look again. */
 void dapl_waiters_wake(struct list *waiters);
 void dapl_wake_ups_deliver(struct dapl_wake_ups *wake_ups);
-/* Ends their waits with @verdict, and empties the list. */
-void dapl_waiters_dismiss(struct list *waiters, DAT_RETURN verdict);
+/* Ends their waits with @abort_status, and empties the list. */
+void dapl_waiters_dismiss(struct list *waiters, DAT_RETURN abort_status);
 
 /* Called without the lock. Lets dismissed waiters leave first. */
 void dapl_waiting_destroy(struct dapl_adapter *adapter);

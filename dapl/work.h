@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* A posted operation. One slot carries it from the post, through the transport, to the EVD. */
-#ifndef DAPL_WORK_H
-#define DAPL_WORK_H
+#ifndef DAPL_WR_H
+#define DAPL_WR_H
 
 #include <dat2/udat.h>
 #include <stdbool.h>
@@ -10,12 +10,12 @@
 struct dapl_ep;
 struct dapl_lmr;
 struct dapl_pool;
-struct dapl_region;
-struct dapl_window;
+struct dapl_mr;
+struct dapl_mw;
 struct ibv_ah;
 
 /* A request's slot always has room for this many bytes in place of its segments. */
-#define DAPL_STASH_SIZE 64
+#define DAPL_INLINE_SIZE 64
 
 enum dapl_op {
 	DAPL_OP_SEND,
@@ -34,13 +34,13 @@ enum dapl_op {
 	DAPL_OP_RECEIVE_SEND_IMMEDIATE,
 	DAPL_OP_RECEIVE_DATAGRAM,
 	/* Not an operation: an event that shares the EVD's queue with completions. */
-	DAPL_OP_NOTICE,
+	DAPL_OP_EVENT,
 };
 
 /* A range of a local region, opened to the peer under a key of its own. */
 struct dapl_binding {
-	struct dapl_window *window; /* NULL: the bind only has to complete in its turn */
-	struct dapl_region *region;
+	struct dapl_mw *mw; /* NULL: the bind only has to complete in its turn */
+	struct dapl_mr *mr;
 	uint64_t address; /* as the region's own key would address it */
 	uint32_t length;  /* 0 only unbinds */
 	uint32_t key;	  /* set by the transport, before the post returns */
@@ -48,8 +48,8 @@ struct dapl_binding {
 	bool zero_based;
 };
 
-struct dapl_work {
-	struct dapl_work *next; /* while it is outstanding, the one posted after it */
+struct dapl_wr {
+	struct dapl_wr *next; /* while it is outstanding, the one posted after it */
 	struct dapl_pool *pool;
 	struct dapl_ep *ep; /* NULL for a receive that still belongs to an SRQ */
 	DAT_DTO_COOKIE cookie;
@@ -68,13 +68,13 @@ struct dapl_work {
 			uint64_t swap;
 		} atomic;
 		struct {
-			struct ibv_ah *route;
+			struct ibv_ah *ah;
 			uint32_t queue_pair;
 		} datagram;
 		struct {
 			struct dapl_binding *binding; /* valid during the post only */
 			DAT_RMR_HANDLE rmr;
-			struct dapl_lmr *vacated; /* by a window, once this has run */
+			struct dapl_lmr *previous_lmr; /* by a window, once this has run */
 		} bind;
 	};
 	DAT_LMR_TRIPLET segments[]; /* laid out as struct ibv_sge */

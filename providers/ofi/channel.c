@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A channel's lanes: they put packets in order, and keep the sender within its window. */
+/* A QP's lanes: they put packets in order, and keep the sender within its window. */
 #include "providers/ofi/ofi.h"
 
 #include <errno.h>
@@ -15,147 +15,145 @@ struct held_packet {
 	unsigned char data[];
 };
 
-int ofi_channel_create(const struct dapl_channel_spec *spec, struct dapl_channel **result)
+int ofi_qp_create(const struct dapl_qp_spec *spec, struct dapl_qp **result)
 {
-	struct dapl_device *device = spec->domain->device;
-	struct dapl_channel *channel = malloc(sizeof(*channel));
+	struct dapl_device *device = spec->pd->device;
+	struct dapl_qp *qp = malloc(sizeof(*qp));
 	int error;
 
-	if (!channel)
+	if (!qp)
 		return ENOMEM;
-	*channel = (struct dapl_channel){
-		.device = device, .domain = spec->domain, .ep = spec->ep, .shared = spec->shared
+	*qp = (struct dapl_qp){
+		.device = device, .pd = spec->pd, .ep = spec->ep, .shared = spec->device_srq
 	};
-	for (int lane = 0; lane < OFI_LANES; lane++)
-		list_init(&channel->in[lane].held);
-	list_init(&channel->due_node);
-	list_init(&channel->owing_node);
-	list_init(&channel->starved_node);
+	for (int stream_id = 0; stream_id < OFI_STREAMS; stream_id++)
+		list_init(&qp->in[stream_id].held);
+	list_init(&qp->due_node);
+	list_init(&qp->owing_node);
+	list_init(&qp->starved_node);
 	/* Anyone can send to the endpoint, but only the peer is told this. */
-	error = ofi_list_at_random(&device->channels, &channel->by_token, UINT64_MAX);
+	error = ofi_list_at_random(&device->qps, &qp->by_token, UINT64_MAX);
 	if (error)
-		free(channel);
+		free(qp);
 	else
-		*result = channel;
+		*result = qp;
 	return error;
 }
 
-void ofi_channel_destroy(struct dapl_channel *channel)
+void ofi_qp_destroy(struct dapl_qp *qp)
 {
-	for (int lane = 0; lane < OFI_LANES; lane++) {
-		list_for_each_safe(&channel->in[lane].held, struct held_packet, packet, node)
+	for (int stream_id = 0; stream_id < OFI_STREAMS; stream_id++) {
+		list_for_each_safe(&qp->in[stream_id].held, struct held_packet, packet, node)
 			free(packet);
 	}
-	list_remove(&channel->due_node);
-	list_remove(&channel->owing_node);
-	list_remove(&channel->starved_node);
-	table_remove(&channel->device->channels, &channel->by_token);
-	free(channel);
+	list_remove(&qp->due_node);
+	list_remove(&qp->owing_node);
+	list_remove(&qp->starved_node);
+	table_remove(&qp->device->qps, &qp->by_token);
+	free(qp);
 }
 
-COLD void ofi_channel_break(struct dapl_channel *channel)
+COLD void ofi_qp_break(struct dapl_qp *qp)
 {
-	channel->state = OFI_FAILED;
-	dapl_connection_ended(channel->link->connection, DAPL_END_BROKEN, (struct dapl_bytes){ 0 });
+	qp->state = OFI_FAILED;
+	dapl_connection_ended(qp->cm_id->connection, DAPL_END_BROKEN, (struct dapl_bytes){ 0 });
 }
 
-struct ofi_report ofi_channel_report(const struct dapl_channel *channel)
+struct ofi_report ofi_qp_report(const struct dapl_qp *qp)
 {
 	return (struct ofi_report){
-		.taken = { channel->in[OFI_REQUESTS].taken, channel->in[OFI_RESPONSES].taken },
-		.receives = channel->receives_posted,
+		.taken = { qp->in[OFI_REQUESTS].taken, qp->in[OFI_RESPONSES].taken },
+		.receives = qp->receives_posted,
 	};
 }
 
 /* Reports may overtake each other. */
-bool ofi_channel_learn(struct dapl_channel *channel, const struct ofi_report *report)
+bool ofi_qp_learn(struct dapl_qp *qp, const struct ofi_report *report)
 {
-	for (int lane = 0; lane < OFI_LANES; lane++) {
-		struct ofi_outbound *out = &channel->out[lane];
+	for (int stream_id = 0; stream_id < OFI_STREAMS; stream_id++) {
+		struct ofi_outbound *out = &qp->out[stream_id];
 
-		if (!dapl_reached(report->taken[lane], out->taken))
+		if (!dapl_reached(report->taken[stream_id], out->taken))
 			continue;
-		if (report->taken[lane] - out->taken > out->position - out->taken)
+		if (report->taken[stream_id] - out->taken > out->position - out->taken)
 			return false;
-		out->taken = report->taken[lane];
+		out->taken = report->taken[stream_id];
 	}
-	if (dapl_reached(report->receives, channel->receives_known))
-		channel->receives_known = report->receives;
+	if (dapl_reached(report->receives, qp->receives_known))
+		qp->receives_known = report->receives;
 	return true;
 }
 
-struct ofi_packet *ofi_channel_reserve(struct dapl_channel *channel, enum ofi_lane lane,
-				       uint32_t size)
+struct ofi_packet *ofi_qp_reserve(struct dapl_qp *qp, enum ofi_stream_id stream_id, uint32_t size)
 {
-	const struct ofi_outbound *out = &channel->out[lane];
+	const struct ofi_outbound *out = &qp->out[stream_id];
 
-	if (channel->state != OFI_CONNECTED ||
-	    out->position - out->taken + ofi_span(size) > OFI_WINDOW)
+	if (qp->state != OFI_CONNECTED || out->position - out->taken + ofi_span(size) > OFI_WINDOW)
 		return NULL;
-	return ofi_outlet_reserve(channel->outlet);
+	return ofi_outlet_reserve(qp->outlet);
 }
 
-static enum ofi_lane lane_of(const struct ofi_header *header)
+static enum ofi_stream_id stream_id_of(const struct ofi_header *header)
 {
 	return header->op == OFI_RESPONSE ? OFI_RESPONSES : OFI_REQUESTS;
 }
 
-void ofi_channel_send(struct dapl_channel *channel, struct ofi_packet *packet,
-		      struct ofi_header header, uint32_t size)
+void ofi_qp_send(struct dapl_qp *qp, struct ofi_packet *packet, struct ofi_header header,
+		 uint32_t size)
 {
-	struct ofi_outbound *out = &channel->out[lane_of(&header)];
+	struct ofi_outbound *out = &qp->out[stream_id_of(&header)];
 
-	header.token = channel->peer_token;
-	header.report = ofi_channel_report(channel);
+	header.token = qp->peer_token;
+	header.report = ofi_qp_report(qp);
 	header.position = out->position;
 	if (header.op != OFI_REPORT)
 		out->position += ofi_span(size);
-	for (int lane = 0; lane < OFI_LANES; lane++)
-		channel->in[lane].reported = channel->in[lane].taken;
-	list_remove(&channel->owing_node);
+	for (int stream_id = 0; stream_id < OFI_STREAMS; stream_id++)
+		qp->in[stream_id].reported = qp->in[stream_id].taken;
+	list_remove(&qp->owing_node);
 
 	ofi_header_convert(&header);
 	memcpy(packet->bytes, &header, sizeof(header));
-	ofi_outlet_send(channel->outlet, packet, sizeof(header) + size);
+	ofi_outlet_send(qp->outlet, packet, sizeof(header) + size);
 }
 
-void ofi_channel_send_report(struct dapl_channel *channel)
+void ofi_qp_send_report(struct dapl_qp *qp)
 {
 	struct ofi_packet *packet;
 
-	if (channel->state != OFI_CONNECTED) {
-		list_remove(&channel->owing_node);
+	if (qp->state != OFI_CONNECTED) {
+		list_remove(&qp->owing_node);
 		return;
 	}
-	packet = ofi_outlet_reserve(channel->outlet);
+	packet = ofi_outlet_reserve(qp->outlet);
 	if (packet)
-		ofi_channel_send(channel, packet, (struct ofi_header){ .op = OFI_REPORT }, 0);
+		ofi_qp_send(qp, packet, (struct ofi_header){ .op = OFI_REPORT }, 0);
 }
 
-static bool is_taking(const struct dapl_channel *channel)
+static bool is_taking(const struct dapl_qp *qp)
 {
-	return channel->state == OFI_CONNECTED || channel->state == OFI_CLOSING;
+	return qp->state == OFI_CONNECTED || qp->state == OFI_CLOSING;
 }
 
 /* Returns whether it was the packet's turn, and it has been dealt with. */
-static bool take(struct dapl_channel *channel, const struct ofi_message *message)
+static bool take(struct dapl_qp *qp, const struct ofi_message *message)
 {
-	const enum ofi_lane lane = lane_of(&message->header);
-	struct ofi_inbound *in = &channel->in[lane];
+	const enum ofi_stream_id stream_id = stream_id_of(&message->header);
+	struct ofi_inbound *in = &qp->in[stream_id];
 	enum ofi_outcome outcome;
 
-	if (message->header.position != in->taken || !is_taking(channel))
+	if (message->header.position != in->taken || !is_taking(qp))
 		return false;
-	outcome = lane == OFI_REQUESTS ? ofi_serve_request(channel, message) :
-					 ofi_take_response(channel, message);
+	outcome = stream_id == OFI_REQUESTS ? ofi_serve_request(qp, message) :
+					      ofi_take_response(qp, message);
 	if (unlikely(outcome)) {
 		if (outcome != OFI_BLOCKED)
-			ofi_channel_break(channel);
+			ofi_qp_break(qp);
 		return false;
 	}
 	in->taken += ofi_span(message->size);
 	if (message->header.flags & OFI_ACKNOWLEDGE || in->taken - in->reported >= UNREPORTED_MAX)
-		ofi_enlist(&channel->device->owing, &channel->owing_node);
+		ofi_enlist(&qp->device->owing, &qp->owing_node);
 	return true;
 }
 
@@ -188,21 +186,21 @@ static NOINLINE bool hold(struct ofi_inbound *in, const struct ofi_message *mess
 	return true;
 }
 
-static bool admit(struct dapl_channel *channel, const struct ofi_message *message)
+static bool admit(struct dapl_qp *qp, const struct ofi_message *message)
 {
-	struct ofi_inbound *in = &channel->in[lane_of(&message->header)];
+	struct ofi_inbound *in = &qp->in[stream_id_of(&message->header)];
 
-	if (!ofi_channel_learn(channel, &message->header.report))
+	if (!ofi_qp_learn(qp, &message->header.report))
 		return false;
-	return message->header.op == OFI_REPORT ||
-	       (list_empty(&in->held) && take(channel, message)) || hold(in, message);
+	return message->header.op == OFI_REPORT || (list_empty(&in->held) && take(qp, message)) ||
+	       hold(in, message);
 }
 
 void ofi_packet_arrived(struct ofi_fabric *fabric, const unsigned char *bytes, size_t size)
 {
 	struct dapl_device *device = container_of(fabric, struct dapl_device, fabric);
 	struct ofi_message message = { .data = bytes + sizeof(message.header) };
-	struct dapl_channel *channel;
+	struct dapl_qp *qp;
 	struct table_node *node;
 
 	if (size < sizeof(message.header) || size > OFI_PACKET_MAX)
@@ -211,29 +209,29 @@ void ofi_packet_arrived(struct ofi_fabric *fabric, const unsigned char *bytes, s
 	ofi_header_convert(&message.header);
 	message.size = (uint32_t)(size - sizeof(message.header));
 
-	node = table_find(&device->channels, message.header.token);
-	channel = node ? container_of(node, struct dapl_channel, by_token) : NULL;
-	if (!channel || !channel->link || channel->state == OFI_FAILED)
+	node = table_find(&device->qps, message.header.token);
+	qp = node ? container_of(node, struct dapl_qp, by_token) : NULL;
+	if (!qp || !qp->cm_id || qp->state == OFI_FAILED)
 		return;
-	if (admit(channel, &message))
-		ofi_enlist(&device->due, &channel->due_node);
+	if (admit(qp, &message))
+		ofi_enlist(&device->due, &qp->due_node);
 	else
-		ofi_channel_break(channel);
+		ofi_qp_break(qp);
 }
 
-NOINLINE void ofi_channel_advance(struct dapl_channel *channel)
+NOINLINE void ofi_qp_advance(struct dapl_qp *qp)
 {
-	list_remove(&channel->due_node);
-	for (int lane = 0; lane < OFI_LANES; lane++) {
-		list_for_each_safe(&channel->in[lane].held, struct held_packet, packet, node) {
-			if (!take(channel, &packet->message))
+	list_remove(&qp->due_node);
+	for (int stream_id = 0; stream_id < OFI_STREAMS; stream_id++) {
+		list_for_each_safe(&qp->in[stream_id].held, struct held_packet, packet, node) {
+			if (!take(qp, &packet->message))
 				break;
 			list_remove(&packet->node);
 			free(packet);
 		}
 	}
-	if (is_taking(channel))
-		ofi_advance_requests(channel);
-	if (unlikely(channel->state == OFI_CLOSING))
-		ofi_link_check_promises(channel->link);
+	if (is_taking(qp))
+		ofi_advance_requests(qp);
+	if (unlikely(qp->state == OFI_CLOSING))
+		ofi_cm_id_check_promises(qp->cm_id);
 }

@@ -91,12 +91,12 @@ static void describe(const struct dapl_device *device, const char *provider,
 
 static void device_close(struct dapl_device *device)
 {
-	ofi_links_finish(device);
+	ofi_cm_ids_finish(device);
 	dapl_timer_stop(&device->tick);
 	dapl_watch_stop(&device->watch);
 	ofi_fabric_close(&device->fabric);
-	table_release(&device->channels);
-	table_release(&device->regions);
+	table_release(&device->qps);
+	table_release(&device->mrs);
 	free(device);
 }
 
@@ -143,20 +143,20 @@ const struct dapl_cm_ops dapl_cm_ops = {
 	.connect = ofi_connect,
 	.accept = ofi_accept,
 	.reject = ofi_reject,
-	.link_close = ofi_link_close,
+	.cm_id_close = ofi_cm_id_close,
 };
 
 const struct dapl_data_ops dapl_data_ops = {
-	.domain_create = ofi_domain_create,
-	.domain_destroy = ofi_domain_destroy,
-	.region_create = ofi_region_create,
-	.region_destroy = ofi_region_destroy,
+	.pd_create = ofi_pd_create,
+	.pd_destroy = ofi_pd_destroy,
+	.mr_create = ofi_mr_create,
+	.mr_destroy = ofi_mr_destroy,
 	.progress = ofi_progress,
 	.sweep = ofi_sweep,
-	.set_attention = ofi_set_attention,
-	.shared_create = ofi_shared_create,
-	.shared_destroy = ofi_shared_destroy,
-	.shared_post = ofi_shared_post,
-	.channel_create = ofi_channel_create,
-	.channel_destroy = ofi_channel_destroy,
+	.set_polling = ofi_set_poll_mode,
+	.srq_create = ofi_shared_create,
+	.srq_destroy = ofi_shared_destroy,
+	.srq_post_recv = ofi_shared_post,
+	.qp_create = ofi_qp_create,
+	.qp_destroy = ofi_qp_destroy,
 };

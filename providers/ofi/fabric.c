@@ -203,9 +203,9 @@ static DAT_RETURN open_endpoint(struct ofi_fabric *fabric)
 	return DAT_SUCCESS;
 }
 
-void ofi_fabric_init(struct ofi_fabric *fabric, uint64_t patience)
+void ofi_fabric_init(struct ofi_fabric *fabric, uint64_t timeout)
 {
-	*fabric = (struct ofi_fabric){ .patience = patience, .wait_fd = -1 };
+	*fabric = (struct ofi_fabric){ .timeout = timeout, .wait_fd = -1 };
 	list_init(&fabric->spare);
 	list_init(&fabric->unposted);
 	list_init(&fabric->adrift);

@@ -30,7 +30,7 @@ struct ofi_fabric {
 	struct list stalled;  /* outlets with a backlog */
 	uint32_t sending;     /* packets */
 	uint32_t receiving;
-	uint64_t patience;
+	uint64_t timeout;
 
 	struct fi_info *info;
 	struct fid_fabric *fabric;
@@ -70,8 +70,8 @@ struct ofi_outlet {
 
 /* fabric.c */
 
-/* A peer that cannot be reached is given up after @patience nanoseconds. */
-void ofi_fabric_init(struct ofi_fabric *fabric, uint64_t patience);
+/* A peer that cannot be reached is given up after @timeout nanoseconds. */
+void ofi_fabric_init(struct ofi_fabric *fabric, uint64_t timeout);
 /* Fails through dapl_open_failed(). Close the fabric either way. */
 DAT_RETURN ofi_fabric_open(struct ofi_fabric *fabric, const char *provider,
 			   const union dapl_address *address);

@@ -15,93 +15,94 @@
 #define GRACE (300 * DAPL_MILLISECOND)
 #define LINGER_AT_CLOSE (2 * DAPL_SECOND)
 
-void ofi_link_end(struct dapl_link *link, enum dapl_ending ending)
+void ofi_cm_id_end(struct dapl_cm_id *cm_id, enum dapl_end_reason reason)
 {
-	link->state = OFI_LINK_OVER;
-	if (link->channel && link->channel->state != OFI_UNCONNECTED)
-		link->channel->state = OFI_FAILED;
-	dapl_timer_stop(&link->timer);
-	if (link->connection)
-		dapl_connection_ended(link->connection, ending, dapl_no_bytes);
+	cm_id->state = OFI_CM_ID_OVER;
+	if (cm_id->qp && cm_id->qp->state != OFI_UNCONNECTED)
+		cm_id->qp->state = OFI_FAILED;
+	dapl_timer_stop(&cm_id->timer);
+	if (cm_id->connection)
+		dapl_connection_ended(cm_id->connection, reason, dapl_no_bytes);
 }
 
-static uint32_t total_taken(const struct dapl_channel *channel)
+static uint32_t total_taken(const struct dapl_qp *qp)
 {
-	return channel->in[OFI_REQUESTS].taken + channel->in[OFI_RESPONSES].taken;
+	return qp->in[OFI_REQUESTS].taken + qp->in[OFI_RESPONSES].taken;
 }
 
-static void wait_for_packets(struct dapl_link *link, uint64_t patience)
+static void wait_for_packets(struct dapl_cm_id *cm_id, uint64_t timeout)
 {
-	link->taken_when_timed = total_taken(link->channel);
-	dapl_timer_start(link->device->adapter, &link->timer, patience);
+	cm_id->taken_when_timed = total_taken(cm_id->qp);
+	dapl_timer_start(cm_id->device->adapter, &cm_id->timer, timeout);
 }
 
-static bool said_farewell(const struct dapl_link *link)
+static bool said_farewell(const struct dapl_cm_id *cm_id)
 {
-	return link->greeting.kind == OFI_DISCONNECT || link->greeting.kind == OFI_BREAK;
+	return cm_id->greeting.kind == OFI_DISCONNECT || cm_id->greeting.kind == OFI_BREAK;
 }
 
 static void timer_expired(struct dapl_timer *timer)
 {
-	struct dapl_link *link = container_of(timer, struct dapl_link, timer);
+	struct dapl_cm_id *cm_id = container_of(timer, struct dapl_cm_id, timer);
 
-	if (link->state == OFI_LINK_LINGERING) {
-		ofi_link_free(link);
+	if (cm_id->state == OFI_CM_ID_LINGERING) {
+		ofi_cm_id_free(cm_id);
 		return;
 	}
-	ofi_sweep(link->device);
-	if (link->state == OFI_LINK_OVER)
+	ofi_sweep(cm_id->device);
+	if (cm_id->state == OFI_CM_ID_OVER)
 		return;
-	if (link->state != OFI_LINK_DESERTED)
-		ofi_channel_break(link->channel);
-	else if (total_taken(link->channel) != link->taken_when_timed)
-		wait_for_packets(link,
-				 link->stream.finished ? GRACE : link->device->fabric.patience);
+	if (cm_id->state != OFI_CM_ID_DESERTED)
+		ofi_qp_break(cm_id->qp);
+	else if (total_taken(cm_id->qp) != cm_id->taken_when_timed)
+		wait_for_packets(cm_id,
+				 cm_id->stream.finished ? GRACE : cm_id->device->fabric.timeout);
 	else
-		ofi_link_end(link, said_farewell(link) ? DAPL_END_BROKEN : DAPL_END_DISCONNECTED);
+		ofi_cm_id_end(cm_id,
+			      said_farewell(cm_id) ? DAPL_END_BROKEN : DAPL_END_DISCONNECTED);
 }
 
 static void outlet_changed(struct ofi_outlet *outlet)
 {
-	struct dapl_link *link = container_of(outlet, struct dapl_link, outlet);
+	struct dapl_cm_id *cm_id = container_of(outlet, struct dapl_cm_id, outlet);
 
-	if (link->state != OFI_LINK_ESTABLISHED)
+	if (cm_id->state != OFI_CM_ID_ESTABLISHED)
 		return;
 	/* If the peer has died, the socket is about to say so. */
 	if (unlikely(outlet->failed))
-		wait_for_packets(link, GRACE);
+		wait_for_packets(cm_id, GRACE);
 	else
-		ofi_enlist(&link->device->due, &link->channel->due_node);
+		ofi_enlist(&cm_id->device->due, &cm_id->qp->due_node);
 }
 
-struct dapl_link *ofi_link_create(struct dapl_device *device, enum ofi_link_state state)
+struct dapl_cm_id *ofi_cm_id_create(struct dapl_device *device, enum ofi_cm_id_state state)
 {
-	struct dapl_link *link = calloc(1, sizeof(*link));
+	struct dapl_cm_id *cm_id = calloc(1, sizeof(*cm_id));
 
-	if (!link)
+	if (!cm_id)
 		return NULL;
-	link->device = device;
-	link->state = state;
-	link->timer.expired = timer_expired;
-	list_init(&link->node);
-	ofi_outlet_init(&link->outlet, &device->fabric, outlet_changed);
-	device->link_count++;
-	return link;
+	cm_id->device = device;
+	cm_id->state = state;
+	cm_id->timer.expired = timer_expired;
+	list_init(&cm_id->node);
+	ofi_outlet_init(&cm_id->outlet, &device->fabric, outlet_changed);
+	device->cm_id_count++;
+	return cm_id;
 }
 
-void ofi_link_free(struct dapl_link *link)
+void ofi_cm_id_free(struct dapl_cm_id *cm_id)
 {
-	dapl_timer_stop(&link->timer);
-	dapl_stream_close(&link->stream);
-	ofi_outlet_close(&link->outlet);
-	list_remove(&link->node);
-	link->device->link_count--;
-	free(link);
+	dapl_timer_stop(&cm_id->timer);
+	dapl_stream_close(&cm_id->stream);
+	ofi_outlet_close(&cm_id->outlet);
+	list_remove(&cm_id->node);
+	cm_id->device->cm_id_count--;
+	free(cm_id);
 }
 
-void ofi_link_keep_alive(const struct dapl_link *link)
+void ofi_cm_id_keep_alive(const struct dapl_cm_id *cm_id)
 {
-	const int timeout = (int)link->device->timeout, fd = link->stream.fd;
+	const int timeout = (int)cm_id->device->timeout, fd = cm_id->stream.fd;
 	const int on = 1, idle = timeout / 2, interval = 1, milliseconds = timeout * 1000;
 
 	setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &idle, sizeof(idle));
@@ -110,10 +111,11 @@ void ofi_link_keep_alive(const struct dapl_link *link)
 	setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
 }
 
-struct ofi_greeting ofi_greeting_compose(const struct dapl_link *link, enum ofi_greeting_kind kind,
+struct ofi_greeting ofi_greeting_compose(const struct dapl_cm_id *cm_id,
+					 enum ofi_greeting_kind kind,
 					 struct dapl_bytes private_data)
 {
-	const struct ofi_fabric *fabric = &link->device->fabric;
+	const struct ofi_fabric *fabric = &cm_id->device->fabric;
 	struct ofi_greeting greeting = {
 		.protocol = OFI_PROTOCOL,
 		.kind = kind,
@@ -121,9 +123,9 @@ struct ofi_greeting ofi_greeting_compose(const struct dapl_link *link, enum ofi_
 		.data_size = (uint32_t)private_data.size,
 	};
 
-	if (link->channel) {
-		greeting.token = link->channel->by_token.key;
-		greeting.report = ofi_channel_report(link->channel);
+	if (cm_id->qp) {
+		greeting.token = cm_id->qp->by_token.key;
+		greeting.report = ofi_qp_report(cm_id->qp);
 		memcpy(greeting.name, fabric->name, sizeof(greeting.name));
 	}
 	if (private_data.size)
@@ -131,119 +133,119 @@ struct ofi_greeting ofi_greeting_compose(const struct dapl_link *link, enum ofi_
 	return greeting;
 }
 
-int ofi_greeting_send(struct dapl_link *link, const struct ofi_greeting *greeting)
+int ofi_greeting_send(struct dapl_cm_id *cm_id, const struct ofi_greeting *greeting)
 {
 	struct ofi_greeting converted = *greeting;
 
 	ofi_greeting_convert(&converted);
-	return dapl_stream_send(&link->stream, &converted, sizeof(converted), NULL, 0);
+	return dapl_stream_send(&cm_id->stream, &converted, sizeof(converted), NULL, 0);
 }
 
-void ofi_link_check_promises(struct dapl_link *link)
+void ofi_cm_id_check_promises(struct dapl_cm_id *cm_id)
 {
-	struct dapl_channel *channel = link->channel;
+	struct dapl_qp *qp = cm_id->qp;
 
-	if (!said_farewell(link))
+	if (!said_farewell(cm_id))
 		return;
-	for (int lane = 0; lane < OFI_LANES; lane++) {
-		if (!dapl_reached(channel->in[lane].taken, link->greeting.promised[lane]))
+	for (int stream_id = 0; stream_id < OFI_STREAMS; stream_id++) {
+		if (!dapl_reached(qp->in[stream_id].taken, cm_id->greeting.promised[stream_id]))
 			return;
 	}
-	if (link->greeting.kind == OFI_BREAK)
-		ofi_blame(channel, link->greeting.fault);
-	ofi_link_end(link,
-		     link->greeting.kind == OFI_BREAK ? DAPL_END_BROKEN : DAPL_END_DISCONNECTED);
+	if (cm_id->greeting.kind == OFI_BREAK)
+		ofi_blame(qp, cm_id->greeting.fault);
+	ofi_cm_id_end(cm_id,
+		      cm_id->greeting.kind == OFI_BREAK ? DAPL_END_BROKEN : DAPL_END_DISCONNECTED);
 }
 
-static void desert(struct dapl_link *link, uint64_t patience)
+static void desert(struct dapl_cm_id *cm_id, uint64_t timeout)
 {
-	link->state = OFI_LINK_DESERTED;
-	if (link->channel->state != OFI_CONNECTED && link->channel->state != OFI_CLOSING)
+	cm_id->state = OFI_CM_ID_DESERTED;
+	if (cm_id->qp->state != OFI_CONNECTED && cm_id->qp->state != OFI_CLOSING)
 		return;
-	link->channel->state = OFI_CLOSING;
-	ofi_outlet_close(&link->outlet);
-	wait_for_packets(link, patience);
-	ofi_channel_advance(link->channel);
+	cm_id->qp->state = OFI_CLOSING;
+	ofi_outlet_close(&cm_id->outlet);
+	wait_for_packets(cm_id, timeout);
+	ofi_qp_advance(cm_id->qp);
 }
 
-void ofi_link_farewell(struct dapl_link *link)
+void ofi_cm_id_farewell(struct dapl_cm_id *cm_id)
 {
-	if (!said_farewell(link) || !ofi_channel_learn(link->channel, &link->greeting.report)) {
-		ofi_link_end(link, DAPL_END_BROKEN);
+	if (!said_farewell(cm_id) || !ofi_qp_learn(cm_id->qp, &cm_id->greeting.report)) {
+		ofi_cm_id_end(cm_id, DAPL_END_BROKEN);
 		return;
 	}
-	dapl_count(link->device->adapter, DCNT_IA_CM_DREQ_RX);
-	desert(link, link->device->fabric.patience);
+	dapl_count(cm_id->device->adapter, DCNT_IA_CM_DREQ_RX);
+	desert(cm_id, cm_id->device->fabric.timeout);
 }
 
-void ofi_link_lost(struct dapl_link *link, int error)
+void ofi_cm_id_lost(struct dapl_cm_id *cm_id, int error)
 {
 	if (error == ECONNRESET || error == EPIPE) {
-		desert(link, GRACE);
+		desert(cm_id, GRACE);
 		return;
 	}
 	log_topic(DAPL_LOG_WARNING, "ofi: lost touch with a peer: %s", strerror(error));
 	/* A packet that it had begun to send keeps its buffer. */
-	ofi_receives_add(&link->device->fabric, 1);
-	ofi_link_end(link, DAPL_END_BROKEN);
+	ofi_receives_add(&cm_id->device->fabric, 1);
+	ofi_cm_id_end(cm_id, DAPL_END_BROKEN);
 }
 
 /* Returns whether the peer has yet to take some of what it is promised. */
-static bool say_farewell(struct dapl_link *link, bool broken)
+static bool say_farewell(struct dapl_cm_id *cm_id, bool broken)
 {
-	const struct dapl_channel *channel = link->channel;
+	const struct dapl_qp *qp = cm_id->qp;
 	struct ofi_greeting farewell =
-		ofi_greeting_compose(link, broken ? OFI_BREAK : OFI_DISCONNECT, dapl_no_bytes);
+		ofi_greeting_compose(cm_id, broken ? OFI_BREAK : OFI_DISCONNECT, dapl_no_bytes);
 	bool delivered = true;
 
-	farewell.fault = channel->fault;
-	farewell.promised[OFI_REQUESTS] = channel->retired;
-	farewell.promised[OFI_RESPONSES] = channel->out[OFI_RESPONSES].position;
-	for (int lane = 0; lane < OFI_LANES; lane++)
-		delivered &= dapl_reached(channel->out[lane].taken, farewell.promised[lane]);
-	dapl_count(link->device->adapter, DCNT_IA_CM_DREQ_TX);
-	return !ofi_greeting_send(link, &farewell) && !delivered;
+	farewell.fault = qp->fault;
+	farewell.promised[OFI_REQUESTS] = qp->retired;
+	farewell.promised[OFI_RESPONSES] = qp->out[OFI_RESPONSES].position;
+	for (int stream_id = 0; stream_id < OFI_STREAMS; stream_id++)
+		delivered &= dapl_reached(qp->out[stream_id].taken, farewell.promised[stream_id]);
+	dapl_count(cm_id->device->adapter, DCNT_IA_CM_DREQ_TX);
+	return !ofi_greeting_send(cm_id, &farewell) && !delivered;
 }
 
-void ofi_link_close(struct dapl_link *link, bool broken)
+void ofi_cm_id_close(struct dapl_cm_id *cm_id, bool broken)
 {
-	struct dapl_device *device = link->device;
-	struct dapl_channel *channel = link->channel;
+	struct dapl_device *device = cm_id->device;
+	struct dapl_qp *qp = cm_id->qp;
 	bool lingers = false;
 
 	/* The peer has been told that some sends succeeded, so those that are here are delivered.
 	 */
-	if (channel && channel->state == OFI_CONNECTED) {
-		channel->state = OFI_CLOSING;
+	if (qp && qp->state == OFI_CONNECTED) {
+		qp->state = OFI_CLOSING;
 		ofi_sweep(device);
 	}
-	if (channel) {
-		lingers = link->state == OFI_LINK_ESTABLISHED && say_farewell(link, broken);
-		channel->link = NULL;
-		channel->state = OFI_UNCONNECTED;
+	if (qp) {
+		lingers = cm_id->state == OFI_CM_ID_ESTABLISHED && say_farewell(cm_id, broken);
+		qp->cm_id = NULL;
+		qp->state = OFI_UNCONNECTED;
 	}
 	if (!lingers) {
-		ofi_link_free(link);
+		ofi_cm_id_free(cm_id);
 		return;
 	}
-	link->state = OFI_LINK_LINGERING;
-	link->channel = NULL;
-	link->connection = NULL;
-	list_append(&device->lingering, &link->node);
-	dapl_timer_start(device->adapter, &link->timer, device->fabric.patience);
+	cm_id->state = OFI_CM_ID_LINGERING;
+	cm_id->qp = NULL;
+	cm_id->connection = NULL;
+	list_append(&device->lingering, &cm_id->node);
+	dapl_timer_start(device->adapter, &cm_id->timer, device->fabric.timeout);
 }
 
 /* The progress thread has ended, so nothing else reads the sockets. */
-void ofi_links_finish(struct dapl_device *device)
+void ofi_cm_ids_finish(struct dapl_device *device)
 {
 	const uint64_t deadline = dapl_now() + LINGER_AT_CLOSE;
 
-	list_for_each_safe(&device->lingering, struct dapl_link, link, node) {
-		struct pollfd answer = { .fd = link->stream.fd, .events = POLLIN };
+	list_for_each_safe(&device->lingering, struct dapl_cm_id, cm_id, node) {
+		struct pollfd answer = { .fd = cm_id->stream.fd, .events = POLLIN };
 
 		while (dapl_now() < deadline &&
 		       poll(&answer, 1, ofi_fabric_poll(&device->fabric) ? 0 : 1) <= 0)
 			;
-		ofi_link_free(link);
+		ofi_cm_id_free(cm_id);
 	}
 }

@@ -7,17 +7,17 @@
 #include <string.h>
 #include <sys/random.h>
 
-struct dapl_region {
+struct dapl_mr {
 	struct table_node by_key;
-	struct dapl_domain *domain;
-	uint64_t token; /* of the only channel that may use it, or 0 */
+	struct dapl_pd *pd;
+	uint64_t token; /* of the only QP that may use it, or 0 */
 	unsigned char *base;
 	uint64_t address; /* of its first byte, under its key */
 	uint64_t length;
 	uint32_t access;
 };
 
-int ofi_domain_create(struct dapl_device *device, struct dapl_domain **result)
+int ofi_pd_create(struct dapl_device *device, struct dapl_pd **result)
 {
 	*result = malloc(sizeof(**result));
 	if (!*result)
@@ -26,9 +26,9 @@ int ofi_domain_create(struct dapl_device *device, struct dapl_domain **result)
 	return 0;
 }
 
-void ofi_domain_destroy(struct dapl_domain *domain)
+void ofi_pd_destroy(struct dapl_pd *pd)
 {
-	free(domain);
+	free(pd);
 }
 
 int ofi_list_at_random(struct table *table, struct table_node *node, uint64_t mask)
@@ -44,68 +44,66 @@ int ofi_list_at_random(struct table *table, struct table_node *node, uint64_t ma
 	return 0;
 }
 
-int ofi_region_create(const struct dapl_region_spec *spec, struct dapl_region **result,
-		      struct dapl_keys *keys)
+int ofi_mr_create(const struct dapl_mr_spec *spec, struct dapl_mr **result, struct dapl_keys *keys)
 {
-	struct dapl_region *region;
+	struct dapl_mr *mr;
 	int error;
 
 	if (!dapl_is_mapped(spec->base, spec->length))
 		return EFAULT;
-	region = malloc(sizeof(*region));
-	if (!region)
+	mr = malloc(sizeof(*mr));
+	if (!mr)
 		return ENOMEM;
-	*region = (struct dapl_region){
-		.domain = spec->domain,
-		.token = spec->channel ? spec->channel->by_token.key : 0,
+	*mr = (struct dapl_mr){
+		.pd = spec->pd,
+		.token = spec->qp ? spec->qp->by_token.key : 0,
 		.base = spec->base,
 		.address = spec->zero_based ? 0 : (uintptr_t)spec->base,
 		.length = spec->length,
 		.access = spec->access,
 	};
-	error = ofi_list_at_random(&spec->domain->device->regions, &region->by_key, UINT32_MAX);
+	error = ofi_list_at_random(&spec->pd->device->mrs, &mr->by_key, UINT32_MAX);
 	if (error) {
-		free(region);
+		free(mr);
 		return error;
 	}
-	keys->local = keys->remote = (uint32_t)region->by_key.key;
-	*result = region;
+	keys->local = keys->remote = (uint32_t)mr->by_key.key;
+	*result = mr;
 	return 0;
 }
 
-void ofi_region_destroy(struct dapl_region *region)
+void ofi_mr_destroy(struct dapl_mr *mr)
 {
-	table_remove(&region->domain->device->regions, &region->by_key);
-	free(region);
+	table_remove(&mr->pd->device->mrs, &mr->by_key);
+	free(mr);
 }
 
-unsigned char *ofi_lookup(const struct dapl_channel *channel, const DAT_LMR_TRIPLET *segment,
-			  uint32_t access)
+unsigned char *ofi_lookup(const struct dapl_qp *qp, const DAT_LMR_TRIPLET *segment, uint32_t access)
 {
-	struct table_node *node = table_find(&channel->device->regions, segment->lmr_context);
-	const struct dapl_region *region;
+	struct table_node *node = table_find(&qp->device->mrs, segment->lmr_context);
+	const struct dapl_mr *mr;
 	uint64_t offset;
 
 	if (!node)
 		return NULL;
-	region = container_of(node, struct dapl_region, by_key);
-	offset = segment->virtual_address - region->address;
-	if (region->domain != channel->domain || (region->access & access) != access ||
-	    (region->token && region->token != channel->by_token.key) || offset > region->length ||
-	    segment->segment_length > region->length - offset)
+	mr = container_of(node, struct dapl_mr, by_key);
+	offset = segment->virtual_address - mr->address;
+	if (mr->pd != qp->pd || (mr->access & access) != access ||
+	    (mr->token && mr->token != qp->by_token.key) || offset > mr->length ||
+	    segment->segment_length > mr->length - offset)
 		return NULL;
-	return region->base + offset;
+	return mr->base + offset;
 }
 
 /* Copies the range out to @to, or else in from @from. */
-static bool copy(const struct dapl_channel *channel, const struct ofi_range *range,
-		 unsigned char *to, const unsigned char *from)
+static bool copy(const struct dapl_qp *qp, const struct ofi_range *range, unsigned char *to,
+		 const unsigned char *from)
 {
 	unsigned char *starts[DAPL_SOFTWARE_SEGMENTS];
 	uint32_t skip = range->offset, done = 0;
 
 	for (uint32_t i = 0; i < range->segment_count; i++) {
-		starts[i] = ofi_lookup(channel, &range->segments[i], range->access);
+		starts[i] = ofi_lookup(qp, &range->segments[i], range->access);
 		if (!starts[i] && range->segments[i].segment_length)
 			return false;
 	}
@@ -124,14 +122,12 @@ static bool copy(const struct dapl_channel *channel, const struct ofi_range *ran
 	return true;
 }
 
-bool ofi_gather(const struct dapl_channel *channel, const struct ofi_range *range,
-		unsigned char *to)
+bool ofi_gather(const struct dapl_qp *qp, const struct ofi_range *range, unsigned char *to)
 {
-	return copy(channel, range, to, NULL);
+	return copy(qp, range, to, NULL);
 }
 
-bool ofi_scatter(const struct dapl_channel *channel, const struct ofi_range *range,
-		 const unsigned char *from)
+bool ofi_scatter(const struct dapl_qp *qp, const struct ofi_range *range, const unsigned char *from)
 {
-	return copy(channel, range, NULL, from);
+	return copy(qp, range, NULL, from);
 }

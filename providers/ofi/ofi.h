@@ -15,29 +15,29 @@ _Static_assert(OFI_PRIVATE_DATA_MAX == DAPL_PRIVATE_DATA_MAX,
 
 struct dapl_device {
 	struct ofi_fabric fabric;
-	struct table channels; /* by token */
-	struct table regions;  /* by key */
-	struct list due;       /* channels that may be able to go on */
-	struct list owing;     /* channels whose peer waits for a report */
+	struct table qps;  /* by token */
+	struct table mrs;  /* by key */
+	struct list due;   /* QPs that may be able to go on */
+	struct list owing; /* QPs whose peer waits for a report */
 	bool polling;
 	struct dapl_watch watch;
 	struct dapl_timer tick;
 	uint64_t tick_interval;
 
 	struct dapl_adapter *adapter;
-	uint32_t link_count;
+	uint32_t cm_id_count;
 	struct list lingering; /* links */
 	union dapl_address address;
 	char interface[IF_NAMESIZE];
 	uint32_t timeout; /* seconds */
 };
 
-struct dapl_domain {
+struct dapl_pd {
 	struct dapl_device *device;
 };
 
-struct dapl_shared {
-	struct list starved; /* channels with a message and no receive for it */
+struct dapl_device_srq {
+	struct list starved; /* QPs with a message and no receive for it */
 };
 
 struct ofi_outbound {
@@ -51,31 +51,31 @@ struct ofi_inbound {
 	struct list held; /* packets that came early or cannot be served yet, by position */
 };
 
-enum ofi_channel_state {
+enum ofi_qp_state {
 	OFI_UNCONNECTED,
 	OFI_CONNECTED,
 	OFI_CLOSING, /* it takes what is still on its way, and sends nothing */
 	OFI_FAILED,
 };
 
-struct dapl_channel {
+struct dapl_qp {
 	struct table_node by_token;
 	struct dapl_device *device;
-	struct dapl_domain *domain;
+	struct dapl_pd *pd;
 	struct dapl_ep *ep;
-	struct dapl_link *link;
+	struct dapl_cm_id *cm_id;
 	struct ofi_outlet *outlet;
-	enum ofi_channel_state state;
+	enum ofi_qp_state state;
 	uint64_t peer_token;
-	struct ofi_outbound out[OFI_LANES];
-	struct ofi_inbound in[OFI_LANES];
+	struct ofi_outbound out[OFI_STREAMS];
+	struct ofi_inbound in[OFI_STREAMS];
 	struct list due_node;
 	struct list owing_node;
 
 	/* As the initiator. */
-	struct dapl_work *unsent; /* the first request that is not wholly sent */
-	uint32_t sent_bytes;	  /* of that request */
-	uint32_t receives_known;  /* that the peer has posted */
+	struct dapl_wr *unsent;	 /* the first request that is not wholly sent */
+	uint32_t sent_bytes;	 /* of that request */
+	uint32_t receives_known; /* that the peer has posted */
 	uint32_t receives_used;
 	uint32_t responses_awaited;
 	uint32_t retired; /* the position after the last request that succeeded */
@@ -84,27 +84,27 @@ struct dapl_channel {
 	uint32_t receives_posted;
 	uint32_t served_bytes; /* of the operation in hand */
 	DAT_DTO_COMPLETION_STATUS fault;
-	struct dapl_shared *shared;
+	struct dapl_device_srq *shared;
 	struct list starved_node;
 };
 
-struct dapl_link {
+struct dapl_cm_id {
 	struct dapl_stream stream;
 	struct dapl_device *device;
-	enum ofi_link_state {
-		OFI_LINK_DIALLING,
-		OFI_LINK_HEARING,
-		OFI_LINK_ASKED,
-		OFI_LINK_ACCEPTING,
-		OFI_LINK_ESTABLISHED,
-		OFI_LINK_DESERTED,  /* the peer has left; its last packets may still come */
-		OFI_LINK_LINGERING, /* the core has left; ours may still be on their way */
-		OFI_LINK_OVER,
+	enum ofi_cm_id_state {
+		OFI_CM_ID_DIALLING,
+		OFI_CM_ID_HEARING,
+		OFI_CM_ID_ASKED,
+		OFI_CM_ID_ACCEPTING,
+		OFI_CM_ID_ESTABLISHED,
+		OFI_CM_ID_DESERTED,  /* the peer has left; its last packets may still come */
+		OFI_CM_ID_LINGERING, /* the core has left; ours may still be on their way */
+		OFI_CM_ID_OVER,
 	} state;
 	struct dapl_listener *listener; /* while it is hearing */
 	struct list node;		/* on that listener's list, or the lingering one */
 	struct dapl_connection *connection;
-	struct dapl_channel *channel;
+	struct dapl_qp *qp;
 	struct ofi_outlet outlet;
 	struct dapl_timer timer;
 	uint32_t taken_when_timed;
@@ -135,88 +135,86 @@ struct ofi_range {
 };
 
 /* memory.c */
-int ofi_domain_create(struct dapl_device *device, struct dapl_domain **result);
-void ofi_domain_destroy(struct dapl_domain *domain);
-int ofi_region_create(const struct dapl_region_spec *spec, struct dapl_region **result,
-		      struct dapl_keys *keys);
-void ofi_region_destroy(struct dapl_region *region);
+int ofi_pd_create(struct dapl_device *device, struct dapl_pd **result);
+void ofi_pd_destroy(struct dapl_pd *pd);
+int ofi_mr_create(const struct dapl_mr_spec *spec, struct dapl_mr **result, struct dapl_keys *keys);
+void ofi_mr_destroy(struct dapl_mr *mr);
 /* Lists @node under an unused random key of the bits in @mask. Returns 0 or an errno. */
 int ofi_list_at_random(struct table *table, struct table_node *node, uint64_t mask);
-/* Where the segment is, or NULL if its key does not open it to @channel for @access. */
-unsigned char *ofi_lookup(const struct dapl_channel *channel, const DAT_LMR_TRIPLET *segment,
+/* Where the segment is, or NULL if its key does not open it to @qp for @access. */
+unsigned char *ofi_lookup(const struct dapl_qp *qp, const DAT_LMR_TRIPLET *segment,
 			  uint32_t access);
 /* These two copy nothing, and return false, if any of the segments is bad. */
-bool ofi_gather(const struct dapl_channel *channel, const struct ofi_range *range,
-		unsigned char *to);
-bool ofi_scatter(const struct dapl_channel *channel, const struct ofi_range *range,
+bool ofi_gather(const struct dapl_qp *qp, const struct ofi_range *range, unsigned char *to);
+bool ofi_scatter(const struct dapl_qp *qp, const struct ofi_range *range,
 		 const unsigned char *from);
 
 /* link.c */
-struct dapl_link *ofi_link_create(struct dapl_device *device, enum ofi_link_state state);
-void ofi_link_free(struct dapl_link *link);
+struct dapl_cm_id *ofi_cm_id_create(struct dapl_device *device, enum ofi_cm_id_state state);
+void ofi_cm_id_free(struct dapl_cm_id *cm_id);
 /* Has the kernel watch over the socket. */
-void ofi_link_keep_alive(const struct dapl_link *link);
-struct ofi_greeting ofi_greeting_compose(const struct dapl_link *link, enum ofi_greeting_kind kind,
+void ofi_cm_id_keep_alive(const struct dapl_cm_id *cm_id);
+struct ofi_greeting ofi_greeting_compose(const struct dapl_cm_id *cm_id,
+					 enum ofi_greeting_kind kind,
 					 struct dapl_bytes private_data);
-int ofi_greeting_send(struct dapl_link *link, const struct ofi_greeting *greeting);
-void ofi_link_end(struct dapl_link *link, enum dapl_ending ending);
+int ofi_greeting_send(struct dapl_cm_id *cm_id, const struct ofi_greeting *greeting);
+void ofi_cm_id_end(struct dapl_cm_id *cm_id, enum dapl_end_reason reason);
 /* What the socket says, once the connection is established. */
-void ofi_link_farewell(struct dapl_link *link);
-void ofi_link_lost(struct dapl_link *link, int error);
+void ofi_cm_id_farewell(struct dapl_cm_id *cm_id);
+void ofi_cm_id_lost(struct dapl_cm_id *cm_id, int error);
 /* Ends the connection of a peer that has left, if all that it promised has come. */
-void ofi_link_check_promises(struct dapl_link *link);
-void ofi_link_close(struct dapl_link *link, bool broken);
+void ofi_cm_id_check_promises(struct dapl_cm_id *cm_id);
+void ofi_cm_id_close(struct dapl_cm_id *cm_id, bool broken);
 /* Before the device closes: gives the last packets a moment to be delivered. */
-void ofi_links_finish(struct dapl_device *device);
+void ofi_cm_ids_finish(struct dapl_device *device);
 
 /* handshake.c */
 int ofi_listen(struct dapl_device *device, struct dapl_sp *sp, const union dapl_address *address,
 	       DAT_CONN_QUAL qualifier, struct dapl_listener **result);
 void ofi_unlisten(struct dapl_listener *listener);
-int ofi_connect(struct dapl_channel *channel, struct dapl_connection *connection,
+int ofi_connect(struct dapl_qp *qp, struct dapl_connection *connection,
 		const union dapl_address *address, DAT_CONN_QUAL qualifier,
-		struct dapl_bytes private_data, struct dapl_link **result);
-void ofi_accept(struct dapl_link *link, struct dapl_channel *channel,
-		struct dapl_connection *connection, struct dapl_bytes private_data);
-void ofi_reject(struct dapl_link *link, struct dapl_bytes private_data);
+		struct dapl_bytes private_data, struct dapl_cm_id **result);
+void ofi_accept(struct dapl_cm_id *cm_id, struct dapl_qp *qp, struct dapl_connection *connection,
+		struct dapl_bytes private_data);
+void ofi_reject(struct dapl_cm_id *cm_id, struct dapl_bytes private_data);
 
-/* channel.c */
-int ofi_channel_create(const struct dapl_channel_spec *spec, struct dapl_channel **result);
-void ofi_channel_destroy(struct dapl_channel *channel);
-void ofi_channel_break(struct dapl_channel *channel);
+/* QP.c */
+int ofi_qp_create(const struct dapl_qp_spec *spec, struct dapl_qp **result);
+void ofi_qp_destroy(struct dapl_qp *qp);
+void ofi_qp_break(struct dapl_qp *qp);
 /* Does all that can be done now. */
-void ofi_channel_advance(struct dapl_channel *channel);
-struct ofi_report ofi_channel_report(const struct dapl_channel *channel);
+void ofi_qp_advance(struct dapl_qp *qp);
+struct ofi_report ofi_qp_report(const struct dapl_qp *qp);
 /* Returns false if the report cannot be true. */
-bool ofi_channel_learn(struct dapl_channel *channel, const struct ofi_report *report);
-void ofi_channel_send_report(struct dapl_channel *channel);
+bool ofi_qp_learn(struct dapl_qp *qp, const struct ofi_report *report);
+void ofi_qp_send_report(struct dapl_qp *qp);
 /* A packet with room for @size bytes at ofi_payload(), or NULL if the lane has to wait. */
-struct ofi_packet *ofi_channel_reserve(struct dapl_channel *channel, enum ofi_lane lane,
-				       uint32_t size);
-void ofi_channel_send(struct dapl_channel *channel, struct ofi_packet *packet,
-		      struct ofi_header header, uint32_t size);
+struct ofi_packet *ofi_qp_reserve(struct dapl_qp *qp, enum ofi_stream_id stream_id, uint32_t size);
+void ofi_qp_send(struct dapl_qp *qp, struct ofi_packet *packet, struct ofi_header header,
+		 uint32_t size);
 
 /* progress.c */
 void ofi_progress_init(struct dapl_device *device);
 bool ofi_progress(struct dapl_device *device);
 bool ofi_sweep(struct dapl_device *device);
-void ofi_set_attention(struct dapl_device *device, bool polling);
-/* Follows whatever may have sent a packet or made a channel due, other than progress itself. */
+void ofi_set_poll_mode(struct dapl_device *device, bool polling);
+/* Follows whatever may have sent a packet or made a QP due, other than progress itself. */
 void ofi_follow_up(struct dapl_device *device);
 
 /* initiator.c */
 /* Reports what has completed, and sends on. */
-void ofi_advance_requests(struct dapl_channel *channel);
-enum ofi_outcome ofi_take_response(struct dapl_channel *channel, const struct ofi_message *message);
+void ofi_advance_requests(struct dapl_qp *qp);
+enum ofi_outcome ofi_take_response(struct dapl_qp *qp, const struct ofi_message *message);
 /* Fails the request that the peer refused, if it is still outstanding. */
-void ofi_blame(struct dapl_channel *channel, uint32_t status);
+void ofi_blame(struct dapl_qp *qp, uint32_t status);
 
 /* target.c */
-enum ofi_outcome ofi_serve_request(struct dapl_channel *channel, const struct ofi_message *message);
-int ofi_shared_create(struct dapl_domain *domain, struct dapl_srq *srq, uint32_t depth,
-		      uint32_t segments, struct dapl_shared **result);
-void ofi_shared_destroy(struct dapl_shared *shared);
-int ofi_shared_post(struct dapl_shared *shared, struct dapl_work *work);
+enum ofi_outcome ofi_serve_request(struct dapl_qp *qp, const struct ofi_message *message);
+int ofi_shared_create(struct dapl_pd *pd, struct dapl_srq *srq, uint32_t depth, uint32_t segments,
+		      struct dapl_device_srq **result);
+void ofi_shared_destroy(struct dapl_device_srq *shared);
+int ofi_shared_post(struct dapl_device_srq *shared, struct dapl_wr *wr);
 
 static inline unsigned char *ofi_payload(struct ofi_packet *packet)
 {
@@ -230,9 +228,9 @@ static inline void ofi_enlist(struct list *list, struct list *node)
 }
 
 /* How much of @rest bytes goes into the next packet. The last one always holds a whole tail. */
-static inline uint32_t ofi_fragment_size(const struct dapl_channel *channel, uint32_t rest)
+static inline uint32_t ofi_fragment_size(const struct dapl_qp *qp, uint32_t rest)
 {
-	const uint32_t most = channel->device->fabric.payload_max;
+	const uint32_t most = qp->device->fabric.payload_max;
 
 	return rest <= most ? rest : MIN(most, rest - DAPL_TAIL);
 }

@@ -146,7 +146,7 @@ static COLD void stall(struct ofi_outlet *outlet)
 	if (list_empty(&outlet->stalled_node))
 		list_append(&outlet->fabric->stalled, &outlet->stalled_node);
 	if (!outlet->give_up_at) {
-		outlet->give_up_at = dapl_now() + outlet->fabric->patience;
+		outlet->give_up_at = dapl_now() + outlet->fabric->timeout;
 	} else if (dapl_now() > outlet->give_up_at && !outlet->failed) {
 		log_topic(DAPL_LOG_ERROR, "ofi: the peer has answered on its qualifier's port but "
 					  "not on the fabric; is a firewall in the way, or is its "

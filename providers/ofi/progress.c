@@ -12,14 +12,14 @@
 /* A report waits for the next poll, since the consumer's reply may carry it for nothing. */
 bool ofi_progress(struct dapl_device *device)
 {
-	struct dapl_channel *channel;
+	struct dapl_qp *qp;
 	bool found;
 
-	list_for_each_safe(&device->owing, struct dapl_channel, debtor, owing_node)
-		ofi_channel_send_report(debtor);
+	list_for_each_safe(&device->owing, struct dapl_qp, debtor, owing_node)
+		ofi_qp_send_report(debtor);
 	found = ofi_fabric_poll(&device->fabric);
-	while ((channel = list_first(&device->due, struct dapl_channel, due_node))) {
-		ofi_channel_advance(channel);
+	while ((qp = list_first(&device->due, struct dapl_qp, due_node))) {
+		ofi_qp_advance(qp);
 		found = true;
 	}
 	return found;
@@ -38,7 +38,7 @@ static void keep_ticking(struct dapl_device *device, uint64_t interval)
 {
 	const struct ofi_fabric *fabric = &device->fabric;
 
-	if (!device->watch.adapter && device->link_count)
+	if (!device->watch.adapter && device->cm_id_count)
 		tick_within(device, FIRST_TICK);
 	else if (fabric->sending || !list_empty(&fabric->stalled) || !list_empty(&fabric->unposted))
 		tick_within(device, interval);
@@ -88,11 +88,11 @@ static void fabric_ready(struct dapl_watch *watch, uint32_t epoll_events)
 }
 
 /* Without a watch, for whatever reason, the ticks take its place. */
-void ofi_set_attention(struct dapl_device *device, bool polling)
+void ofi_set_poll_mode(struct dapl_device *device, bool polling)
 {
 	device->polling = polling;
 	if (device->fabric.wait_fd >= 0)
-		dapl_watch_start(device->adapter, &device->watch, DAPL_LANE_DATA,
+		dapl_watch_start(device->adapter, &device->watch, DAPL_POLL_SET_DATA,
 				 device->fabric.wait_fd, polling ? 0 : EPOLLIN);
 }
 
@@ -102,5 +102,5 @@ void ofi_progress_init(struct dapl_device *device)
 	list_init(&device->owing);
 	device->watch.ready = fabric_ready;
 	device->tick.expired = tick_expired;
-	ofi_set_attention(device, false);
+	ofi_set_poll_mode(device, false);
 }

@@ -24,10 +24,10 @@
  * Each direction of a connection has two lanes, so that a send which waits for its receive holds up
  * no response. A position is a count of the bytes that a lane has carried.
  */
-enum ofi_lane {
+enum ofi_stream_id {
 	OFI_REQUESTS,
 	OFI_RESPONSES,
-	OFI_LANES,
+	OFI_STREAMS,
 };
 
 enum ofi_op {
@@ -48,13 +48,13 @@ enum ofi_flags {
 
 /* How far its sender has got. It rides on every packet and greeting. */
 struct ofi_report {
-	uint32_t taken[OFI_LANES];
+	uint32_t taken[OFI_STREAMS];
 	uint32_t receives; /* posted so far */
 };
 
 /* Begins each packet on the fabric. */
 struct ofi_header {
-	uint64_t token; /* the receiving channel's */
+	uint64_t token; /* the receiving QP's */
 	struct ofi_report report;
 	uint32_t position;
 	/* What is left of the operation, this packet included. */
@@ -84,7 +84,7 @@ struct ofi_greeting {
 	struct ofi_report report;
 	uint32_t fabric_protocol;
 	/* In the last message: how much of each lane has yet to arrive, and whose fault it was. */
-	uint32_t promised[OFI_LANES];
+	uint32_t promised[OFI_STREAMS];
 	uint32_t fault; /* the status of the first request that was not taken, or 0 */
 	uint32_t data_size;
 	uint8_t name[OFI_NAME_MAX]; /* on the fabric */
@@ -98,8 +98,8 @@ _Static_assert(sizeof(struct ofi_greeting) == 440, "no padding on any ABI");
 
 static inline void ofi_report_convert(struct ofi_report *report)
 {
-	for (int lane = 0; lane < OFI_LANES; lane++)
-		report->taken[lane] = htole32(report->taken[lane]);
+	for (int stream_id = 0; stream_id < OFI_STREAMS; stream_id++)
+		report->taken[stream_id] = htole32(report->taken[stream_id]);
 	report->receives = htole32(report->receives);
 }
 
@@ -124,8 +124,8 @@ static inline void ofi_greeting_convert(struct ofi_greeting *greeting)
 	greeting->qualifier = htole64(greeting->qualifier);
 	greeting->token = htole64(greeting->token);
 	greeting->fabric_protocol = htole32(greeting->fabric_protocol);
-	for (int lane = 0; lane < OFI_LANES; lane++)
-		greeting->promised[lane] = htole32(greeting->promised[lane]);
+	for (int stream_id = 0; stream_id < OFI_STREAMS; stream_id++)
+		greeting->promised[stream_id] = htole32(greeting->promised[stream_id]);
 	greeting->fault = htole32(greeting->fault);
 	greeting->data_size = htole32(greeting->data_size);
 }

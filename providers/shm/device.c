@@ -32,11 +32,11 @@ static void discover(DAT_DISCOVERY *discovery, DAT_OFFER_FUNC offer)
 
 static void device_close(struct dapl_device *device)
 {
-	while (device->spare_regions) {
-		struct dapl_region *region = device->spare_regions;
+	while (device->spare_mrs) {
+		struct dapl_mr *mr = device->spare_mrs;
 
-		device->spare_regions = region->next_spare;
-		free(region);
+		device->spare_mrs = mr->next_spare;
+		free(mr);
 	}
 	if (device->board)
 		munmap(device->board, sizeof(*device->board));
@@ -70,7 +70,7 @@ static DAT_RETURN device_open(struct dapl_adapter *adapter, const char *ia_param
 	/* Copies are claimed through 64-bit words that both processes change. */
 	device->use_cma = DAPL_STORES_64_BITS_WHOLE && setting_number(&cma_setting);
 	device->address = shm_host_address();
-	shm_set_attention(device, false);
+	shm_set_poll_mode(device, false);
 
 	*info = dapl_software_abilities;
 	snprintf(info->attr.adapter_name, sizeof(info->attr.adapter_name), "shm");
@@ -94,21 +94,21 @@ const struct dapl_cm_ops dapl_cm_ops = {
 	.connect = shm_connect,
 	.accept = shm_accept,
 	.reject = shm_reject,
-	.link_close = shm_link_close,
+	.cm_id_close = shm_cm_id_close,
 };
 
 const struct dapl_data_ops dapl_data_ops = {
-	.domain_create = shm_domain_create,
-	.domain_destroy = shm_domain_destroy,
-	.region_create = shm_region_create,
-	.region_destroy = shm_region_destroy,
+	.pd_create = shm_pd_create,
+	.pd_destroy = shm_pd_destroy,
+	.mr_create = shm_mr_create,
+	.mr_destroy = shm_mr_destroy,
 	.progress = shm_progress,
 	.sweep = shm_sweep,
-	.set_attention = shm_set_attention,
-	.shared_create = shm_shared_create,
-	.shared_destroy = shm_shared_destroy,
-	.shared_post = shm_shared_post,
-	.channel_create = shm_channel_create,
-	.channel_destroy = shm_channel_destroy,
-	.send_at_once = shm_send_at_once,
+	.set_polling = shm_set_poll_mode,
+	.srq_create = shm_shared_create,
+	.srq_destroy = shm_shared_destroy,
+	.srq_post_recv = shm_shared_post,
+	.qp_create = shm_qp_create,
+	.qp_destroy = shm_qp_destroy,
+	.send_eager = shm_send_at_once,
 };

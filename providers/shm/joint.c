@@ -52,8 +52,8 @@ struct job {
 	uint32_t body;
 };
 
-static enum shm_outcome copy_chunk(struct dapl_channel *channel, const struct job *job,
-				   uint32_t chunk_size, uint32_t chunk)
+static enum shm_outcome copy_chunk(struct dapl_qp *qp, const struct job *job, uint32_t chunk_size,
+				   uint32_t chunk)
 {
 	const uint32_t access[] = { shm_initiator_access(job->op), shm_target_access(job->op) };
 	struct shm_far_range far = {
@@ -67,68 +67,68 @@ static enum shm_outcome copy_chunk(struct dapl_channel *channel, const struct jo
 	if ((uint64_t)chunk * chunk_size >= job->body)
 		return SHM_BAD_REQUEST;
 	far.length = MIN(chunk_size, job->body - far.offset);
-	if (!shm_resolve(&channel->own, job->ours.segments, job->ours.segment_count,
+	if (!shm_resolve(&qp->own, job->ours.segments, job->ours.segment_count,
 			 access[job->as_target], far.offset, far.length, &near))
 		return SHM_OUR_MEMORY_BAD;
-	dapl_attention_busy(channel->device->adapter);
-	return shm_cross_copy(channel, job->as_target == (job->op == SHM_READ), &near, &far);
+	dapl_poll_mode_busy(qp->device->adapter);
+	return shm_cross_copy(qp, job->as_target == (job->op == SHM_READ), &near, &far);
 }
 
 /* The chunks before @first are the target's from the start. */
-static void invite(struct dapl_channel *channel, uint32_t ticket, struct shm_party ours,
-		   uint32_t chunk_size, uint32_t first, uint32_t chunks)
+static void invite(struct dapl_qp *qp, uint32_t ticket, struct shm_party ours, uint32_t chunk_size,
+		   uint32_t first, uint32_t chunks)
 {
 	const struct claims claims = { ticket, (uint16_t)first, (uint16_t)chunks };
-	struct shm_joint_copy *joint = &channel->our_side->joint;
+	struct shm_joint_copy *joint = &qp->our_side->joint;
 
-	channel->joint = (struct shm_joint_state){ true, ticket, chunk_size, chunks, first, 0 };
+	qp->joint = (struct shm_joint_state){ true, ticket, chunk_size, chunks, first, 0 };
 	atomic_store_explicit(&joint->chunk_size, chunk_size, memory_order_relaxed);
 	atomic_store_explicit(&joint->segment_count, ours.segment_count, memory_order_relaxed);
 	memcpy(joint->segments, ours.segments, ours.segment_count * sizeof(*ours.segments));
 	atomic_store_explicit(&joint->claims, pack(claims), memory_order_release);
 }
 
-static bool are_apart(const struct dapl_channel *channel, const struct dapl_work *one,
-		      const struct dapl_work *other)
+static bool are_apart(const struct dapl_qp *qp, const struct dapl_wr *one,
+		      const struct dapl_wr *other)
 {
 	uintptr_t a, b;
 
 	if (one->segment_count != 1 || other->segment_count != 1)
 		return false;
-	a = (uintptr_t)shm_lookup_segment(&channel->own, one->segments, 0);
-	b = (uintptr_t)shm_lookup_segment(&channel->own, other->segments, 0);
+	a = (uintptr_t)shm_lookup_segment(&qp->own, one->segments, 0);
+	b = (uintptr_t)shm_lookup_segment(&qp->own, other->segments, 0);
 	return a + one->length <= b || b + other->length <= a;
 }
 
 /* Offers the initiator the whole of the next message, if it is a send and has its own buffer. */
-static bool invite_to_next(struct dapl_channel *channel, uint32_t ticket)
+static bool invite_to_next(struct dapl_qp *qp, uint32_t ticket)
 {
-	const struct shm_cursor *here = &channel->requests_in;
+	const struct shm_cursor *here = &qp->requests_in;
 	const struct shm_cursor ahead = { here->ring, ticket, here->slot + 1 };
 	const struct shm_record *record = shm_ring_peek(&ahead);
-	const struct dapl_work *work = dapl_next_receive(channel->ep);
+	const struct dapl_wr *wr = dapl_next_receive(qp->ep);
 	const struct shm_reference *reference;
 	struct shm_header header;
 
-	if (!record || !work->next || !are_apart(channel, work, work->next))
+	if (!record || !wr->next || !are_apart(qp, wr, wr->next))
 		return false;
 	header = shm_header_of(record);
 	reference = (const struct shm_reference *)shm_payload_at(&ahead, SHM_SEND, header.size);
 	if (header.op != SHM_SEND || !(header.flags & SHM_BY_REFERENCE) ||
 	    reference->length > WHOLE_SIZE_MAX)
 		return false;
-	invite(channel, ticket + shm_record_span(header.size),
-	       (struct shm_party){ work->next->segments, 1 }, WHOLE, 0, 1);
+	invite(qp, ticket + shm_record_span(header.size),
+	       (struct shm_party){ wr->next->segments, 1 }, WHOLE, 0, 1);
 	return true;
 }
 
-static void invite_to_share(struct dapl_channel *channel, uint32_t ticket, const struct job *job)
+static void invite_to_share(struct dapl_qp *qp, uint32_t ticket, const struct job *job)
 {
 	const uint32_t size = MIN((job->body / 2 + PAGE) & ~(PAGE - 1), CHUNK_SIZE_MAX);
 
-	invite(channel, ticket, job->ours, size, 1, (job->body - 1) / size + 1);
+	invite(qp, ticket, job->ours, size, 1, (job->body - 1) / size + 1);
 	if (job->body >= WORTH_WAKING)
-		shm_notify(channel);
+		shm_notify(qp);
 }
 
 /* Whatever the initiator has claimed is either reported, or still under way. */
@@ -147,7 +147,7 @@ static bool take_report(struct shm_joint_copy *joint, struct shm_joint_state *st
 	return true;
 }
 
-enum shm_outcome shm_joint_copy(struct dapl_channel *channel, enum shm_op op, uint32_t ticket,
+enum shm_outcome shm_joint_copy(struct dapl_qp *qp, enum shm_op op, uint32_t ticket,
 				struct shm_party ours, const struct shm_reference *theirs)
 {
 	const struct job job = { op,
@@ -155,14 +155,14 @@ enum shm_outcome shm_joint_copy(struct dapl_channel *channel, enum shm_op op, ui
 				 ours,
 				 { theirs->segments, theirs->segment_count },
 				 theirs->length - DAPL_TAIL };
-	struct shm_joint_copy *joint = &channel->our_side->joint;
-	struct shm_joint_state *state = &channel->joint;
+	struct shm_joint_copy *joint = &qp->our_side->joint;
+	struct shm_joint_state *state = &qp->joint;
 	uint32_t chunk;
 
 	if (!state->open) {
-		if (op == SHM_SEND && job.body < WHOLE_SIZE_MAX && invite_to_next(channel, ticket))
-			return copy_chunk(channel, &job, WHOLE, 0);
-		invite_to_share(channel, ticket, &job);
+		if (op == SHM_SEND && job.body < WHOLE_SIZE_MAX && invite_to_next(qp, ticket))
+			return copy_chunk(qp, &job, WHOLE, 0);
+		invite_to_share(qp, ticket, &job);
 	}
 	if (state->ticket != ticket)
 		return SHM_BAD_REQUEST;
@@ -170,7 +170,7 @@ enum shm_outcome shm_joint_copy(struct dapl_channel *channel, enum shm_op op, ui
 	while (state->copied < state->chunks) {
 		if (state->copied < state->claimed) {
 			const enum shm_outcome outcome =
-				copy_chunk(channel, &job, state->chunk_size, state->copied);
+				copy_chunk(qp, &job, state->chunk_size, state->copied);
 
 			if (outcome)
 				return outcome;
@@ -185,19 +185,18 @@ enum shm_outcome shm_joint_copy(struct dapl_channel *channel, enum shm_op op, ui
 	return SHM_DONE;
 }
 
-bool shm_joint_help(struct dapl_channel *channel, enum shm_op op, uint32_t ticket,
-		    const struct dapl_work *work)
+bool shm_joint_help(struct dapl_qp *qp, enum shm_op op, uint32_t ticket, const struct dapl_wr *wr)
 {
-	struct shm_joint_copy *joint = &channel->their_side->joint;
+	struct shm_joint_copy *joint = &qp->their_side->joint;
 	DAT_LMR_TRIPLET segments[SHM_SEGMENTS_MAX];
 	struct job job = { op,
 			   false,
-			   { work->segments, work->segment_count },
+			   { wr->segments, wr->segment_count },
 			   { segments, 0 },
-			   work->length - DAPL_TAIL };
+			   wr->length - DAPL_TAIL };
 	uint32_t chunk, chunk_size, count, copied = 0;
 
-	if (!channel->peer->reachable || !claim(joint, ticket, false, &chunk))
+	if (!qp->peer->reachable || !claim(joint, ticket, false, &chunk))
 		return false;
 	chunk_size = atomic_load_explicit(&joint->chunk_size, memory_order_relaxed);
 	count = atomic_load_explicit(&joint->segment_count, memory_order_relaxed);
@@ -206,10 +205,10 @@ bool shm_joint_help(struct dapl_channel *channel, enum shm_op op, uint32_t ticke
 
 	/* It goes on to the end, even after a failure, since the target awaits a single report. */
 	do
-		copied += !copy_chunk(channel, &job, chunk_size, chunk);
+		copied += !copy_chunk(qp, &job, chunk_size, chunk);
 	while (claim(joint, ticket, false, &chunk));
 	atomic_store_explicit(&joint->helped, (uint64_t)ticket << 32 | copied,
 			      memory_order_release);
-	shm_notify(channel);
+	shm_notify(qp);
 	return true;
 }

@@ -29,8 +29,8 @@
 struct shm_key {
 	_Atomic uint32_t key; /* stored last, and cleared first */
 	uint32_t access;
-	uint32_t domain;
-	uint32_t channel; /* 0 for any */
+	uint32_t pd;
+	uint32_t qp;	  /* 0 for any */
 	uint64_t address; /* of the first byte, under this key */
 	uint64_t length;
 	uint64_t base; /* of the first byte, in its process */
@@ -41,7 +41,7 @@ struct shm_board {
 	 * Even while the consumer polls. Odd while it has to be woken by a doorbell, which each
 	 * peer rings once for each value.
 	 */
-	alignas(SHM_APART) _Atomic uint32_t attention;
+	alignas(SHM_APART) _Atomic uint32_t poll_mode;
 	/* While it is in a peer's memory: a tag from the inode of that peer's board, then a serial
 	 * number. */
 	alignas(SHM_APART) _Atomic uint64_t copying;
@@ -167,8 +167,8 @@ struct shm_hello {
 	uint8_t greeting;
 	uint8_t pointer_size;
 	uint16_t data_size;
-	uint32_t domain;
-	uint32_t channel;
+	uint32_t pd;
+	uint32_t qp;
 	uint64_t board_address;
 	unsigned char data[SHM_PRIVATE_DATA_MAX];
 };

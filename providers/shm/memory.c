@@ -5,76 +5,75 @@
 #include <errno.h>
 #include <stdlib.h>
 
-int shm_domain_create(struct dapl_device *device, struct dapl_domain **result)
+int shm_pd_create(struct dapl_device *device, struct dapl_pd **result)
 {
-	struct dapl_domain *domain = malloc(sizeof(*domain));
+	struct dapl_pd *pd = malloc(sizeof(*pd));
 
-	if (!domain)
+	if (!pd)
 		return ENOMEM;
-	*domain = (struct dapl_domain){ .device = device, .id = shm_next_id(device) };
-	*result = domain;
+	*pd = (struct dapl_pd){ .device = device, .id = shm_next_id(device) };
+	*result = pd;
 	return 0;
 }
 
-void shm_domain_destroy(struct dapl_domain *domain)
+void shm_pd_destroy(struct dapl_pd *pd)
 {
-	free(domain);
+	free(pd);
 }
 
-static struct dapl_region *claim_row(struct dapl_device *device)
+static struct dapl_mr *claim_row(struct dapl_device *device)
 {
-	struct dapl_region *region = device->spare_regions;
+	struct dapl_mr *mr = device->spare_mrs;
 
-	if (region) {
-		device->spare_regions = region->next_spare;
-		return region;
+	if (mr) {
+		device->spare_mrs = mr->next_spare;
+		return mr;
 	}
 	if (device->rows_used == SHM_KEYS - 1)
 		return NULL;
-	region = malloc(sizeof(*region));
+	mr = malloc(sizeof(*mr));
 	/* Row 0 stays empty, so that key 0 opens nothing. */
-	if (region)
-		*region = (struct dapl_region){ .device = device, .row = ++device->rows_used };
-	return region;
+	if (mr)
+		*mr = (struct dapl_mr){ .device = device, .row = ++device->rows_used };
+	return mr;
 }
 
-int shm_region_create(const struct dapl_region_spec *spec, struct dapl_region **result,
-		      struct dapl_keys *keys)
+int shm_mr_create(const struct dapl_mr_spec *spec, struct dapl_mr **result, struct dapl_keys *keys)
 {
-	struct dapl_device *device = spec->domain->device;
-	struct dapl_region *region;
+	struct dapl_device *device = spec->pd->device;
+	struct dapl_mr *mr;
 	struct shm_key *entry;
 	uint32_t key;
 
 	if (!dapl_is_mapped(spec->base, spec->length))
 		return EFAULT;
-	region = claim_row(device);
-	if (!region)
+	mr = claim_row(device);
+	if (!mr)
 		return ENOMEM;
 
-	key = ++device->key_serial << SHM_KEY_INDEX_BITS | region->row;
-	entry = &device->board->keys[region->row];
+	key = ++device->key_serial << SHM_KEY_INDEX_BITS | mr->row;
+	entry = &device->board->keys[mr->row];
 	entry->access = spec->access;
-	entry->domain = spec->domain->id;
-	entry->channel = spec->channel ? spec->channel->own.channel : 0;
+	entry->pd = spec->pd->id;
+	entry->qp = spec->qp ? spec->qp->own.qp : 0;
 	entry->base = (uintptr_t)spec->base;
 	entry->address = spec->zero_based ? 0 : entry->base;
 	entry->length = spec->length;
 	atomic_store_explicit(&entry->key, key, memory_order_release);
 
 	*keys = (struct dapl_keys){ .local = key, .remote = key };
-	*result = region;
+	*result = mr;
 	return 0;
 }
 
-void shm_region_destroy(struct dapl_region *region)
+void shm_mr_destroy(struct dapl_mr *mr)
 {
-	struct dapl_device *device = region->device;
+	struct dapl_device *device = mr->device;
 
-	atomic_store(&device->board->keys[region->row].key, 0);
+	atomic_store(&device->board->keys[mr->row].key, 0);
 	shm_await_copies(device);
-	region->next_spare = device->spare_regions;
-	device->spare_regions = region;
+	mr->next_spare = device->spare_mrs;
+	device->spare_mrs = mr;
 }
 
 bool shm_resolve(const struct shm_scope *scope, const DAT_LMR_TRIPLET *segments, uint32_t count,

@@ -13,8 +13,8 @@
 /* The keys that one end of a connection may use. */
 struct shm_scope {
 	const struct shm_board *board;
-	uint32_t domain;
-	uint32_t channel;
+	uint32_t pd;
+	uint32_t qp;
 };
 
 /* One side's memory in a transfer. */
@@ -38,9 +38,8 @@ static ALWAYS_INLINE unsigned char *shm_lookup(const struct shm_scope *scope, ui
 	uint64_t offset, end;
 
 	if (unlikely(atomic_load_explicit(&entry->key, memory_order_acquire) != key) ||
-	    unlikely(entry->domain != scope->domain) ||
-	    unlikely(access && !(entry->access & access)) ||
-	    unlikely(remote && entry->channel && entry->channel != scope->channel))
+	    unlikely(entry->pd != scope->pd) || unlikely(access && !(entry->access & access)) ||
+	    unlikely(remote && entry->qp && entry->qp != scope->qp))
 		return NULL;
 	offset = address - entry->address;
 	if (unlikely(__builtin_add_overflow(offset, length, &end)) || unlikely(end > entry->length))

@@ -110,16 +110,16 @@ void shm_peer_put(struct shm_peer *peer)
 	free(peer);
 }
 
-static enum shm_outcome copy_resolved(const struct dapl_channel *channel, bool outward,
+static enum shm_outcome copy_resolved(const struct dapl_qp *qp, bool outward,
 				      const struct shm_span *near, const struct shm_far_range *far)
 {
 	struct shm_span span;
 	ssize_t copied;
 
-	if (atomic_load(&channel->their_side->closure) != SHM_OPEN)
+	if (atomic_load(&qp->their_side->closure) != SHM_OPEN)
 		return SHM_PEER_GONE;
-	if (!shm_resolve(&channel->theirs, far->segments, far->segment_count, far->access,
-			 far->offset, far->length, &span))
+	if (!shm_resolve(&qp->theirs, far->segments, far->segment_count, far->access, far->offset,
+			 far->length, &span))
 		return SHM_THEIR_MEMORY_BAD;
 	/* The kernel finishes with one part before it starts on the next. */
 	if (far->tail && span.parts[span.count - 1].iov_len > far->tail) {
@@ -131,7 +131,7 @@ static enum shm_outcome copy_resolved(const struct dapl_channel *channel, bool o
 	}
 
 	copied = (outward ? process_vm_writev : process_vm_readv)(
-		channel->peer->pid, near->parts, near->count, span.parts, span.count, 0);
+		qp->peer->pid, near->parts, near->count, span.parts, span.count, 0);
 	if (copied == (ssize_t)far->length)
 		return SHM_DONE;
 	return copied < 0 && errno == ESRCH ? SHM_PEER_GONE : SHM_THEIR_MEMORY_BAD;
@@ -144,17 +144,16 @@ static uint32_t tag_of(ino_t board_inode)
 }
 
 /* Announce, then look: the peer either sees the copy and waits, or has been seen to revoke. */
-enum shm_outcome shm_cross_copy(struct dapl_channel *channel, bool outward,
-				const struct shm_span *near, const struct shm_far_range *far)
+enum shm_outcome shm_cross_copy(struct dapl_qp *qp, bool outward, const struct shm_span *near,
+				const struct shm_far_range *far)
 {
-	_Atomic uint64_t *copying = &channel->device->board->copying;
-	const uint64_t tag = tag_of(channel->peer->board_inode);
+	_Atomic uint64_t *copying = &qp->device->board->copying;
+	const uint64_t tag = tag_of(qp->peer->board_inode);
 	enum shm_outcome outcome;
 
-	atomic_store_explicit(copying, tag << 32 | ++channel->device->copy_serial,
-			      memory_order_relaxed);
+	atomic_store_explicit(copying, tag << 32 | ++qp->device->copy_serial, memory_order_relaxed);
 	atomic_thread_fence(memory_order_seq_cst);
-	outcome = copy_resolved(channel, outward, near, far);
+	outcome = copy_resolved(qp, outward, near, far);
 	atomic_store_explicit(copying, 0, memory_order_release);
 	return outcome;
 }
@@ -168,27 +167,27 @@ static uint64_t copy_by(const struct dapl_device *device, const struct shm_peer 
 }
 
 /* A peer closes a connection only when it is not copying for it, or when it dies. */
-static void await_copy(const struct dapl_channel *channel, uint64_t copy)
+static void await_copy(const struct dapl_qp *qp, uint64_t copy)
 {
-	for (unsigned int tries = 0; atomic_load(&channel->peer->board->copying) == copy &&
-				     !dapl_stream_hung_up(channel->stream);
+	for (unsigned int tries = 0;
+	     atomic_load(&qp->peer->board->copying) == copy && !dapl_stream_hung_up(qp->stream);
 	     tries++)
 		dapl_back_off(tries);
 }
 
-void shm_await_peer_copy(const struct dapl_channel *channel)
+void shm_await_peer_copy(const struct dapl_qp *qp)
 {
-	const uint64_t copy = copy_by(channel->device, channel->peer);
+	const uint64_t copy = copy_by(qp->device, qp->peer);
 
 	if (copy)
-		await_copy(channel, copy);
+		await_copy(qp, copy);
 }
 
-static void await_copy_on(const struct list *channels, const struct shm_peer *peer, uint64_t copy)
+static void await_copy_on(const struct list *qps, const struct shm_peer *peer, uint64_t copy)
 {
-	list_for_each(channels, struct dapl_channel, channel, node) {
-		if (channel->peer == peer)
-			await_copy(channel, copy);
+	list_for_each(qps, struct dapl_qp, qp, node) {
+		if (qp->peer == peer)
+			await_copy(qp, copy);
 	}
 }
 

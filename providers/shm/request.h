@@ -14,14 +14,14 @@ enum ticket_flags {
 	ENDS_WITH_RESPONSE = 0x02,
 	ENDS_IN_TURN = 0x04,
 	BY_REFERENCE = 0x08,
-	STASHED = 0x10, /* its bytes have taken the place of its segments */
-	TIMED = 0x20,	/* it goes through the ring by choice, and is not wholly sent */
-	STALLED = 0x40, /* on that way, so it starts again by reference */
+	INLINE_DATA = 0x10, /* its bytes have taken the place of its segments */
+	TIMED = 0x20,	    /* it goes through the ring by choice, and is not wholly sent */
+	STALLED = 0x40,	    /* on that way, so it starts again by reference */
 };
 
-static ALWAYS_INLINE uint32_t ticket_position(const struct dapl_work *work)
+static ALWAYS_INLINE uint32_t ticket_position(const struct dapl_wr *wr)
 {
-	return (uint32_t)work->transport_data & ~(SHM_GRAIN - 1);
+	return (uint32_t)wr->transport_data & ~(SHM_GRAIN - 1);
 }
 
 static ALWAYS_INLINE enum shm_op wire_op(enum dapl_op op)
@@ -41,40 +41,37 @@ static ALWAYS_INLINE enum shm_op wire_op(enum dapl_op op)
 	}
 }
 
-static ALWAYS_INLINE bool peer_is_open(const struct dapl_channel *channel)
+static ALWAYS_INLINE bool peer_is_open(const struct dapl_qp *qp)
 {
-	return atomic_load_explicit(&channel->their_side->closure, memory_order_relaxed) ==
-	       SHM_OPEN;
+	return atomic_load_explicit(&qp->their_side->closure, memory_order_relaxed) == SHM_OPEN;
 }
 
-static ALWAYS_INLINE bool has_receive(const struct dapl_channel *channel, uint32_t number)
+static ALWAYS_INLINE bool has_receive(const struct dapl_qp *qp, uint32_t number)
 {
-	return dapl_reached(channel->receives_known, number) && peer_is_open(channel);
+	return dapl_reached(qp->receives_known, number) && peer_is_open(qp);
 }
 
-static ALWAYS_INLINE void look_at_target(struct dapl_channel *channel)
+static ALWAYS_INLINE void look_at_target(struct dapl_qp *qp)
 {
-	shm_writer_refresh(&channel->requests_out);
-	shm_learn_receives(channel, atomic_load_explicit(&channel->their_side->receives_posted,
-							 memory_order_relaxed));
+	shm_writer_refresh(&qp->requests_out);
+	shm_learn_receives(
+		qp, atomic_load_explicit(&qp->their_side->receives_posted, memory_order_relaxed));
 }
 
-static ALWAYS_INLINE bool place_fetched(const struct dapl_channel *channel,
-					const struct dapl_work *work, uint32_t offset,
-					const unsigned char *from, uint32_t size)
+static ALWAYS_INLINE bool place_fetched(const struct dapl_qp *qp, const struct dapl_wr *wr,
+					uint32_t offset, const unsigned char *from, uint32_t size)
 {
-	return shm_place(&channel->own, (struct shm_party){ work->segments, work->segment_count },
+	return shm_place(&qp->own, (struct shm_party){ wr->segments, wr->segment_count },
 			 shm_initiator_access(SHM_READ), offset, from, size);
 }
 
 /* initiator.c */
 /* Sends what it can of the requests that wait. Returns whether it wrote a record. */
-bool shm_send_queued(struct dapl_channel *channel);
+bool shm_send_queued(struct dapl_qp *qp);
 
 /* retire.c */
 /* Reports the requests that are known to be complete, and returns whether there were any. */
-bool shm_retire_completed(struct dapl_channel *channel);
-void shm_fail_request(struct dapl_channel *channel, struct dapl_work *work,
-		      DAT_DTO_COMPLETION_STATUS status);
+bool shm_retire_completed(struct dapl_qp *qp);
+void shm_fail_request(struct dapl_qp *qp, struct dapl_wr *wr, DAT_DTO_COMPLETION_STATUS status);
 
 #endif

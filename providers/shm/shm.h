@@ -20,11 +20,11 @@ _Static_assert(SHM_SEGMENTS_MAX == DAPL_SOFTWARE_SEGMENTS &&
 #define SHM_RECORDS_PER_POLL 16
 
 struct dapl_device {
-	struct list hot;  /* connected channels that every poll looks at */
+	struct list hot;  /* connected QPs that every poll looks at */
 	struct list cold; /* the others, which take turns */
-	uint32_t channel_count;
+	uint32_t qp_count;
 	uint32_t polls;
-	uint32_t attention; /* as on the board */
+	uint32_t poll_mode; /* as on the board */
 	struct dapl_adapter *adapter;
 	struct shm_board *board;
 	int board_fd;
@@ -32,26 +32,26 @@ struct dapl_device {
 	uint32_t copy_serial;
 	bool use_cma;
 	struct list peers;
-	struct dapl_region *spare_regions;
+	struct dapl_mr *spare_mrs;
 	uint32_t rows_used;
 	uint32_t key_serial;
 	uint32_t last_id;
 	struct sockaddr_in address;
 };
 
-struct dapl_domain {
+struct dapl_pd {
 	struct dapl_device *device;
 	uint32_t id;
 };
 
-struct dapl_region {
+struct dapl_mr {
 	struct dapl_device *device;
-	struct dapl_region *next_spare;
+	struct dapl_mr *next_spare;
 	uint32_t row;
 };
 
-struct dapl_shared {
-	struct list starved; /* channels with a message and no receive for it */
+struct dapl_device_srq {
+	struct list starved; /* QPs with a message and no receive for it */
 };
 
 /* Another adapter, shared by all the connections to it. */
@@ -77,13 +77,13 @@ struct shm_joint_state {
 
 /* A large request whose route is being timed. */
 struct shm_timing {
-	const struct dapl_work *work; /* if it goes by reference */
+	const struct dapl_wr *wr; /* if it goes by reference */
 	uint64_t start;
 	uint32_t messages; /* that are moved in that time */
 	uint32_t taken;	   /* of the ring, at the start */
 };
 
-struct dapl_channel {
+struct dapl_qp {
 	struct list node;
 	struct shm_cursor requests_in;
 	struct dapl_ep *ep;
@@ -102,9 +102,9 @@ struct dapl_channel {
 	/* As the initiator. */
 	struct shm_writer requests_out;
 	struct shm_cursor responses_in;
-	struct dapl_work *unsent; /* the first request that is not wholly in the ring */
-	uint32_t sent_bytes;	  /* of that request */
-	uint32_t receives_known;  /* that the peer has posted */
+	struct dapl_wr *unsent;	 /* the first request that is not wholly in the ring */
+	uint32_t sent_bytes;	 /* of that request */
+	uint32_t receives_known; /* that the peer has posted */
 	uint32_t receives_used;
 	uint32_t responses_awaited;
 	uint32_t references_out;
@@ -124,7 +124,7 @@ struct dapl_channel {
 	uint32_t rung_for; /* the value of the peer's attention */
 	struct shm_peer *peer;
 	struct dapl_device *device;
-	struct dapl_shared *shared;
+	struct dapl_device_srq *shared;
 	struct list starved_node;
 	struct dapl_connection *connection;
 	const struct dapl_stream *stream;
@@ -143,11 +143,10 @@ struct sockaddr_in shm_host_address(void);
 int shm_check_local(const struct dapl_device *device, const union dapl_address *address);
 
 /* memory.c */
-int shm_domain_create(struct dapl_device *device, struct dapl_domain **result);
-void shm_domain_destroy(struct dapl_domain *domain);
-int shm_region_create(const struct dapl_region_spec *spec, struct dapl_region **result,
-		      struct dapl_keys *keys);
-void shm_region_destroy(struct dapl_region *region);
+int shm_pd_create(struct dapl_device *device, struct dapl_pd **result);
+void shm_pd_destroy(struct dapl_pd *pd);
+int shm_mr_create(const struct dapl_mr_spec *spec, struct dapl_mr **result, struct dapl_keys *keys);
+void shm_mr_destroy(struct dapl_mr *mr);
 
 /* peer.c: functions that return a pointer set errno. */
 int shm_file_create(const char *name, size_t size);
@@ -177,99 +176,98 @@ struct shm_far_range {
 	uint32_t tail; /* bytes at its end to be written after the rest */
 };
 
-enum shm_outcome shm_cross_copy(struct dapl_channel *channel, bool outward,
-				const struct shm_span *near, const struct shm_far_range *far);
-/* These wait for the copies that a channel's peer, or any peer, has begun in this process. */
-void shm_await_peer_copy(const struct dapl_channel *channel);
+enum shm_outcome shm_cross_copy(struct dapl_qp *qp, bool outward, const struct shm_span *near,
+				const struct shm_far_range *far);
+/* These wait for the copies that a QP's peer, or any peer, has begun in this process. */
+void shm_await_peer_copy(const struct dapl_qp *qp);
 void shm_await_copies(const struct dapl_device *device);
 
 /* link.c */
 int shm_listen(struct dapl_device *device, struct dapl_sp *sp, const union dapl_address *address,
 	       DAT_CONN_QUAL qualifier, struct dapl_listener **result);
 void shm_unlisten(struct dapl_listener *listener);
-int shm_connect(struct dapl_channel *channel, struct dapl_connection *connection,
+int shm_connect(struct dapl_qp *qp, struct dapl_connection *connection,
 		const union dapl_address *address, DAT_CONN_QUAL qualifier,
-		struct dapl_bytes private_data, struct dapl_link **result);
-void shm_accept(struct dapl_link *link, struct dapl_channel *channel,
-		struct dapl_connection *connection, struct dapl_bytes private_data);
-void shm_reject(struct dapl_link *link, struct dapl_bytes private_data);
-void shm_link_close(struct dapl_link *link, bool broken);
+		struct dapl_bytes private_data, struct dapl_cm_id **result);
+void shm_accept(struct dapl_cm_id *cm_id, struct dapl_qp *qp, struct dapl_connection *connection,
+		struct dapl_bytes private_data);
+void shm_reject(struct dapl_cm_id *cm_id, struct dapl_bytes private_data);
+void shm_cm_id_close(struct dapl_cm_id *cm_id, bool broken);
 
-/* channel.c */
-int shm_channel_create(const struct dapl_channel_spec *spec, struct dapl_channel **result);
-void shm_channel_destroy(struct dapl_channel *channel);
-void shm_channel_attach(struct dapl_channel *channel, struct shm_shared_area *area, bool dialled,
-			struct shm_peer *peer, const struct shm_hello *theirs);
-void shm_channel_detach(struct dapl_channel *channel, bool broken);
-void shm_channel_hung_up(struct dapl_channel *channel);
-void shm_channel_break(struct dapl_channel *channel);
-void shm_channel_warm(struct dapl_channel *channel);
-void shm_answer_bell(struct dapl_channel *channel, enum shm_bell bell);
-void shm_wake_sleeper(struct dapl_channel *channel);
+/* QP.c */
+int shm_qp_create(const struct dapl_qp_spec *spec, struct dapl_qp **result);
+void shm_qp_destroy(struct dapl_qp *qp);
+void shm_qp_attach(struct dapl_qp *qp, struct shm_shared_area *area, bool dialled,
+		   struct shm_peer *peer, const struct shm_hello *theirs);
+void shm_qp_detach(struct dapl_qp *qp, bool broken);
+void shm_qp_hung_up(struct dapl_qp *qp);
+void shm_qp_break(struct dapl_qp *qp);
+void shm_qp_warm(struct dapl_qp *qp);
+void shm_answer_bell(struct dapl_qp *qp, enum shm_bell bell);
+void shm_wake_sleeper(struct dapl_qp *qp);
 bool shm_progress(struct dapl_device *device);
 bool shm_sweep(struct dapl_device *device);
-void shm_set_attention(struct dapl_device *device, bool polling);
+void shm_set_poll_mode(struct dapl_device *device, bool polling);
 
 /* initiator.c */
-bool shm_send_at_once(struct dapl_channel *channel, const DAT_LMR_TRIPLET *segment);
+bool shm_send_at_once(struct dapl_qp *qp, const DAT_LMR_TRIPLET *segment);
 
 /* retire.c */
 /* Takes responses, reports what has completed, and sends on. There is a request outstanding. */
-bool shm_advance_requests(struct dapl_channel *channel);
+bool shm_advance_requests(struct dapl_qp *qp);
 /* After the last advance: blames the request that the peer refused, if it is still outstanding. */
-void shm_report_refusal(struct dapl_channel *channel);
+void shm_report_refusal(struct dapl_qp *qp);
 
 /* target.c */
-bool shm_serve_requests(struct dapl_channel *channel, uint32_t budget);
-int shm_shared_create(struct dapl_domain *domain, struct dapl_srq *srq, uint32_t depth,
-		      uint32_t segments, struct dapl_shared **result);
-void shm_shared_destroy(struct dapl_shared *shared);
-int shm_shared_post(struct dapl_shared *shared, struct dapl_work *work);
+bool shm_serve_requests(struct dapl_qp *qp, uint32_t budget);
+int shm_shared_create(struct dapl_pd *pd, struct dapl_srq *srq, uint32_t depth, uint32_t segments,
+		      struct dapl_device_srq **result);
+void shm_shared_destroy(struct dapl_device_srq *shared);
+int shm_shared_post(struct dapl_device_srq *shared, struct dapl_wr *wr);
 
 /* joint.c */
 
 /* Copies all but the tail, with the initiator's help if it comes. Call again while it is blocked.
  */
-enum shm_outcome shm_joint_copy(struct dapl_channel *channel, enum shm_op op, uint32_t ticket,
+enum shm_outcome shm_joint_copy(struct dapl_qp *qp, enum shm_op op, uint32_t ticket,
 				struct shm_party ours, const struct shm_reference *theirs);
-bool shm_joint_help(struct dapl_channel *channel, enum shm_op op, uint32_t ticket,
-		    const struct dapl_work *work);
+bool shm_joint_help(struct dapl_qp *qp, enum shm_op op, uint32_t ticket, const struct dapl_wr *wr);
 
-static ALWAYS_INLINE bool shm_peer_sleeps(const struct dapl_channel *channel)
+static ALWAYS_INLINE bool shm_peer_sleeps(const struct dapl_qp *qp)
 {
-	return atomic_load_explicit(&channel->theirs.board->attention, memory_order_relaxed) & 1;
+	return atomic_load_explicit(&qp->theirs.board->poll_mode, memory_order_relaxed) & 1;
 }
 
 /* No fence: a peer that has just stopped polling looks once more, a moment later. */
-static ALWAYS_INLINE void shm_notify(struct dapl_channel *channel)
+static ALWAYS_INLINE void shm_notify(struct dapl_qp *qp)
 {
 	atomic_signal_fence(memory_order_seq_cst);
-	if (unlikely(shm_peer_sleeps(channel)))
-		shm_wake_sleeper(channel);
+	if (unlikely(shm_peer_sleeps(qp)))
+		shm_wake_sleeper(qp);
 }
 
 /* Every record brings the peer up to date, so in a dialogue it never reads struct shm_side. */
-static ALWAYS_INLINE void shm_send_record(struct dapl_channel *channel, struct shm_writer *writer,
+static ALWAYS_INLINE void shm_send_record(struct dapl_qp *qp, struct shm_writer *writer,
 					  struct shm_header header)
 {
 	if (!(header.flags & SHM_VALUE))
-		header.value = channel->receives_posted;
-	header.taken = channel->requests_in.position;
+		header.value = qp->receives_posted;
+	header.taken = qp->requests_in.position;
 	shm_ring_publish(writer, header);
-	shm_notify(channel);
+	shm_notify(qp);
 }
 
-static ALWAYS_INLINE void shm_learn_receives(struct dapl_channel *channel, uint32_t posted)
+static ALWAYS_INLINE void shm_learn_receives(struct dapl_qp *qp, uint32_t posted)
 {
-	if (dapl_reached(posted, channel->receives_known))
-		channel->receives_known = posted;
+	if (dapl_reached(posted, qp->receives_known))
+		qp->receives_known = posted;
 }
 
-static ALWAYS_INLINE void shm_learn(struct dapl_channel *channel, struct shm_header header)
+static ALWAYS_INLINE void shm_learn(struct dapl_qp *qp, struct shm_header header)
 {
-	shm_writer_learn(&channel->requests_out, header.taken);
+	shm_writer_learn(&qp->requests_out, header.taken);
 	if (!(header.flags & SHM_VALUE))
-		shm_learn_receives(channel, header.value);
+		shm_learn_receives(qp, header.value);
 }
 
 /* The rights that an operation needs of its target's memory, and of its initiator's. */

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* A device flushes within microseconds. This only keeps a dead one from hanging the process. */
-#define FLUSH_PATIENCE DAPL_SECOND
+#define FLUSH_TIMEOUT DAPL_SECOND
 
 static int start_datagrams(struct ibv_qp *qp)
 {
@@ -42,41 +42,41 @@ int verbs_qp_start(const struct dapl_device *device, struct ibv_qp *qp)
 }
 
 /* Verbs wants a completion queue even for a side that is never used. */
-static int choose_cqs(struct dapl_channel *channel, const struct dapl_channel_spec *spec)
+static int choose_cqs(struct dapl_qp *qp, const struct dapl_qp_spec *spec)
 {
-	struct dapl_device *device = channel->device;
+	struct dapl_device *device = qp->device;
 	struct dapl_cq *either = spec->request_cq ? spec->request_cq : spec->receive_cq;
 	int error = 0;
 
 	if (!either && !device->spare_cq)
 		error = verbs_cq_create(device, NULL, 1, &device->spare_cq);
-	channel->request_cq = either ? either : device->spare_cq;
-	channel->receive_cq = spec->receive_cq ? spec->receive_cq : channel->request_cq;
+	qp->request_cq = either ? either : device->spare_cq;
+	qp->receive_cq = spec->receive_cq ? spec->receive_cq : qp->request_cq;
 	return error;
 }
 
 /* Verbs has no way to ask how much can go inline, except to try. */
-static int create_qp(struct dapl_channel *channel, const struct dapl_channel_spec *spec)
+static int create_qp(struct dapl_qp *qp, const struct dapl_qp_spec *spec)
 {
-	for (uint32_t wanted = channel->device->tuning.inline_max;; wanted /= 2) {
+	for (uint32_t wanted = qp->device->tuning.inline_max;; wanted /= 2) {
 		struct ibv_qp_init_attr attr = {
-			.qp_context = channel,
-			.send_cq = channel->request_cq->cq,
-			.recv_cq = channel->receive_cq->cq,
-			.srq = spec->shared ? spec->shared->srq : NULL,
+			.qp_context = qp,
+			.send_cq = qp->request_cq->cq,
+			.recv_cq = qp->receive_cq->cq,
+			.srq = spec->device_srq ? spec->device_srq->ibv_srq : NULL,
 			.qp_type = spec->datagram ? IBV_QPT_UD : IBV_QPT_RC,
 			.cap = {
-				.max_send_wr = channel->request_slots,
+				.max_send_wr = qp->request_slots,
 				.max_send_sge = MAX(spec->request_segments, 1),
-				.max_recv_wr = channel->receive_slots,
-				.max_recv_sge = spec->shared ? 0 : MAX(spec->receive_segments, 1),
+				.max_recv_wr = qp->receive_slots,
+				.max_recv_sge = spec->device_srq ? 0 : MAX(spec->receive_segments, 1),
 				.max_inline_data = wanted,
 			},
 		};
 
-		channel->qp = ibv_create_qp(spec->domain->pd, &attr);
-		if (channel->qp) {
-			channel->inline_max = MIN(attr.cap.max_inline_data, wanted);
+		qp->ibv_qp = ibv_create_qp(spec->pd->ibv_pd, &attr);
+		if (qp->ibv_qp) {
+			qp->inline_max = MIN(attr.cap.max_inline_data, wanted);
 			return 0;
 		}
 		if (!wanted)
@@ -84,146 +84,144 @@ static int create_qp(struct dapl_channel *channel, const struct dapl_channel_spe
 	}
 }
 
-static void set_shape(struct dapl_channel *channel, const struct dapl_channel_spec *spec)
+static void set_shape(struct dapl_qp *qp, const struct dapl_qp_spec *spec)
 {
-	channel->keeps_order = channel->device->ordered_writes && !spec->datagram;
-	channel->request_slots = spec->request_depth * (channel->keeps_order ? 2 : 1) +
-				 VERBS_MARKER_SLOTS + VERBS_REBIND_SLOTS;
-	channel->receive_slots = spec->shared ? 0 : MAX(spec->receive_depth, 1);
-	channel->silent_max = MAX(spec->request_depth / 2, 1);
-	channel->silent_left = channel->silent_max;
-	channel->receive_tag = spec->datagram ? TAG_OTHER_RECEIVE : TAG_RECEIVE;
+	qp->keeps_order = qp->device->ordered_writes && !spec->datagram;
+	qp->request_slots = spec->request_depth * (qp->keeps_order ? 2 : 1) + VERBS_DRAIN_SLOTS +
+			    VERBS_REBIND_SLOTS;
+	qp->receive_slots = spec->device_srq ? 0 : MAX(spec->receive_depth, 1);
+	qp->unsignalled_max = MAX(spec->request_depth / 2, 1);
+	qp->unsignalled_left = qp->unsignalled_max;
+	qp->receive_tag = spec->datagram ? TAG_OTHER_RECEIVE : TAG_RECEIVE;
 	/* With no read allowed, a read or an atomic would wait for ever, not fail. */
-	channel->reads_in = (uint8_t)MAX(spec->reads_in, 1);
-	channel->reads_out = (uint8_t)MAX(spec->reads_out, 1);
+	qp->reads_in = (uint8_t)MAX(spec->reads_in, 1);
+	qp->reads_out = (uint8_t)MAX(spec->reads_out, 1);
 }
 
-static void enrol(struct dapl_channel *channel)
+static void qp_insert(struct dapl_qp *qp)
 {
-	list_append(&channel->device->channels, &channel->node);
-	table_insert(&channel->device->channels_by_number, &channel->by_number,
-		     channel->qp->qp_num);
-	channel->request_cq->demand += channel->request_slots;
-	channel->receive_cq->demand += channel->receive_slots;
-	channel->receive_cq->shared_users += channel->shared != NULL;
-	verbs_cq_fit(channel->request_cq);
-	verbs_cq_fit(channel->receive_cq);
+	list_append(&qp->device->qps, &qp->node);
+	table_insert(&qp->device->qps_by_number, &qp->by_number, qp->ibv_qp->qp_num);
+	qp->request_cq->demand += qp->request_slots;
+	qp->receive_cq->demand += qp->receive_slots;
+	qp->receive_cq->srq_users += qp->srq != NULL;
+	verbs_cq_fit(qp->request_cq);
+	verbs_cq_fit(qp->receive_cq);
 }
 
-static void withdraw(struct dapl_channel *channel)
+static void qp_remove(struct dapl_qp *qp)
 {
-	list_remove(&channel->node);
-	list_remove(&channel->probe.node);
-	table_remove(&channel->device->channels_by_number, &channel->by_number);
-	channel->request_cq->demand -= channel->request_slots;
-	channel->request_cq->holders -= channel->held != NULL;
-	channel->receive_cq->demand -= channel->receive_slots;
-	channel->receive_cq->shared_users -= channel->shared != NULL;
+	list_remove(&qp->node);
+	list_remove(&qp->keepalive.node);
+	table_remove(&qp->device->qps_by_number, &qp->by_number);
+	qp->request_cq->demand -= qp->request_slots;
+	qp->request_cq->holders -= qp->held != NULL;
+	qp->receive_cq->demand -= qp->receive_slots;
+	qp->receive_cq->srq_users -= qp->srq != NULL;
 }
 
-int verbs_channel_create(const struct dapl_channel_spec *spec, struct dapl_channel **created)
+int verbs_qp_create(const struct dapl_qp_spec *spec, struct dapl_qp **created)
 {
-	struct dapl_channel *channel = malloc(sizeof(*channel));
+	struct dapl_qp *qp = malloc(sizeof(*qp));
 	int error;
 
-	if (!channel)
+	if (!qp)
 		return ENOMEM;
-	*channel = (struct dapl_channel){
-		.device = spec->domain->device,
+	*qp = (struct dapl_qp){
+		.device = spec->pd->device,
 		.ep = spec->ep,
-		.domain = spec->domain,
-		.shared = spec->shared,
+		.pd = spec->pd,
+		.srq = spec->device_srq,
 		.datagram = spec->datagram,
 		/* A software device has let go of its SRQ when its queue pair is destroyed. */
-		.consuming = spec->shared && !spec->domain->device->software,
+		.consuming = spec->device_srq && !spec->pd->device->software,
 	};
-	list_init(&channel->windows);
-	list_init(&channel->probe.node);
-	set_shape(channel, spec);
+	list_init(&qp->mws);
+	list_init(&qp->keepalive.node);
+	set_shape(qp, spec);
 
-	error = choose_cqs(channel, spec);
+	error = choose_cqs(qp, spec);
 	if (!error)
-		error = create_qp(channel, spec);
+		error = create_qp(qp, spec);
 	if (!error)
-		error = verbs_qp_start(channel->device, channel->qp);
+		error = verbs_qp_start(qp->device, qp->ibv_qp);
 	if (error) {
 		log_topic(DAPL_LOG_EP, "cannot create a queue pair: %s", strerror(error));
-		if (channel->qp)
-			ibv_destroy_qp(channel->qp);
-		free(channel);
+		if (qp->ibv_qp)
+			ibv_destroy_qp(qp->ibv_qp);
+		free(qp);
 		return error;
 	}
-	enrol(channel);
-	*created = channel;
+	qp_insert(qp);
+	*created = qp;
 	return 0;
 }
 
-/* Datagram sends are always signalled, and need no marker. */
-static void post_marker(struct dapl_channel *channel)
+/* Datagram sends are always signalled, and need no drain WR. */
+static void post_drain_wr(struct dapl_qp *qp)
 {
-	if (!channel->datagram && !channel->requests_failed &&
-	    !verbs_post_nothing(channel, TAG_EXTRA, IBV_SEND_SIGNALED))
-		channel->markers++;
+	if (!qp->datagram && !qp->requests_failed &&
+	    !verbs_post_empty_write(qp, TAG_EXTRA, IBV_SEND_SIGNALED))
+		qp->drain_wrs++;
 }
 
-void verbs_channel_drain(struct dapl_channel *channel)
+void verbs_qp_drain(struct dapl_qp *qp)
 {
-	const struct dapl_work *last = dapl_oldest_request(channel->ep);
+	const struct dapl_wr *last = dapl_oldest_request(qp->ep);
 
 	while (last && last->next)
 		last = last->next;
-	if (last && last->flags & DAT_COMPLETION_SUPPRESS_FLAG && !channel->markers &&
-	    !channel->held)
-		post_marker(channel);
+	if (last && last->flags & DAT_COMPLETION_SUPPRESS_FLAG && !qp->drain_wrs && !qp->held)
+		post_drain_wr(qp);
 }
 
-static void collect(const struct dapl_channel *channel)
+static void collect(const struct dapl_qp *qp)
 {
-	verbs_cq_empty(channel->request_cq);
-	if (channel->receive_cq != channel->request_cq)
-		verbs_cq_empty(channel->receive_cq);
+	verbs_cq_empty(qp->request_cq);
+	if (qp->receive_cq != qp->request_cq)
+		verbs_cq_empty(qp->receive_cq);
 }
 
 /* Stops the queue pair, and waits for the device to say how far it got. */
-static void flush(struct dapl_channel *channel)
+static void flush(struct dapl_qp *qp)
 {
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
-	uint64_t deadline = dapl_now() + FLUSH_PATIENCE;
+	uint64_t deadline = dapl_now() + FLUSH_TIMEOUT;
 
-	if (ibv_modify_qp(channel->qp, &attr, IBV_QP_STATE))
+	if (ibv_modify_qp(qp->ibv_qp, &attr, IBV_QP_STATE))
 		return;
-	if (dapl_oldest_request(channel->ep) || channel->shared)
-		post_marker(channel);
+	if (dapl_oldest_request(qp->ep) || qp->srq)
+		post_drain_wr(qp);
 	for (;;) {
-		if (channel->consuming)
-			verbs_serve_events(channel->device);
-		collect(channel);
-		if (!channel->consuming && (!channel->markers || channel->requests_failed))
+		if (qp->consuming)
+			verbs_serve_events(qp->device);
+		collect(qp);
+		if (!qp->consuming && (!qp->drain_wrs || qp->requests_failed))
 			return;
 		if (dapl_now() > deadline)
 			break;
 		sched_yield();
 	}
-	log_topic(DAPL_LOG_WARNING, "queue pair %u did not flush", channel->qp->qp_num);
+	log_topic(DAPL_LOG_WARNING, "queue pair %u did not flush", qp->ibv_qp->qp_num);
 }
 
 /*
  * A hardware driver erases a queue pair's completions along with it, so the queue pair must stop
  * first. A software one leaves them, and an idle queue pair need not flush its receives at all.
  */
-void verbs_channel_destroy(struct dapl_channel *channel)
+void verbs_qp_destroy(struct dapl_qp *qp)
 {
 	int error;
 
-	channel->closing = true;
-	collect(channel);
-	if (!channel->device->software || channel->shared || dapl_oldest_request(channel->ep))
-		flush(channel);
-	verbs_windows_release(channel);
-	error = ibv_destroy_qp(channel->qp);
+	qp->closing = true;
+	collect(qp);
+	if (!qp->device->software || qp->srq || dapl_oldest_request(qp->ep))
+		flush(qp);
+	verbs_mws_release(qp);
+	error = ibv_destroy_qp(qp->ibv_qp);
 	if (error)
 		log_topic(DAPL_LOG_ERROR, "cannot destroy a queue pair: %s", strerror(error));
-	collect(channel);
-	withdraw(channel);
-	free(channel);
+	collect(qp);
+	qp_remove(qp);
+	free(qp);
 }

@@ -185,7 +185,7 @@ static DAT_RETURN start(struct cma_device *cma, struct dapl_adapter *adapter, co
 	if (status != DAT_SUCCESS)
 		return status;
 	cma->watch.ready = cma_serve_events;
-	error = verbs_watch(adapter, &cma->watch, DAPL_LANE_CONTROL, cma->events->fd);
+	error = verbs_watch(adapter, &cma->watch, DAPL_POLL_SET_CONTROL, cma->events->fd);
 	return error ? verbs_open_error("watch RDMA-CM", error) : DAT_SUCCESS;
 }
 
@@ -194,7 +194,7 @@ static void cma_close(struct dapl_device *device)
 	struct cma_device *cma = cma_of(device);
 
 	dapl_watch_stop(&cma->watch);
-	cma_drop_departing(cma);
+	cma_drop_disconnecting(cma);
 	if (cma->anchor)
 		rdma_destroy_id(cma->anchor);
 	if (cma->events)
@@ -211,17 +211,17 @@ static DAT_RETURN cma_open(struct dapl_adapter *adapter, const char *ia_params,
 
 	if (!cma)
 		return dapl_open_failed(VERBS_NO_MEMORY, "out of memory");
-	list_init(&cma->departing);
+	list_init(&cma->disconnecting);
 	status = start(cma, adapter, ia_params, info);
 	if (status != DAT_SUCCESS) {
 		cma_close(&cma->verbs);
 		return status;
 	}
 
-	cma->address_patience.milliseconds = (int)setting_number(&arp_timeout);
-	cma->address_patience.retries = setting_number(&arp_retries);
-	cma->route_patience.milliseconds = (int)setting_number(&route_timeout);
-	cma->route_patience.retries = setting_number(&route_retries);
+	cma->address_timeout.milliseconds = (int)setting_number(&arp_timeout);
+	cma->address_timeout.retries = setting_number(&arp_retries);
+	cma->route_timeout.milliseconds = (int)setting_number(&route_timeout);
+	cma->route_timeout.retries = setting_number(&route_retries);
 	cma->type_of_service = (uint8_t)setting_number(&type_of_service);
 
 	info->address = cma->address;
@@ -244,5 +244,5 @@ const struct dapl_cm_ops dapl_cm_ops = {
 	.connect = cma_connect,
 	.accept = cma_accept,
 	.reject = cma_reject,
-	.link_close = cma_link_close,
+	.cm_id_close = cma_cm_id_close,
 };

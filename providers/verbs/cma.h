@@ -14,7 +14,7 @@
 #define CMA_REJECT_DATA_MAX 144
 
 /* One of the two steps of finding a peer. */
-struct cma_patience {
+struct cma_timeout {
 	int milliseconds;
 	uint32_t retries;
 };
@@ -26,9 +26,9 @@ struct cma_device {
 	struct rdma_event_channel *events;
 	struct dapl_watch watch;
 	struct rdma_cm_id *anchor; /* bound to the address, to hear of the device's removal */
-	struct list departing;	   /* closed links whose peer has yet to answer */
-	struct cma_patience address_patience;
-	struct cma_patience route_patience;
+	struct list disconnecting; /* closed cm_ids whose peer has yet to answer */
+	struct cma_timeout address_timeout;
+	struct cma_timeout route_timeout;
 	uint8_t type_of_service;
 };
 
@@ -38,17 +38,17 @@ static inline struct cma_device *cma_of(struct dapl_device *device)
 }
 
 void cma_serve_events(struct dapl_watch *watch, uint32_t events);
-void cma_drop_departing(struct cma_device *cma);
+void cma_drop_disconnecting(struct cma_device *cma);
 
 int cma_listen(struct dapl_device *device, struct dapl_sp *sp, const union dapl_address *address,
 	       DAT_CONN_QUAL qualifier, struct dapl_listener **created);
 void cma_unlisten(struct dapl_listener *listener);
-int cma_connect(struct dapl_channel *channel, struct dapl_connection *connection,
+int cma_connect(struct dapl_qp *qp, struct dapl_connection *connection,
 		const union dapl_address *address, DAT_CONN_QUAL qualifier,
-		struct dapl_bytes private_data, struct dapl_link **created);
-void cma_accept(struct dapl_link *link, struct dapl_channel *channel,
-		struct dapl_connection *connection, struct dapl_bytes private_data);
-void cma_reject(struct dapl_link *link, struct dapl_bytes private_data);
-void cma_link_close(struct dapl_link *link, bool broken);
+		struct dapl_bytes private_data, struct dapl_cm_id **created);
+void cma_accept(struct dapl_cm_id *cm_id, struct dapl_qp *qp, struct dapl_connection *connection,
+		struct dapl_bytes private_data);
+void cma_reject(struct dapl_cm_id *cm_id, struct dapl_bytes private_data);
+void cma_cm_id_close(struct dapl_cm_id *cm_id, bool broken);
 
 #endif

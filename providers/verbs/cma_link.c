@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Connections through RDMA-CM. A channel's queue pair exists before its id does, so it is never
+ * Connections through RDMA-CM. A QP's queue pair exists before its id does, so it is never
  * attached to the id: the kernel supplies the attributes, and we apply them.
  */
 #include "providers/verbs/cma.h"
@@ -15,14 +15,14 @@
 /* Versions of DAT and of the provider. They mark a rejection as the consumer's. */
 static const uint8_t reject_prefix[] = { 2, 0, 2, 0 };
 
-enum link_state {
-	LINK_RESOLVING,
-	LINK_REQUESTING,
-	LINK_ASKED,
-	LINK_ACCEPTING,
-	LINK_ESTABLISHED,
-	LINK_OVER,
-	LINK_DEPARTING,
+enum cm_state {
+	CM_RESOLVING,
+	CM_REQ_SENT,
+	CM_REQ_RCVD,
+	CM_REP_SENT,
+	CM_ESTABLISHED,
+	CM_CLOSED,
+	CM_DREQ_SENT,
 };
 
 struct dapl_listener {
@@ -30,12 +30,12 @@ struct dapl_listener {
 	struct dapl_sp *sp;
 };
 
-struct dapl_link {
+struct dapl_cm_id {
 	struct rdma_cm_id *id;
 	struct cma_device *cma;
-	struct dapl_channel *channel;
+	struct dapl_qp *qp;
 	struct dapl_connection *connection;
-	enum link_state state;
+	enum cm_state state;
 	uint32_t retries; /* made so far, of the present step */
 	union dapl_address peer;
 	struct rdma_conn_param param;
@@ -66,84 +66,85 @@ static bool on_our_port(const struct cma_device *cma, const struct rdma_cm_id *i
 	return id->verbs == cma->anchor->verbs && id->port_num == cma->anchor->port_num;
 }
 
-static void count(const struct dapl_link *link, DAT_IA_COUNTERS counter)
+static void count(const struct dapl_cm_id *cm_id, DAT_IA_COUNTERS counter)
 {
-	dapl_count(link->cma->verbs.adapter, counter);
+	dapl_count(cm_id->cma->verbs.adapter, counter);
 }
 
-static void link_free(struct dapl_link *link)
+static void cm_id_free(struct dapl_cm_id *cm_id)
 {
-	rdma_destroy_id(link->id);
-	free(link);
+	rdma_destroy_id(cm_id->id);
+	free(cm_id);
 }
 
-static void end(struct dapl_link *link, enum dapl_ending ending, struct dapl_bytes private_data)
+static void end(struct dapl_cm_id *cm_id, enum dapl_end_reason reason,
+		struct dapl_bytes private_data)
 {
-	link->state = LINK_OVER;
-	if (link->connection)
-		dapl_connection_ended(link->connection, ending, private_data);
+	cm_id->state = CM_CLOSED;
+	if (cm_id->connection)
+		dapl_connection_ended(cm_id->connection, reason, private_data);
 }
 
-static void fail(struct dapl_link *link, enum dapl_ending ending, const char *step, int error)
+static void fail(struct dapl_cm_id *cm_id, enum dapl_end_reason reason, const char *step, int error)
 {
 	log_topic(DAPL_LOG_CM, "cannot %s: %s", step, strerror(error));
-	count(link, DCNT_IA_CM_ERR);
-	end(link, ending, dapl_no_bytes);
+	count(cm_id, DCNT_IA_CM_ERR);
+	end(cm_id, reason, dapl_no_bytes);
 }
 
-static void establish(struct dapl_link *link, struct dapl_bytes private_data)
+static void establish(struct dapl_cm_id *cm_id, struct dapl_bytes private_data)
 {
-	link->state = LINK_ESTABLISHED;
-	verbs_probe_start(link->channel);
-	dapl_connection_established(link->connection, private_data, NULL);
+	cm_id->state = CM_ESTABLISHED;
+	verbs_keepalive_start(cm_id->qp);
+	dapl_connection_established(cm_id->connection, private_data, NULL);
 }
 
-static int move_qp(const struct dapl_link *link, enum ibv_qp_state state)
+static int move_qp(const struct dapl_cm_id *cm_id, enum ibv_qp_state state)
 {
-	const struct dapl_device *device = &link->cma->verbs;
+	const struct dapl_device *device = &cm_id->cma->verbs;
 	struct ibv_qp_attr attr = { .qp_state = state };
 	int mask;
 
-	if (rdma_init_qp_attr(link->id, &attr, &mask))
+	if (rdma_init_qp_attr(cm_id->id, &attr, &mask))
 		return errno;
 	/* The queue pair is in INIT already, and only its partition may be wrong. */
 	if (state == IBV_QPS_INIT && attr.pkey_index == device->pkey_index)
 		return 0;
 	if (state == IBV_QPS_INIT)
 		mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX;
-	if (link->state == LINK_ACCEPTING) {
-		attr.max_dest_rd_atomic = link->param.responder_resources;
-		attr.max_rd_atomic = link->param.initiator_depth;
+	if (cm_id->state == CM_REP_SENT) {
+		attr.max_dest_rd_atomic = cm_id->param.responder_resources;
+		attr.max_rd_atomic = cm_id->param.initiator_depth;
 	}
 	/* RDMA-CM's own pause for a missing receive is the longest there is, 655 ms. */
 	attr.min_rnr_timer = device->tuning.rnr_timer;
 	attr.retry_cnt = verbs_ack_retries(device, attr.retry_cnt);
 	if (device->tuning.ack_timer_set)
 		attr.timeout = device->tuning.ack_timer;
-	return ibv_modify_qp(link->channel->qp, &attr, mask);
+	return ibv_modify_qp(cm_id->qp->ibv_qp, &attr, mask);
 }
 
-static int connect_qp(const struct dapl_link *link)
+static int connect_qp(const struct dapl_cm_id *cm_id)
 {
-	int error = link->cma->verbs.ethernet ? 0 : move_qp(link, IBV_QPS_INIT);
+	int error = cm_id->cma->verbs.ethernet ? 0 : move_qp(cm_id, IBV_QPS_INIT);
 
 	if (!error)
-		error = move_qp(link, IBV_QPS_RTR);
-	return error ? error : move_qp(link, IBV_QPS_RTS);
+		error = move_qp(cm_id, IBV_QPS_RTR);
+	return error ? error : move_qp(cm_id, IBV_QPS_RTS);
 }
 
-static void attach(struct dapl_link *link, struct dapl_channel *channel,
-		   struct dapl_connection *connection, struct dapl_bytes private_data)
+static void attach(struct dapl_cm_id *cm_id, struct dapl_qp *qp, struct dapl_connection *connection,
+		   struct dapl_bytes private_data)
 {
-	link->channel = channel;
-	link->connection = connection;
-	link->param.private_data = private_data.data;
-	link->param.private_data_len = (uint8_t)private_data.size;
-	link->param.qp_num = channel->qp->qp_num;
-	link->param.srq = channel->shared != NULL;
-	link->param.flow_control = 1;
-	link->param.retry_count = channel->device->tuning.ack_retries;
-	link->param.rnr_retry_count = channel->device->tuning.rnr_retries;
+	cm_id->qp = qp;
+	cm_id->connection = connection;
+	cm_id->param.private_data = private_data.data;
+	cm_id->param.private_data_len = (uint8_t)private_data.size;
+	cm_id->param.qp_num = qp->ibv_qp->qp_num;
+	cm_id->param.srq = qp->srq != NULL;
+	cm_id->param.flow_control = 1;
+	cm_id->param.retry_count = qp->device->tuning.ack_retries;
+	cm_id->param.rnr_retry_count = qp->device->tuning.rnr_retries;
 }
 
 int cma_listen(struct dapl_device *device, struct dapl_sp *sp, const union dapl_address *address,
@@ -180,114 +181,114 @@ void cma_unlisten(struct dapl_listener *listener)
 	free(listener);
 }
 
-static void resolve_address(struct dapl_link *link)
+static void resolve_address(struct dapl_cm_id *cm_id)
 {
-	struct cma_device *cma = link->cma;
-	bool same_family = link->peer.any.sa_family == cma->address.any.sa_family;
+	struct cma_device *cma = cm_id->cma;
+	bool same_family = cm_id->peer.any.sa_family == cma->address.any.sa_family;
 
-	if (rdma_resolve_addr(link->id, same_family && !link->retries ? &cma->address.any : NULL,
-			      &link->peer.any, cma->address_patience.milliseconds))
-		fail(link, DAPL_END_UNREACHABLE, "resolve the peer's address", errno);
+	if (rdma_resolve_addr(cm_id->id, same_family && !cm_id->retries ? &cma->address.any : NULL,
+			      &cm_id->peer.any, cma->address_timeout.milliseconds))
+		fail(cm_id, DAPL_END_UNREACHABLE, "resolve the peer's address", errno);
 }
 
-static void resolve_route(struct dapl_link *link)
+static void resolve_route(struct dapl_cm_id *cm_id)
 {
-	if (!on_our_port(link->cma, link->id))
-		fail(link, DAPL_END_UNREACHABLE, "reach the peer from this port", ENETUNREACH);
-	else if (rdma_resolve_route(link->id, link->cma->route_patience.milliseconds))
-		fail(link, DAPL_END_UNREACHABLE, "resolve the route", errno);
+	if (!on_our_port(cm_id->cma, cm_id->id))
+		fail(cm_id, DAPL_END_UNREACHABLE, "reach the peer from this port", ENETUNREACH);
+	else if (rdma_resolve_route(cm_id->id, cm_id->cma->route_timeout.milliseconds))
+		fail(cm_id, DAPL_END_UNREACHABLE, "resolve the route", errno);
 }
 
-int cma_connect(struct dapl_channel *channel, struct dapl_connection *connection,
+int cma_connect(struct dapl_qp *qp, struct dapl_connection *connection,
 		const union dapl_address *address, DAT_CONN_QUAL qualifier,
-		struct dapl_bytes private_data, struct dapl_link **created)
+		struct dapl_bytes private_data, struct dapl_cm_id **created)
 {
-	struct cma_device *cma = cma_of(channel->device);
-	struct dapl_link *link;
+	struct cma_device *cma = cma_of(qp->device);
+	struct dapl_cm_id *cm_id;
 	union dapl_address peer;
 
 	if (!localise(cma, &peer, address, port_of(qualifier)))
 		return EAFNOSUPPORT;
-	link = malloc(sizeof(*link));
-	if (!link)
+	cm_id = malloc(sizeof(*cm_id));
+	if (!cm_id)
 		return ENOMEM;
-	*link = (struct dapl_link){
+	*cm_id = (struct dapl_cm_id){
 		.cma = cma,
 		.peer = peer,
-		.param.responder_resources = channel->reads_in,
-		.param.initiator_depth = channel->reads_out,
+		.param.responder_resources = qp->reads_in,
+		.param.initiator_depth = qp->reads_out,
 	};
-	if (rdma_create_id(cma->events, &link->id, link, RDMA_PS_TCP)) {
+	if (rdma_create_id(cma->events, &cm_id->id, cm_id, RDMA_PS_TCP)) {
 		int error = errno;
 
-		free(link);
+		free(cm_id);
 		return error;
 	}
 	if (cma->type_of_service)
-		rdma_set_option(link->id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &cma->type_of_service,
-				sizeof(cma->type_of_service));
+		rdma_set_option(cm_id->id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS,
+				&cma->type_of_service, sizeof(cma->type_of_service));
 	if (private_data.size)
 		private_data.data =
-			memcpy(link->private_data, private_data.data, private_data.size);
-	attach(link, channel, connection, private_data);
-	*created = link;
-	resolve_address(link);
+			memcpy(cm_id->private_data, private_data.data, private_data.size);
+	attach(cm_id, qp, connection, private_data);
+	*created = cm_id;
+	resolve_address(cm_id);
 	return 0;
 }
 
-void cma_accept(struct dapl_link *link, struct dapl_channel *channel,
-		struct dapl_connection *connection, struct dapl_bytes private_data)
+void cma_accept(struct dapl_cm_id *cm_id, struct dapl_qp *qp, struct dapl_connection *connection,
+		struct dapl_bytes private_data)
 {
 	int error;
 
-	attach(link, channel, connection, private_data);
-	if (link->state != LINK_ASKED) {
-		end(link, DAPL_END_REFUSED, dapl_no_bytes);
+	attach(cm_id, qp, connection, private_data);
+	if (cm_id->state != CM_REQ_RCVD) {
+		end(cm_id, DAPL_END_REFUSED, dapl_no_bytes);
 		return;
 	}
-	link->state = LINK_ACCEPTING;
-	error = connect_qp(link);
-	if (!error && rdma_accept(link->id, &link->param))
+	cm_id->state = CM_REP_SENT;
+	error = connect_qp(cm_id);
+	if (!error && rdma_accept(cm_id->id, &cm_id->param))
 		error = errno;
 	if (error)
-		fail(link, DAPL_END_BROKEN, "accept", error);
+		fail(cm_id, DAPL_END_BROKEN, "accept", error);
 	else
-		count(link, DCNT_IA_CM_REP_TX);
+		count(cm_id, DCNT_IA_CM_REP_TX);
 }
 
-void cma_reject(struct dapl_link *link, struct dapl_bytes private_data)
+void cma_reject(struct dapl_cm_id *cm_id, struct dapl_bytes private_data)
 {
 	uint8_t message[sizeof(reject_prefix) + CMA_REJECT_DATA_MAX];
 
 	memcpy(message, reject_prefix, sizeof(reject_prefix));
 	if (private_data.size)
 		memcpy(message + sizeof(reject_prefix), private_data.data, private_data.size);
-	if (link->state == LINK_ASKED &&
-	    !rdma_reject(link->id, message, (uint8_t)(sizeof(reject_prefix) + private_data.size)))
-		count(link, DCNT_IA_CM_USER_REJ_TX);
-	link->state = LINK_OVER;
+	if (cm_id->state == CM_REQ_RCVD &&
+	    !rdma_reject(cm_id->id, message, (uint8_t)(sizeof(reject_prefix) + private_data.size)))
+		count(cm_id, DCNT_IA_CM_USER_REJ_TX);
+	cm_id->state = CM_CLOSED;
 }
 
 /*
  * Destroying an id sends whatever refusal or reply is due. It would not repeat a request to
  * disconnect, so that id is kept until the peer answers.
  */
-void cma_link_close(struct dapl_link *link, bool broken)
+void cma_cm_id_close(struct dapl_cm_id *cm_id, bool broken)
 {
 	(void)broken;
-	if (link->state != LINK_ESTABLISHED || rdma_disconnect(link->id)) {
-		link_free(link);
+	if (cm_id->state != CM_ESTABLISHED || rdma_disconnect(cm_id->id)) {
+		cm_id_free(cm_id);
 		return;
 	}
-	count(link, DCNT_IA_CM_DREQ_TX);
-	link->state = LINK_DEPARTING;
-	list_append(&link->cma->departing, &link->node);
+	count(cm_id, DCNT_IA_CM_DREQ_TX);
+	cm_id->state = CM_DREQ_SENT;
+	list_append(&cm_id->cma->disconnecting, &cm_id->node);
 }
 
-void cma_drop_departing(struct cma_device *cma)
+void cma_drop_disconnecting(struct cma_device *cma)
 {
-	list_for_each_safe(&cma->departing, struct dapl_link, link, node)
-		link_free(link);
+	list_for_each_safe(&cma->disconnecting, struct dapl_cm_id, cm_id, node)
+		cm_id_free(cm_id);
 }
 
 static void request_arrived(struct cma_device *cma, const struct rdma_cm_event *event,
@@ -295,124 +296,124 @@ static void request_arrived(struct cma_device *cma, const struct rdma_cm_event *
 {
 	const struct dapl_listener *listener = event->listen_id->context;
 	const struct ibv_device_attr *limits = &cma->verbs.limits;
-	struct dapl_link *link = on_our_port(cma, event->id) ? malloc(sizeof(*link)) : NULL;
-	struct dapl_request request = { .link = link, .private_data = private_data };
+	struct dapl_cm_id *cm_id = on_our_port(cma, event->id) ? malloc(sizeof(*cm_id)) : NULL;
+	struct dapl_conn_req request = { .cm_id = cm_id, .private_data = private_data };
 
 	dapl_count(cma->verbs.adapter, DCNT_IA_CM_REQ_RX);
-	if (!link) {
+	if (!cm_id) {
 		rdma_destroy_id(event->id);
 		return;
 	}
-	*link = (struct dapl_link){
+	*cm_id = (struct dapl_cm_id){
 		.id = event->id,
 		.cma = cma,
-		.state = LINK_ASKED,
+		.state = CM_REQ_RCVD,
 		.param.responder_resources =
 			(uint8_t)MIN(event->param.conn.responder_resources, limits->max_qp_rd_atom),
 		.param.initiator_depth = (uint8_t)MIN(event->param.conn.initiator_depth,
 						      limits->max_qp_init_rd_atom),
 	};
-	link->id->context = link;
-	inet_copy(&request.address, rdma_get_peer_addr(link->id), 0);
-	if (!dapl_request_arrived(listener->sp, &request)) {
-		count(link, DCNT_IA_CM_ERR_REJ_TX);
-		link_free(link);
+	cm_id->id->context = cm_id;
+	inet_copy(&request.address, rdma_get_peer_addr(cm_id->id), 0);
+	if (!dapl_conn_req_arrived(listener->sp, &request)) {
+		count(cm_id, DCNT_IA_CM_ERR_REJ_TX);
+		cm_id_free(cm_id);
 	}
 }
 
-static void resolution_failed(struct dapl_link *link, const struct rdma_cm_event *event)
+static void resolution_failed(struct dapl_cm_id *cm_id, const struct rdma_cm_event *event)
 {
 	bool route = event->event == RDMA_CM_EVENT_ROUTE_ERROR;
-	const struct cma_patience *patience =
-		route ? &link->cma->route_patience : &link->cma->address_patience;
+	const struct cma_timeout *timeout =
+		route ? &cm_id->cma->route_timeout : &cm_id->cma->address_timeout;
 
-	if (event->status != -ETIMEDOUT || link->retries++ == patience->retries)
-		fail(link, DAPL_END_UNREACHABLE, "find the peer", -event->status);
+	if (event->status != -ETIMEDOUT || cm_id->retries++ == timeout->retries)
+		fail(cm_id, DAPL_END_UNREACHABLE, "find the peer", -event->status);
 	else if (route)
-		resolve_route(link);
+		resolve_route(cm_id);
 	else
-		resolve_address(link);
+		resolve_address(cm_id);
 }
 
-static void route_resolved(struct dapl_link *link)
+static void route_resolved(struct dapl_cm_id *cm_id)
 {
-	link->state = LINK_REQUESTING;
-	if (rdma_connect(link->id, &link->param))
-		fail(link, DAPL_END_UNREACHABLE, "send the request", errno);
+	cm_id->state = CM_REQ_SENT;
+	if (rdma_connect(cm_id->id, &cm_id->param))
+		fail(cm_id, DAPL_END_UNREACHABLE, "send the request", errno);
 	else
-		count(link, DCNT_IA_CM_REQ_TX);
+		count(cm_id, DCNT_IA_CM_REQ_TX);
 }
 
-static void reply_arrived(struct dapl_link *link, struct dapl_bytes private_data)
+static void reply_arrived(struct dapl_cm_id *cm_id, struct dapl_bytes private_data)
 {
-	int error = connect_qp(link);
+	int error = connect_qp(cm_id);
 
-	count(link, DCNT_IA_CM_REP_RX);
-	if (!error && rdma_establish(link->id))
+	count(cm_id, DCNT_IA_CM_REP_RX);
+	if (!error && rdma_establish(cm_id->id))
 		error = errno;
 	if (error) {
-		fail(link, DAPL_END_UNREACHABLE, "complete the connection", error);
+		fail(cm_id, DAPL_END_UNREACHABLE, "complete the connection", error);
 		return;
 	}
-	count(link, DCNT_IA_CM_RTU_TX);
-	establish(link, private_data);
+	count(cm_id, DCNT_IA_CM_RTU_TX);
+	establish(cm_id, private_data);
 }
 
-static void rejected(struct dapl_link *link, int reason, struct dapl_bytes data)
+static void rejected(struct dapl_cm_id *cm_id, int reason, struct dapl_bytes data)
 {
 	bool unheard = reason == REJECTED_INVALID_SERVICE_ID || reason == -ECONNREFUSED;
 
-	if (link->state == LINK_REQUESTING && data.size >= sizeof(reject_prefix) &&
+	if (cm_id->state == CM_REQ_SENT && data.size >= sizeof(reject_prefix) &&
 	    !memcmp(data.data, reject_prefix, sizeof(reject_prefix))) {
-		count(link, DCNT_IA_CM_USER_REJ_RX);
-		end(link, DAPL_END_REJECTED,
+		count(cm_id, DCNT_IA_CM_USER_REJ_RX);
+		end(cm_id, DAPL_END_REJECTED,
 		    (struct dapl_bytes){ (const uint8_t *)data.data + sizeof(reject_prefix),
 					 data.size - sizeof(reject_prefix) });
 		return;
 	}
-	count(link, DCNT_IA_CM_ERR_REJ_RX);
-	if (link->state == LINK_ESTABLISHED)
-		end(link, DAPL_END_BROKEN, dapl_no_bytes);
+	count(cm_id, DCNT_IA_CM_ERR_REJ_RX);
+	if (cm_id->state == CM_ESTABLISHED)
+		end(cm_id, DAPL_END_BROKEN, dapl_no_bytes);
 	else
-		end(link, unheard ? DAPL_END_NO_LISTENER : DAPL_END_REFUSED, dapl_no_bytes);
+		end(cm_id, unheard ? DAPL_END_NO_LISTENER : DAPL_END_REFUSED, dapl_no_bytes);
 }
 
-static void link_event(struct dapl_link *link, const struct rdma_cm_event *event,
-		       struct dapl_bytes private_data)
+static void cm_id_event(struct dapl_cm_id *cm_id, const struct rdma_cm_event *event,
+			struct dapl_bytes private_data)
 {
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		link->retries = 0;
-		resolve_route(link);
+		cm_id->retries = 0;
+		resolve_route(cm_id);
 		break;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		route_resolved(link);
+		route_resolved(cm_id);
 		break;
 	case RDMA_CM_EVENT_ADDR_ERROR:
 	case RDMA_CM_EVENT_ROUTE_ERROR:
-		resolution_failed(link, event);
+		resolution_failed(cm_id, event);
 		break;
 	case RDMA_CM_EVENT_CONNECT_RESPONSE:
-		reply_arrived(link, private_data);
+		reply_arrived(cm_id, private_data);
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
 		/* Only on iWARP does the active side get this event, with the reply's data. */
-		count(link, link->state == LINK_ACCEPTING ? DCNT_IA_CM_RTU_RX : DCNT_IA_CM_REP_RX);
-		establish(link, link->state == LINK_ACCEPTING ? dapl_no_bytes : private_data);
+		count(cm_id, cm_id->state == CM_REP_SENT ? DCNT_IA_CM_RTU_RX : DCNT_IA_CM_REP_RX);
+		establish(cm_id, cm_id->state == CM_REP_SENT ? dapl_no_bytes : private_data);
 		break;
 	case RDMA_CM_EVENT_REJECTED:
-		rejected(link, event->status, private_data);
+		rejected(cm_id, event->status, private_data);
 		break;
 	case RDMA_CM_EVENT_UNREACHABLE:
 	case RDMA_CM_EVENT_CONNECT_ERROR:
-		fail(link, DAPL_END_UNREACHABLE, "reach the peer", -event->status);
+		fail(cm_id, DAPL_END_UNREACHABLE, "reach the peer", -event->status);
 		break;
 	case RDMA_CM_EVENT_DISCONNECTED:
-		count(link, DCNT_IA_CM_DREQ_RX);
+		count(cm_id, DCNT_IA_CM_DREQ_RX);
 		/* The peer's last word of the handshake may have been lost. */
-		if (link->state == LINK_ACCEPTING)
-			establish(link, dapl_no_bytes);
-		end(link, DAPL_END_DISCONNECTED, dapl_no_bytes);
+		if (cm_id->state == CM_REP_SENT)
+			establish(cm_id, dapl_no_bytes);
+		end(cm_id, DAPL_END_DISCONNECTED, dapl_no_bytes);
 		break;
 	default:
 		break;
@@ -422,7 +423,7 @@ static void link_event(struct dapl_link *link, const struct rdma_cm_event *event
 static void dispatch(struct cma_device *cma, const struct rdma_cm_event *event,
 		     struct dapl_bytes private_data)
 {
-	struct dapl_link *link = event->id->context;
+	struct dapl_cm_id *cm_id = event->id->context;
 
 	log_topic(DAPL_LOG_CM, "%s, status %d", rdma_event_str(event->event), event->status);
 	/* Listeners and the anchor get these too. */
@@ -433,12 +434,12 @@ static void dispatch(struct cma_device *cma, const struct rdma_cm_event *event,
 					   event->event == RDMA_CM_EVENT_DEVICE_REMOVAL);
 	} else if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
 		request_arrived(cma, event, private_data);
-	} else if (link->state == LINK_DEPARTING) {
-		count(link, DCNT_IA_CM_DREP_RX);
-		list_remove(&link->node);
-		link_free(link);
-	} else if (link->state != LINK_OVER) {
-		link_event(link, event, private_data);
+	} else if (cm_id->state == CM_DREQ_SENT) {
+		count(cm_id, DCNT_IA_CM_DREP_RX);
+		list_remove(&cm_id->node);
+		cm_id_free(cm_id);
+	} else if (cm_id->state != CM_CLOSED) {
+		cm_id_event(cm_id, event, private_data);
 	}
 }
 

@@ -8,19 +8,19 @@
  */
 #define WITH_INVALIDATE (IBV_WC_WITH_INV | IBV_WC_IP_CSUM_OK)
 
-_Static_assert(_Alignof(struct dapl_work) > TAG_MASK, "a work's address has no room for a tag");
+_Static_assert(_Alignof(struct dapl_wr) > TAG_MASK, "a work's address has no room for a tag");
 
-static ALWAYS_INLINE struct dapl_work *work_of(const struct ibv_wc *wc, enum verbs_tag tag)
+static ALWAYS_INLINE struct dapl_wr *wr_of(const struct ibv_wc *wc, enum verbs_tag tag)
 {
-	return (struct dapl_work *)(uintptr_t)(wc->wr_id - tag);
+	return (struct dapl_wr *)(uintptr_t)(wc->wr_id - tag);
 }
 
-/* A channel's completions are all taken before it leaves the table. */
-static struct dapl_channel *channel_of(const struct dapl_cq *cq, const struct ibv_wc *wc)
+/* A QP's completions are all taken before it leaves the table. */
+static struct dapl_qp *qp_of(const struct dapl_cq *cq, const struct ibv_wc *wc)
 {
-	struct table_node *node = table_find(&cq->device->channels_by_number, wc->qp_num);
+	struct table_node *node = table_find(&cq->device->qps_by_number, wc->qp_num);
 
-	return node ? container_of(node, struct dapl_channel, by_number) : NULL;
+	return node ? container_of(node, struct dapl_qp, by_number) : NULL;
 }
 
 static DAT_DTO_COMPLETION_STATUS failure_of(enum ibv_wc_status status)
@@ -50,18 +50,18 @@ static DAT_DTO_COMPLETION_STATUS failure_of(enum ibv_wc_status status)
 }
 
 /* On iWARP an orderly close flushes too, and the connection manager says which it was. */
-static void flushed(const struct dapl_channel *channel)
+static void flushed(const struct dapl_qp *qp)
 {
-	if (!channel->closing && !channel->device->iwarp)
-		dapl_channel_failed(channel->ep);
+	if (!qp->closing && !qp->device->iwarp)
+		dapl_qp_failed(qp->ep);
 }
 
-/* Reports success for the requests ahead of @work, or for all of them if it is NULL. */
-static void succeed_until(const struct dapl_channel *channel, const struct dapl_work *work)
+/* Reports success for the requests ahead of @wr, or for all of them if it is NULL. */
+static void succeed_until(const struct dapl_qp *qp, const struct dapl_wr *wr)
 {
-	struct dapl_work *last = NULL;
+	struct dapl_wr *last = NULL;
 
-	for (struct dapl_work *each = dapl_oldest_request(channel->ep); each && each != work;
+	for (struct dapl_wr *each = dapl_oldest_request(qp->ep); each && each != wr;
 	     each = each->next)
 		last = each;
 	if (last)
@@ -72,79 +72,78 @@ static void succeed_until(const struct dapl_channel *channel, const struct dapl_
  * A device flushes suppressed requests too, so the first flush shows how far it got. The work of a
  * later one may have been reported already, if it took two slots.
  */
-static void request_ended(struct dapl_channel *channel, const struct ibv_wc *wc, enum verbs_tag tag)
+static void request_ended(struct dapl_qp *qp, const struct ibv_wc *wc, enum verbs_tag tag)
 {
-	struct dapl_work *work = work_of(wc, tag);
+	struct dapl_wr *wr = wr_of(wc, tag);
 
-	if (!work)
-		channel->markers--;
-	if (channel->requests_failed)
+	if (!wr)
+		qp->drain_wrs--;
+	if (qp->requests_failed)
 		return;
-	channel->requests_failed = wc->status != IBV_WC_SUCCESS;
+	qp->requests_failed = wc->status != IBV_WC_SUCCESS;
 
-	if (!work || wc->status == IBV_WC_WR_FLUSH_ERR) {
-		succeed_until(channel, work ? work : channel->held);
+	if (!wr || wc->status == IBV_WC_WR_FLUSH_ERR) {
+		succeed_until(qp, wr ? wr : qp->held);
 		if (wc->status != IBV_WC_SUCCESS)
-			flushed(channel);
+			flushed(qp);
 	} else if (wc->status != IBV_WC_SUCCESS) {
-		dapl_request_done(work, failure_of(wc->status));
+		dapl_request_done(wr, failure_of(wc->status));
 	} else {
-		if (work->op == DAPL_OP_BIND)
-			channel->rebinds--;
+		if (wr->op == DAPL_OP_BIND)
+			qp->rebinds--;
 		else
-			verbs_read_finished(channel);
-		dapl_request_done(work, DAT_DTO_SUCCESS);
+			verbs_read_finished(qp);
+		dapl_request_done(wr, DAT_DTO_SUCCESS);
 	}
 }
 
-static void receive_ended(struct dapl_channel *channel, const struct ibv_wc *wc,
-			  struct dapl_work *work)
+static void receive_ended(struct dapl_qp *qp, const struct ibv_wc *wc, struct dapl_wr *wr)
 {
 	if (wc->status == IBV_WC_WR_FLUSH_ERR) {
-		flushed(channel);
+		flushed(qp);
 		return;
 	}
 	if (wc->status != IBV_WC_SUCCESS) {
-		dapl_receive_done(work, failure_of(wc->status), 0);
+		dapl_receive_done(wr, failure_of(wc->status), 0);
 		return;
 	}
 
-	if (channel->datagram) {
-		work->op = DAPL_OP_RECEIVE_DATAGRAM;
+	if (qp->datagram) {
+		wr->op = DAPL_OP_RECEIVE_DATAGRAM;
 	} else if (wc->wc_flags & IBV_WC_WITH_IMM) {
-		work->op = wc->opcode == IBV_WC_RECV ? DAPL_OP_RECEIVE_SEND_IMMEDIATE :
-						       DAPL_OP_RECEIVE_WRITE_IMMEDIATE;
-		work->value = wc->imm_data;
+		wr->op = wc->opcode == IBV_WC_RECV ? DAPL_OP_RECEIVE_SEND_IMMEDIATE :
+						     DAPL_OP_RECEIVE_WRITE_IMMEDIATE;
+		wr->value = wc->imm_data;
 	} else if (wc->wc_flags & WITH_INVALIDATE) {
-		work->op = DAPL_OP_RECEIVE_INVALIDATE;
-		work->value = wc->invalidated_rkey;
-		dapl_key_invalidated(channel->ep, work->value);
+		wr->op = DAPL_OP_RECEIVE_INVALIDATE;
+		wr->value = wc->invalidated_rkey;
+		dapl_key_invalidated(qp->ep, wr->value);
 	}
-	dapl_receive_done(work, DAT_DTO_SUCCESS, wc->byte_len);
+	dapl_receive_done(wr, DAT_DTO_SUCCESS, wc->byte_len);
 }
 
-/* Everything but the success of a request or of a plain receive. These need their channel. */
+/* Everything but the success of a request or of a plain receive. These need their QP. */
 static NOINLINE void report_other(const struct dapl_cq *cq, const struct ibv_wc *wc)
 {
-	struct dapl_channel *channel = channel_of(cq, wc);
+	struct dapl_qp *qp = qp_of(cq, wc);
 	enum verbs_tag tag = wc->wr_id & TAG_MASK;
 
-	if (!channel)
+	if (!qp)
 		return;
 	if (wc->status != IBV_WC_SUCCESS && wc->status != IBV_WC_WR_FLUSH_ERR)
 		log_topic(DAPL_LOG_DTO, "queue pair %u: %s (vendor error %#x)", wc->qp_num,
 			  ibv_wc_status_str(wc->status), wc->vendor_err);
 
-	if (wc->wr_id == verbs_probe_id(channel)) {
-		verbs_probe_ended(channel, wc->status);
+	if (wc->wr_id == verbs_keepalive_id(qp)) {
+		verbs_keepalive_ended(qp, wc->status);
 		return;
 	}
-	if (tag == TAG_OTHER_RECEIVE && channel->shared)
-		dapl_receive_claimed(channel->ep, work_of(wc, tag));
+	if (tag == TAG_OTHER_RECEIVE && qp->srq)
+		dapl_receive_claimed(qp->ep, wr_of(wc, tag));
 	if (tag == TAG_RECEIVE || tag == TAG_OTHER_RECEIVE)
-		receive_ended(channel, wc, work_of(wc, tag));
+		receive_ended(qp, wc, wr_of(wc, tag));
 	else
-		request_ended(channel, wc, tag);
+		request_ended(qp, wc, tag);
 }
 
 static ALWAYS_INLINE void report(const struct dapl_cq *cq, const struct ibv_wc *wc)
@@ -153,11 +152,11 @@ static ALWAYS_INLINE void report(const struct dapl_cq *cq, const struct ibv_wc *
 
 	if (likely(wc->status == IBV_WC_SUCCESS)) {
 		if (tag == TAG_REQUEST) {
-			dapl_request_done(work_of(wc, TAG_REQUEST), DAT_DTO_SUCCESS);
+			dapl_request_done(wr_of(wc, TAG_REQUEST), DAT_DTO_SUCCESS);
 			return;
 		}
 		if (tag == TAG_RECEIVE && !(wc->wc_flags & (IBV_WC_WITH_IMM | WITH_INVALIDATE))) {
-			dapl_receive_done(work_of(wc, TAG_RECEIVE), DAT_DTO_SUCCESS, wc->byte_len);
+			dapl_receive_done(wr_of(wc, TAG_RECEIVE), DAT_DTO_SUCCESS, wc->byte_len);
 			return;
 		}
 	}

@@ -48,7 +48,7 @@ void verbs_cq_arm(struct dapl_cq *cq, bool solicited_only)
 
 static uint64_t full_demand(const struct dapl_cq *cq)
 {
-	return cq->demand + (cq->shared_users ? cq->device->shared_depth : 0);
+	return cq->demand + (cq->srq_users ? cq->device->srq_depth : 0);
 }
 
 void verbs_cq_fit(struct dapl_cq *cq)

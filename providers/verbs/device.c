@@ -33,11 +33,12 @@ DAT_RETURN verbs_open_error(const char *step, int error)
 				step, strerror(error));
 }
 
-int verbs_watch(struct dapl_adapter *adapter, struct dapl_watch *watch, enum dapl_lane lane, int fd)
+int verbs_watch(struct dapl_adapter *adapter, struct dapl_watch *watch, enum dapl_poll_set poll_set,
+		int fd)
 {
 	if (fcntl(fd, F_SETFL, O_NONBLOCK))
 		return errno;
-	return dapl_watch_start(adapter, watch, lane, fd, EPOLLIN);
+	return dapl_watch_start(adapter, watch, poll_set, fd, EPOLLIN);
 }
 
 /* A low limit does not bind a privileged process, so only a trial can tell. */
@@ -77,10 +78,9 @@ static void learn_features(struct dapl_device *device)
 	device->soft_roce = device->software && !device->iwarp;
 	device->ordered_writes = switched_on(device->tuning.ordered_writes, device->software);
 	/* Soft-RoCE holds an access to the bounds of the window's region, not of the window. */
-	device->windows = flags & IBV_DEVICE_MEM_WINDOW &&
-			  switched_on(device->tuning.windows, !device->software);
-	device->ep_windows =
-		flags & (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B);
+	device->mws =
+		flags & IBV_DEVICE_MEM_WINDOW && switched_on(device->tuning.mws, !device->software);
+	device->ep_mws = flags & (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B);
 
 	if (device->soft_roce && !device->tuning.ack_timer_set) {
 		device->tuning.ack_timer = SOFT_ROCE_ACK_TIMER;
@@ -96,7 +96,7 @@ static void learn_features(struct dapl_device *device)
 
 static DAT_COUNT depth_limit(const struct dapl_device *device)
 {
-	int depth = device->limits.max_qp_wr - VERBS_MARKER_SLOTS - VERBS_REBIND_SLOTS;
+	int depth = device->limits.max_qp_wr - VERBS_DRAIN_SLOTS - VERBS_REBIND_SLOTS;
 
 	if (device->ordered_writes)
 		depth /= 2;
@@ -138,7 +138,7 @@ static void report_limits(const struct dapl_device *device, struct dapl_device_i
 	attr->max_evd_qlen = limits->max_cqe;
 	attr->max_pzs = limits->max_pd;
 	attr->max_lmrs = limits->max_mr;
-	attr->max_rmrs = device->windows ? limits->max_mw : limits->max_mr;
+	attr->max_rmrs = device->mws ? limits->max_mw : limits->max_mr;
 	attr->max_lmr_block_size = (DAT_SEG_LENGTH)MIN(limits->max_mr_size, UINT32_MAX);
 	attr->max_lmr_virtual_address = UINTPTR_MAX;
 	attr->max_rmr_target_address = UINTPTR_MAX;
@@ -150,8 +150,8 @@ static void report_limits(const struct dapl_device *device, struct dapl_device_i
 
 	info->atomics = !device->iwarp && limits->atomic_cap != IBV_ATOMIC_NONE;
 	info->immediate_data = !device->iwarp;
-	info->pz_windows = device->windows;
-	info->ep_windows = device->ep_windows;
+	info->pz_mws = device->mws;
+	info->ep_mws = device->ep_mws;
 }
 
 /* Writes @size bytes as groups of four digits. */
@@ -194,12 +194,12 @@ static int start_watching(struct dapl_device *device)
 	if (!device->notifications)
 		return errno;
 	device->notification_watch.ready = verbs_serve_notifications;
-	error = verbs_watch(device->adapter, &device->notification_watch, DAPL_LANE_DATA,
+	error = verbs_watch(device->adapter, &device->notification_watch, DAPL_POLL_SET_DATA,
 			    device->notifications->fd);
 	if (error)
 		return error;
 	device->event_watch.ready = events_ready;
-	return verbs_watch(device->adapter, &device->event_watch, DAPL_LANE_CONTROL,
+	return verbs_watch(device->adapter, &device->event_watch, DAPL_POLL_SET_CONTROL,
 			   device->context->async_fd);
 }
 
@@ -217,8 +217,8 @@ DAT_RETURN verbs_device_open(struct dapl_device *device, struct dapl_adapter *ad
 
 	device->adapter = adapter;
 	atomic_init(&device->inline_floor, LOWEST_ADDRESS);
-	list_init(&device->channels);
-	verbs_probes_init(device);
+	list_init(&device->qps);
+	verbs_keepalives_init(device);
 	tuning_read_device(&device->tuning);
 	learn_features(device);
 	error = start_watching(device);
@@ -232,7 +232,7 @@ DAT_RETURN verbs_device_open(struct dapl_device *device, struct dapl_adapter *ad
 
 void verbs_device_close(struct dapl_device *device)
 {
-	dapl_timer_stop(&device->probes.timer);
+	dapl_timer_stop(&device->keepalives.timer);
 	dapl_watch_stop(&device->event_watch);
 	dapl_watch_stop(&device->notification_watch);
 	if (device->spare_cq)
@@ -241,28 +241,28 @@ void verbs_device_close(struct dapl_device *device)
 		ibv_destroy_comp_channel(device->notifications);
 	if (device->context)
 		ibv_close_device(device->context);
-	table_release(&device->channels_by_number);
+	table_release(&device->qps_by_number);
 }
 
 const struct dapl_data_ops dapl_data_ops = {
-	.domain_create = verbs_domain_create,
-	.domain_destroy = verbs_domain_destroy,
-	.region_create = verbs_region_create,
-	.region_destroy = verbs_region_destroy,
-	.regions_unlocked = true,
-	.window_create = verbs_window_create,
-	.window_destroy = verbs_window_destroy,
+	.pd_create = verbs_pd_create,
+	.pd_destroy = verbs_pd_destroy,
+	.mr_create = verbs_mr_create,
+	.mr_destroy = verbs_mr_destroy,
+	.mrs_unlocked = true,
+	.mw_create = verbs_mw_create,
+	.mw_destroy = verbs_mw_destroy,
 	.cq_create = verbs_cq_create,
 	.cq_destroy = verbs_cq_destroy,
 	.cq_arm = verbs_cq_arm,
-	.shared_create = verbs_shared_create,
-	.shared_destroy = verbs_shared_destroy,
-	.shared_post = verbs_shared_post,
-	.shared_resize = verbs_shared_resize,
-	.shared_watch_level = verbs_shared_watch_level,
-	.channel_create = verbs_channel_create,
-	.channel_destroy = verbs_channel_destroy,
-	.channel_drain = verbs_channel_drain,
-	.disown = verbs_device_disown,
+	.srq_create = verbs_srq_create,
+	.srq_destroy = verbs_srq_destroy,
+	.srq_post_recv = verbs_srq_post_recv,
+	.srq_resize = verbs_srq_resize,
+	.srq_arm_limit = verbs_srq_arm_limit,
+	.qp_create = verbs_qp_create,
+	.qp_destroy = verbs_qp_destroy,
+	.qp_drain = verbs_qp_drain,
+	.atfork_child = verbs_device_atfork_child,
 	.read_counters = verbs_read_counters,
 };

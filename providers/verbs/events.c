@@ -4,20 +4,20 @@
 
 #include <errno.h>
 
-static void fail_channel(const struct dapl_channel *channel)
+static void fail_qp(const struct dapl_qp *qp)
 {
-	if (channel && !channel->closing)
-		dapl_channel_failed(channel->ep);
+	if (qp && !qp->closing)
+		dapl_qp_failed(qp->ep);
 }
 
-/* Any channel of a queue that has overflowed may have lost a completion. */
+/* Any QP of a queue that has overflowed may have lost a completion. */
 static void fail_cq(struct dapl_device *device, const struct dapl_cq *cq)
 {
 	if (cq->evd)
 		dapl_cq_failed(cq->evd);
-	list_for_each(&device->channels, struct dapl_channel, channel, node)
-		if (channel->request_cq == cq || channel->receive_cq == cq)
-			fail_channel(channel);
+	list_for_each(&device->qps, struct dapl_qp, qp, node)
+		if (qp->request_cq == cq || qp->receive_cq == cq)
+			fail_qp(qp);
 }
 
 static void reread_port(struct dapl_device *device)
@@ -29,20 +29,20 @@ static void reread_port(struct dapl_device *device)
 	verbs_read_gids(device);
 }
 
-/* The queue pair of ucm's own messages has no channel. */
+/* The queue pair of ucm's own messages has no QP. */
 static void handle(struct dapl_device *device, const struct ibv_async_event *event)
 {
 	switch (event->event_type) {
 	case IBV_EVENT_QP_FATAL:
 	case IBV_EVENT_QP_REQ_ERR:
 	case IBV_EVENT_QP_ACCESS_ERR:
-		fail_channel(event->element.qp->qp_context);
+		fail_qp(event->element.qp->qp_context);
 		break;
 	case IBV_EVENT_QP_LAST_WQE_REACHED: {
-		struct dapl_channel *channel = event->element.qp->qp_context;
+		struct dapl_qp *qp = event->element.qp->qp_context;
 
-		channel->consuming = false;
-		fail_channel(channel);
+		qp->consuming = false;
+		fail_qp(qp);
 		break;
 	}
 	case IBV_EVENT_CQ_ERR:
@@ -61,11 +61,11 @@ static void handle(struct dapl_device *device, const struct ibv_async_event *eve
 		if (event->element.port_num != device->port)
 			break;
 		device->port_attr.state = IBV_PORT_DOWN;
-		verbs_doubt_paths(device);
+		verbs_paths_changed(device);
 		dapl_device_failed(device->adapter, false);
 		break;
 	case IBV_EVENT_GID_CHANGE:
-		verbs_doubt_paths(device);
+		verbs_paths_changed(device);
 		reread_port(device);
 		break;
 	case IBV_EVENT_PORT_ACTIVE:

@@ -50,7 +50,7 @@ static void unmap_all(const struct stat *file)
 }
 
 /* Nothing says whose a mapping is, so all stay if the program has the device open too. */
-void verbs_device_disown(const struct dapl_device *device)
+void verbs_device_atfork_child(const struct dapl_device *device)
 {
 	struct stat file;
 

@@ -6,31 +6,31 @@
 #include <stdlib.h>
 #include <string.h>
 
-int verbs_domain_create(struct dapl_device *device, struct dapl_domain **domain)
+int verbs_pd_create(struct dapl_device *device, struct dapl_pd **pd)
 {
-	struct ibv_pd *pd = ibv_alloc_pd(device->context);
+	struct ibv_pd *ibv_pd = ibv_alloc_pd(device->context);
 
-	if (!pd)
+	if (!ibv_pd)
 		return errno;
-	*domain = calloc(1, sizeof(**domain));
-	if (!*domain) {
-		ibv_dealloc_pd(pd);
+	*pd = calloc(1, sizeof(**pd));
+	if (!*pd) {
+		ibv_dealloc_pd(ibv_pd);
 		return ENOMEM;
 	}
-	(*domain)->device = device;
-	(*domain)->pd = pd;
-	list_init(&(*domain)->routes);
-	pthread_mutex_init(&(*domain)->regions_lock, NULL);
+	(*pd)->device = device;
+	(*pd)->ibv_pd = ibv_pd;
+	list_init(&(*pd)->ahs);
+	pthread_mutex_init(&(*pd)->mrs_lock, NULL);
 	return 0;
 }
 
-void verbs_domain_destroy(struct dapl_domain *domain)
+void verbs_pd_destroy(struct dapl_pd *pd)
 {
-	verbs_routes_release(domain);
-	table_release(&domain->regions_by_key);
-	pthread_mutex_destroy(&domain->regions_lock);
-	ibv_dealloc_pd(domain->pd);
-	free(domain);
+	verbs_ahs_release(pd);
+	table_release(&pd->mrs_by_key);
+	pthread_mutex_destroy(&pd->mrs_lock);
+	ibv_dealloc_pd(pd->ibv_pd);
+	free(pd);
 }
 
 unsigned int verbs_remote_access(DAT_MEM_PRIV_FLAGS privileges)
@@ -48,85 +48,85 @@ static void raise_inline_floor(struct dapl_device *device, uint64_t level)
 		;
 }
 
-static struct ibv_mr *register_range(const struct dapl_region_spec *spec, uint64_t address)
+static struct ibv_mr *register_range(const struct dapl_mr_spec *spec, uint64_t address)
 {
-	const struct dapl_device *device = spec->domain->device;
+	const struct dapl_device *device = spec->pd->device;
 	unsigned int access = verbs_remote_access(spec->access);
-	unsigned int bindable = device->windows || device->ep_windows ? IBV_ACCESS_MW_BIND : 0;
+	unsigned int bindable = device->mws || device->ep_mws ? IBV_ACCESS_MW_BIND : 0;
 	struct ibv_mr *mr;
 
 	if (spec->access & DAT_MEM_PRIV_LOCAL_WRITE_FLAG ||
 	    access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC))
 		access |= IBV_ACCESS_LOCAL_WRITE;
-	mr = ibv_reg_mr_iova2(spec->domain->pd, spec->base, spec->length, address,
+	mr = ibv_reg_mr_iova2(spec->pd->ibv_pd, spec->base, spec->length, address,
 			      access | bindable);
 	/* The kernel pins a bindable region for writing, which read-only memory does not allow. */
 	if (!mr && errno == EFAULT && bindable && !(access & IBV_ACCESS_LOCAL_WRITE))
-		mr = ibv_reg_mr_iova2(spec->domain->pd, spec->base, spec->length, address, access);
+		mr = ibv_reg_mr_iova2(spec->pd->ibv_pd, spec->base, spec->length, address, access);
 	return mr;
 }
 
-int verbs_region_create(const struct dapl_region_spec *spec, struct dapl_region **created,
-			struct dapl_keys *keys)
+int verbs_mr_create(const struct dapl_mr_spec *spec, struct dapl_mr **created,
+		    struct dapl_keys *keys)
 {
-	struct dapl_region *region = malloc(sizeof(*region));
-	struct dapl_domain *domain = spec->domain;
+	struct dapl_mr *mr = malloc(sizeof(*mr));
+	struct dapl_pd *pd = spec->pd;
 
-	if (!region)
+	if (!mr)
 		return ENOMEM;
-	region->domain = domain;
-	region->address = spec->zero_based ? 0 : (uintptr_t)spec->base;
-	region->mr = register_range(spec, region->address);
-	if (!region->mr) {
+	mr->pd = pd;
+	mr->address = spec->zero_based ? 0 : (uintptr_t)spec->base;
+	mr->ibv_mr = register_range(spec, mr->address);
+	if (!mr->ibv_mr) {
 		int error = errno;
 
 		log_topic(DAPL_LOG_DEVICE, "cannot register %zu bytes at %p: %s%s", spec->length,
 			  spec->base, strerror(error), error == ENOMEM ? "; check ulimit -l" : "");
-		free(region);
+		free(mr);
 		return error;
 	}
 
 	if (spec->zero_based)
-		raise_inline_floor(domain->device, (uint64_t)spec->length + 1);
-	if (domain->device->ordered_writes) {
-		pthread_mutex_lock(&domain->regions_lock);
-		table_insert(&domain->regions_by_key, &region->by_key, region->mr->lkey);
-		pthread_mutex_unlock(&domain->regions_lock);
+		raise_inline_floor(pd->device, (uint64_t)spec->length + 1);
+	if (pd->device->ordered_writes) {
+		pthread_mutex_lock(&pd->mrs_lock);
+		table_insert(&pd->mrs_by_key, &mr->by_key, mr->ibv_mr->lkey);
+		pthread_mutex_unlock(&pd->mrs_lock);
 	}
-	*keys = (struct dapl_keys){ .local = region->mr->lkey, .remote = region->mr->rkey };
-	*created = region;
+	*keys = (struct dapl_keys){ .local = mr->ibv_mr->lkey, .remote = mr->ibv_mr->rkey };
+	*created = mr;
 	return 0;
 }
 
-void verbs_region_destroy(struct dapl_region *region)
+void verbs_mr_destroy(struct dapl_mr *mr)
 {
-	struct dapl_domain *domain = region->domain;
+	struct dapl_pd *pd = mr->pd;
 	int error;
 
-	if (domain->device->ordered_writes) {
-		pthread_mutex_lock(&domain->regions_lock);
-		table_remove(&domain->regions_by_key, &region->by_key);
-		pthread_mutex_unlock(&domain->regions_lock);
+	if (pd->device->ordered_writes) {
+		pthread_mutex_lock(&pd->mrs_lock);
+		table_remove(&pd->mrs_by_key, &mr->by_key);
+		pthread_mutex_unlock(&pd->mrs_lock);
 	}
-	error = ibv_dereg_mr(region->mr);
+	error = ibv_dereg_mr(mr->ibv_mr);
 	if (error)
 		log_topic(DAPL_LOG_ERROR, "cannot deregister memory: %s", strerror(error));
-	free(region);
+	free(mr);
 }
 
-bool verbs_segment_is_valid(struct dapl_domain *domain, const struct ibv_sge *segment)
+bool verbs_segment_is_valid(struct dapl_pd *pd, const struct ibv_sge *segment)
 {
 	struct table_node *node;
 	bool valid = false;
 
-	pthread_mutex_lock(&domain->regions_lock);
-	node = table_find(&domain->regions_by_key, segment->lkey);
+	pthread_mutex_lock(&pd->mrs_lock);
+	node = table_find(&pd->mrs_by_key, segment->lkey);
 	if (node) {
-		const struct dapl_region *region = container_of(node, struct dapl_region, by_key);
+		const struct dapl_mr *mr = container_of(node, struct dapl_mr, by_key);
 
-		valid = segment->length <= region->mr->length &&
-			segment->addr - region->address <= region->mr->length - segment->length;
+		valid = segment->length <= mr->ibv_mr->length &&
+			segment->addr - mr->address <= mr->ibv_mr->length - segment->length;
 	}
-	pthread_mutex_unlock(&domain->regions_lock);
+	pthread_mutex_unlock(&pd->mrs_lock);
 	return valid;
 }

@@ -23,8 +23,8 @@ struct header {
 	uint16_t op;
 	uint16_t source_port;
 	uint16_t destination_port;
-	uint32_t source_mailbox;
-	uint32_t destination_mailbox;
+	uint32_t source_cm_qp;
+	uint32_t destination_cm_qp;
 	uint16_t data_size;
 	uint16_t padding;
 	uint32_t source_id;
@@ -130,8 +130,8 @@ size_t message_encode(const struct message *message, uint8_t bytes[MESSAGE_SIZE_
 		.op = htobe16((uint16_t)message->op),
 		.source_port = htobe16((uint16_t)message->sender.port),
 		.destination_port = htobe16((uint16_t)message->receiver.port),
-		.source_mailbox = htobe32(message->sender.mailbox),
-		.destination_mailbox = htobe32(message->receiver.mailbox),
+		.source_cm_qp = htobe32(message->sender.cm_qp),
+		.destination_cm_qp = htobe32(message->receiver.cm_qp),
 		.data_size = htobe16(message->data_size),
 		.source_id = htobe32(message->sender.id),
 		.destination_id = htobe32(message->receiver.id),
@@ -156,7 +156,7 @@ size_t message_encode(const struct message *message, uint8_t bytes[MESSAGE_SIZE_
 /* Only a request and a reply describe a queue pair. */
 static bool offer_is_sound(const struct message *message)
 {
-	if (message->op != MESSAGE_REQUEST && message->op != MESSAGE_REPLY)
+	if (message->op != MESSAGE_REQ && message->op != MESSAGE_REP)
 		return true;
 	return is_queue_pair(message->source.queue_pair) && message->mtu <= IBV_MTU_4096 &&
 	       (message->source.type == IBV_QPT_RC || message->source.type == IBV_QPT_UD);
@@ -171,16 +171,16 @@ static bool decode_header(struct message *message, const uint8_t *bytes)
 	memcpy(&header, bytes, sizeof(header));
 	version = be16toh(header.version);
 	op = be16toh(header.op);
-	if (version < OLDEST_VERSION || op < MESSAGE_REQUEST || op > MESSAGE_DISCONNECTED)
+	if (version < OLDEST_VERSION || op < MESSAGE_REQ || op > MESSAGE_DREP)
 		return false;
 	*message = (struct message){
 		.version = version,
 		.op = op,
-		.sender.mailbox = be32toh(header.source_mailbox),
+		.sender.cm_qp = be32toh(header.source_cm_qp),
 		.sender.port = be16toh(header.source_port) | (uint32_t)header.source_port_high
 								     << 16,
 		.sender.id = be32toh(header.source_id),
-		.receiver.mailbox = be32toh(header.destination_mailbox),
+		.receiver.cm_qp = be32toh(header.destination_cm_qp),
 		.receiver.port = be16toh(header.destination_port) |
 				 (uint32_t)header.destination_port_high << 16,
 		.receiver.id = be32toh(header.destination_id),
@@ -226,10 +226,10 @@ bool message_decode_datagram(struct message *message, const uint8_t *bytes, size
 		return false;
 	offset = data_offset(message->version);
 	if (length < offset || length > offset + MESSAGE_DATA_MAX ||
-	    !is_queue_pair(message->sender.mailbox))
+	    !is_queue_pair(message->sender.cm_qp))
 		return false;
 	if (message->data_size > length - offset) {
-		if (message->op == MESSAGE_REQUEST)
+		if (message->op == MESSAGE_REQ)
 			return false;
 		message->data_size = (uint16_t)(length - offset);
 	}

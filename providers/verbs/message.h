@@ -14,13 +14,13 @@
 #define MESSAGE_SIZE_MAX (MESSAGE_HEADER_SIZE + MESSAGE_FILLER_SIZE + MESSAGE_DATA_MAX)
 
 enum message_op {
-	MESSAGE_REQUEST = 1,
-	MESSAGE_REPLY,
+	MESSAGE_REQ = 1,
+	MESSAGE_REP,
 	MESSAGE_REJECT, /* by the consumer */
 	MESSAGE_REFUSE, /* by the provider */
-	MESSAGE_READY,
-	MESSAGE_DISCONNECT,
-	MESSAGE_DISCONNECTED,
+	MESSAGE_RTU,
+	MESSAGE_DREQ,
+	MESSAGE_DREP,
 };
 
 /* A queue pair, and the port that it is on. */
@@ -33,7 +33,7 @@ struct queue_address {
 
 /* One end of a connection as ucm names it. All zero on scm. */
 struct message_party {
-	uint32_t mailbox; /* the number of the queue pair that carries its messages */
+	uint32_t cm_qp; /* the number of the queue pair that carries its messages */
 	uint32_t port;
 	uint32_t id;
 };

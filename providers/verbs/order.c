@@ -8,17 +8,17 @@
 #define CLOSING_BYTES 8
 
 /* Only such a write is split, so that one which overruns its target by a byte changes nothing. */
-static bool ends_with_word(const struct dapl_work *work)
+static bool ends_with_word(const struct dapl_wr *wr)
 {
-	return work->length > CLOSING_BYTES &&
-	       (work->remote_address + work->length) % sizeof(uint32_t) == 0;
+	return wr->length > CLOSING_BYTES &&
+	       (wr->remote_address + wr->length) % sizeof(uint32_t) == 0;
 }
 
 /*
  * A software device places data with the kernel's memcpy, which keeps no order and stores odd
  * lengths a byte at a time. Requests do keep their order, so the closing bytes get their own.
  */
-static int post_split_write(struct dapl_channel *channel, struct ibv_send_wr *body, uint32_t length)
+static int post_split_write(struct dapl_qp *qp, struct ibv_send_wr *body, uint32_t length)
 {
 	struct ibv_sge pieces[CLOSING_BYTES];
 	struct ibv_sge *piece = pieces + CLOSING_BYTES;
@@ -39,107 +39,106 @@ static int post_split_write(struct dapl_channel *channel, struct ibv_send_wr *bo
 	closing.wr.rdma.remote_addr += length - CLOSING_BYTES;
 	/* A write that is going to fail stays whole, so that its body does not land. */
 	for (int i = 0; i < closing.num_sge && !(body->send_flags & IBV_SEND_INLINE); i++)
-		if (!verbs_segment_is_valid(channel->domain, &piece[i]))
-			return submit(channel, body);
+		if (!verbs_segment_is_valid(qp->pd, &piece[i]))
+			return submit(qp, body);
 
 	last->length -= taken;
 	body->num_sge = (int)(last - body->sg_list) + (last->length != 0);
 	body->send_flags &= IBV_SEND_INLINE | IBV_SEND_FENCE;
 	body->next = &closing;
-	error = submit(channel, body);
+	error = submit(qp, body);
 	body->next = NULL;
 	last->length += taken;
 	return error;
 }
 
 /* A read is always signalled, so that the count of those outstanding is true. */
-static int issue(struct dapl_channel *channel, struct dapl_work *work, unsigned int flags)
+static int issue(struct dapl_qp *qp, struct dapl_wr *wr, unsigned int flags)
 {
-	struct ibv_send_wr wr;
+	struct ibv_send_wr send_wr;
 	int error;
 
-	if (!channel->reads)
+	if (!qp->reads)
 		flags &= ~(unsigned int)IBV_SEND_FENCE;
-	if (work->op == DAPL_OP_BIND)
-		return verbs_post_nothing(channel, (uintptr_t)work, flags);
-	compose(&wr, channel, work, work->op, flags);
-	if (work->op == DAPL_OP_WRITE && ends_with_word(work))
-		return post_split_write(channel, &wr, work->length);
-	if (!fetches(work->op))
-		return submit(channel, &wr);
+	if (wr->op == DAPL_OP_BIND)
+		return verbs_post_empty_write(qp, (uintptr_t)wr, flags);
+	compose(&send_wr, qp, wr, wr->op, flags);
+	if (wr->op == DAPL_OP_WRITE && ends_with_word(wr))
+		return post_split_write(qp, &send_wr, wr->length);
+	if (!fetches(wr->op))
+		return submit(qp, &send_wr);
 
-	wr.wr_id += TAG_EXTRA;
-	wr.send_flags |= IBV_SEND_SIGNALED;
-	error = submit(channel, &wr);
-	channel->reads += !error;
+	send_wr.wr_id += TAG_EXTRA;
+	send_wr.send_flags |= IBV_SEND_SIGNALED;
+	error = submit(qp, &send_wr);
+	qp->reads += !error;
 	return error;
 }
 
-static bool must_wait(const struct dapl_channel *channel, const struct dapl_work *work)
+static bool must_wait(const struct dapl_qp *qp, const struct dapl_wr *wr)
 {
-	return work->flags & FENCE_FLAGS && channel->reads;
+	return wr->flags & FENCE_FLAGS && qp->reads;
 }
 
-/* Held requests are signalled, since a drain that began meanwhile could post no marker. */
-static void issue_held(struct dapl_channel *channel)
+/* Held requests are signalled, since a drain that began meanwhile could post no drain WR. */
+static void issue_held(struct dapl_qp *qp)
 {
-	struct dapl_work *work = channel->held;
+	struct dapl_wr *wr = qp->held;
 
-	if (issue(channel, work, flags_for(channel, work) | IBV_SEND_SIGNALED)) {
-		channel->requests_failed = true;
-		dapl_channel_failed(channel->ep);
+	if (issue(qp, wr, flags_for(qp, wr) | IBV_SEND_SIGNALED)) {
+		qp->requests_failed = true;
+		dapl_qp_failed(qp->ep);
 		return;
 	}
-	channel->held = work->next;
-	channel->request_cq->holders -= !channel->held;
+	qp->held = wr->next;
+	qp->request_cq->holders -= !qp->held;
 }
 
-void verbs_read_finished(struct dapl_channel *channel)
+void verbs_read_finished(struct dapl_qp *qp)
 {
-	channel->reads--;
-	while (channel->held && !channel->closing && !channel->requests_failed &&
-	       !must_wait(channel, channel->held))
-		issue_held(channel);
+	qp->reads--;
+	while (qp->held && !qp->closing && !qp->requests_failed && !must_wait(qp, qp->held))
+		issue_held(qp);
 }
 
 /* A window's bind cannot be put off, so the requests ahead of it are left to the device's fence. */
-static int bind_window(struct dapl_channel *channel, struct dapl_work *work)
+static int bind_mw(struct dapl_qp *qp, struct dapl_wr *wr)
 {
-	while (channel->held && channel->held != work && !channel->requests_failed)
-		issue_held(channel);
-	if (channel->requests_failed)
+	while (qp->held && qp->held != wr && !qp->requests_failed)
+		issue_held(qp);
+	if (qp->requests_failed)
 		return ENOTCONN;
-	channel->request_cq->holders -= channel->held != NULL;
-	channel->held = NULL;
-	return verbs_post_bind(channel, work, flags_for(channel, work));
+	qp->request_cq->holders -= qp->held != NULL;
+	qp->held = NULL;
+	return verbs_post_bind(qp, wr, flags_for(qp, wr));
 }
 
 /*
  * Soft-RoCE applies a fence again when it retransmits, and then waits for ever for the reads that
  * come after it. So a fenced request is held here, with all behind it, until the reads are done.
  */
-static int post_in_order(struct dapl_channel *channel, struct dapl_work *work)
+static int post_in_order(struct dapl_qp *qp, struct dapl_wr *wr)
 {
-	if (work->op == DAPL_OP_BIND && work->bind.binding->window)
-		return bind_window(channel, work);
-	work->transport_data = 0;
-	if (channel->held)
+	if (wr->op == DAPL_OP_BIND && wr->bind.binding->mw)
+		return bind_mw(qp, wr);
+	wr->transport_data = 0;
+	if (qp->held)
 		return 0;
-	if (!must_wait(channel, work))
-		return issue(channel, work, flags_for(channel, work));
-	channel->held = work;
-	channel->request_cq->holders++;
-	verbs_cq_attend(channel->request_cq);
+	if (!must_wait(qp, wr))
+		return issue(qp, wr, flags_for(qp, wr));
+	qp->held = wr;
+	qp->request_cq->holders++;
+	verbs_cq_attend(qp->request_cq);
 	return 0;
 }
 
 /* A software device's doorbell is write(), where a thread could be cancelled with the lock held. */
-NOINLINE int verbs_post_in_order(struct dapl_channel *channel, struct dapl_work *work)
+NOINLINE int verbs_post_in_order(struct dapl_qp *qp, struct dapl_wr *wr)
 {
 	int cancel_state, error;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	error = post_in_order(channel, work);
+	error = post_in_order(qp, wr);
 	pthread_setcancelstate(cancel_state, NULL);
 	return error;
 }

@@ -70,16 +70,15 @@ DAT_RETURN path_device_open(struct dapl_device *device, struct dapl_adapter *ada
 	return choose_partition(device);
 }
 
-void path_offer(struct message *message, const struct dapl_channel *channel,
-		const struct verbs_gid *gid)
+void path_offer(struct message *message, const struct dapl_qp *qp, const struct verbs_gid *gid)
 {
-	message->reads_in = channel->reads_in;
-	message->mtu = (uint8_t)channel->device->mtu;
+	message->reads_in = qp->reads_in;
+	message->mtu = (uint8_t)qp->device->mtu;
 	message->source = (struct queue_address){
 		.gid = gid->gid,
-		.lid = channel->device->port_attr.lid,
-		.queue_pair = channel->qp->qp_num,
-		.type = (uint8_t)channel->qp->qp_type,
+		.lid = qp->device->port_attr.lid,
+		.queue_pair = qp->ibv_qp->qp_num,
+		.type = (uint8_t)qp->ibv_qp->qp_type,
 	};
 }
 
@@ -91,89 +90,89 @@ static enum ibv_mtu path_mtu(const struct dapl_device *device, const struct mess
 	return device->tuning.mtu ? device->mtu : MIN(device->mtu, IBV_MTU_2048);
 }
 
-static int connect_qp(const struct dapl_channel *channel, const struct message *peer)
+static int connect_qp(const struct dapl_qp *qp, const struct message *peer)
 {
-	const struct dapl_device *device = channel->device;
+	const struct dapl_device *device = qp->device;
 	const struct tuning *tuning = &device->tuning;
 	struct ibv_qp_attr attr = {
 		.qp_state = IBV_QPS_RTR,
 		.path_mtu = path_mtu(device, peer),
 		.dest_qp_num = peer->source.queue_pair,
 		.rq_psn = FIRST_SEQUENCE_NUMBER,
-		.max_dest_rd_atomic = channel->reads_in,
+		.max_dest_rd_atomic = qp->reads_in,
 		.min_rnr_timer = tuning->rnr_timer,
 
 		.sq_psn = FIRST_SEQUENCE_NUMBER,
-		.max_rd_atomic = MIN(channel->reads_out, MAX(peer->reads_in, 1)),
+		.max_rd_atomic = MIN(qp->reads_out, MAX(peer->reads_in, 1)),
 		.timeout = MAX(tuning->ack_timer, device->limits.local_ca_ack_delay),
 		.retry_cnt = verbs_ack_retries(device, tuning->ack_retries),
 		.rnr_retry = tuning->rnr_retries,
 	};
-	int error = verbs_aim(device, peer->source.lid, &peer->source.gid, &attr.ah_attr);
+	int error = verbs_init_ah_attr(device, peer->source.lid, &peer->source.gid, &attr.ah_attr);
 
 	if (!error)
-		error = ibv_modify_qp(channel->qp, &attr,
+		error = ibv_modify_qp(qp->ibv_qp, &attr,
 				      IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
 					      IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
 					      IBV_QP_MIN_RNR_TIMER);
 	if (error)
 		return error;
 	attr.qp_state = IBV_QPS_RTS;
-	return ibv_modify_qp(channel->qp, &attr,
+	return ibv_modify_qp(qp->ibv_qp, &attr,
 			     IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC |
 				     IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY);
 }
 
-int path_join(struct dapl_channel *channel, const struct message *peer, DAT_IB_ADDR_HANDLE *route)
+int path_join(struct dapl_qp *qp, const struct message *peer, DAT_IB_ADDR_HANDLE *ah)
 {
-	if (peer->source.type != channel->qp->qp_type)
+	if (peer->source.type != qp->ibv_qp->qp_type)
 		return EPROTOTYPE;
-	if (!channel->datagram)
-		return connect_qp(channel, peer);
-	route->qpn = peer->source.queue_pair;
-	route->ah = verbs_route(channel->domain, peer->source.lid, &peer->source.gid);
-	return route->ah ? 0 : errno;
+	if (!qp->datagram)
+		return connect_qp(qp, peer);
+	ah->qpn = peer->source.queue_pair;
+	ah->ah = verbs_ah_get(qp->pd, peer->source.lid, &peer->source.gid);
+	return ah->ah ? 0 : errno;
 }
 
-int path_accept(struct dapl_channel *channel, const struct message *request, struct message *reply,
-		DAT_IB_ADDR_HANDLE *route)
+int path_accept(struct dapl_qp *qp, const struct message *request, struct message *reply,
+		DAT_IB_ADDR_HANDLE *ah)
 {
-	const struct verbs_gid *own = verbs_gid_towards(channel->device, &request->source.gid);
+	const struct verbs_gid *own = verbs_gid_towards(qp->device, &request->source.gid);
 
 	if (!own)
 		return EHOSTUNREACH;
-	path_offer(reply, channel, own);
-	reply->op = MESSAGE_REPLY;
-	reply->mtu = (uint8_t)path_mtu(channel->device, request);
-	return path_join(channel, request, route);
+	path_offer(reply, qp, own);
+	reply->op = MESSAGE_REP;
+	reply->mtu = (uint8_t)path_mtu(qp->device, request);
+	return path_join(qp, request, ah);
 }
 
 static const struct {
 	DAT_IA_COUNTERS sent;
 	DAT_IA_COUNTERS received;
 } counters[] = {
-	[MESSAGE_REQUEST] = { DCNT_IA_CM_REQ_TX, DCNT_IA_CM_REQ_RX },
-	[MESSAGE_REPLY] = { DCNT_IA_CM_REP_TX, DCNT_IA_CM_REP_RX },
+	[MESSAGE_REQ] = { DCNT_IA_CM_REQ_TX, DCNT_IA_CM_REQ_RX },
+	[MESSAGE_REP] = { DCNT_IA_CM_REP_TX, DCNT_IA_CM_REP_RX },
 	[MESSAGE_REJECT] = { DCNT_IA_CM_USER_REJ_TX, DCNT_IA_CM_USER_REJ_RX },
 	[MESSAGE_REFUSE] = { DCNT_IA_CM_ERR_REJ_TX, DCNT_IA_CM_ERR_REJ_RX },
-	[MESSAGE_READY] = { DCNT_IA_CM_RTU_TX, DCNT_IA_CM_RTU_RX },
-	[MESSAGE_DISCONNECT] = { DCNT_IA_CM_DREQ_TX, DCNT_IA_CM_DREQ_RX },
-	[MESSAGE_DISCONNECTED] = { DCNT_IA_CM_DREP_TX, DCNT_IA_CM_DREP_RX },
+	[MESSAGE_RTU] = { DCNT_IA_CM_RTU_TX, DCNT_IA_CM_RTU_RX },
+	[MESSAGE_DREQ] = { DCNT_IA_CM_DREQ_TX, DCNT_IA_CM_DREQ_RX },
+	[MESSAGE_DREP] = { DCNT_IA_CM_DREP_TX, DCNT_IA_CM_DREP_RX },
 };
 
-static bool asks_for_route(const struct message *message)
+static bool asks_for_ah(const struct message *message)
 {
-	return message->op == MESSAGE_REQUEST && message->source.type == IBV_QPT_UD;
+	return message->op == MESSAGE_REQ && message->source.type == IBV_QPT_UD;
 }
 
 void path_count_sent(const struct dapl_device *device, const struct message *message)
 {
 	dapl_count(device->adapter,
-		   asks_for_route(message) ? DCNT_IA_CM_AH_REQ_TX : counters[message->op].sent);
+		   asks_for_ah(message) ? DCNT_IA_CM_AH_REQ_TX : counters[message->op].sent);
 }
 
 void path_count_received(const struct dapl_device *device, const struct message *message)
 {
 	dapl_count(device->adapter,
-		   asks_for_route(message) ? DCNT_IA_CM_AH_REQ_RX : counters[message->op].received);
+		   asks_for_ah(message) ? DCNT_IA_CM_AH_REQ_RX : counters[message->op].received);
 }

@@ -2,65 +2,66 @@
 /* Hands posted operations to the device. */
 #include "providers/verbs/request.h"
 
-static ALWAYS_INLINE int post_request(struct dapl_channel *channel, struct dapl_work *work,
-				      enum dapl_op op)
+static ALWAYS_INLINE int post_request(struct dapl_qp *qp, struct dapl_wr *wr, enum dapl_op op)
 {
-	unsigned int flags = flags_for(channel, work);
-	struct ibv_send_wr wr;
+	unsigned int flags = flags_for(qp, wr);
+	struct ibv_send_wr ibv_wr;
 
 	if (op == DAPL_OP_BIND)
-		return verbs_post_bind(channel, work, flags);
-	compose(&wr, channel, work, op, flags);
-	return submit(channel, &wr);
+		return verbs_post_bind(qp, wr, flags);
+	compose(&ibv_wr, qp, wr, op, flags);
+	return submit(qp, &ibv_wr);
 }
 
-static NOINLINE int post_rare_request(struct dapl_channel *channel, struct dapl_work *work)
+static NOINLINE int post_rare_request(struct dapl_qp *qp, struct dapl_wr *wr)
 {
-	return post_request(channel, work, work->op);
+	return post_request(qp, wr, wr->op);
 }
 
-int dapl_channel_post_request(struct dapl_channel *channel, struct dapl_work *work)
+int dapl_qp_post_send(struct dapl_qp *qp, struct dapl_wr *wr)
 {
-	const enum dapl_op op = work->op;
+	const enum dapl_op op = wr->op;
 
-	if (unlikely(channel->keeps_order))
-		return verbs_post_in_order(channel, work);
+	if (unlikely(qp->keeps_order))
+		return verbs_post_in_order(qp, wr);
 	if (op == DAPL_OP_SEND)
-		return post_request(channel, work, DAPL_OP_SEND);
+		return post_request(qp, wr, DAPL_OP_SEND);
 	if (op == DAPL_OP_WRITE)
-		return post_request(channel, work, DAPL_OP_WRITE);
-	return post_rare_request(channel, work);
+		return post_request(qp, wr, DAPL_OP_WRITE);
+	return post_rare_request(qp, wr);
 }
 
 /* An empty RDMA write needs no key, and the peer's consumer sees nothing of it. */
-int verbs_post_nothing(struct dapl_channel *channel, uint64_t id, unsigned int flags)
+int verbs_post_empty_write(struct dapl_qp *qp, uint64_t id, unsigned int flags)
 {
-	struct ibv_send_wr wr = { .wr_id = id, .opcode = IBV_WR_RDMA_WRITE, .send_flags = flags };
+	struct ibv_send_wr ibv_wr = { .wr_id = id,
+				      .opcode = IBV_WR_RDMA_WRITE,
+				      .send_flags = flags };
 
-	return submit(channel, &wr);
+	return submit(qp, &ibv_wr);
 }
 
-static ALWAYS_INLINE struct ibv_recv_wr receive_for(struct dapl_work *work, enum verbs_tag tag)
+static ALWAYS_INLINE struct ibv_recv_wr receive_for(struct dapl_wr *wr, enum verbs_tag tag)
 {
 	return (struct ibv_recv_wr){
-		.wr_id = (uintptr_t)work + tag,
-		.sg_list = segments_of(work),
-		.num_sge = work->segment_count,
+		.wr_id = (uintptr_t)wr + tag,
+		.sg_list = segments_of(wr),
+		.num_sge = wr->segment_count,
 	};
 }
 
-int dapl_channel_post_receive(struct dapl_channel *channel, struct dapl_work *work)
+int dapl_qp_post_recv(struct dapl_qp *qp, struct dapl_wr *wr)
 {
-	struct ibv_recv_wr wr = receive_for(work, channel->receive_tag);
+	struct ibv_recv_wr ibv_wr = receive_for(wr, qp->receive_tag);
 	struct ibv_recv_wr *refused;
 
-	return ibv_post_recv(channel->qp, &wr, &refused);
+	return ibv_post_recv(qp->ibv_qp, &ibv_wr, &refused);
 }
 
-int verbs_shared_post(struct dapl_shared *shared, struct dapl_work *work)
+int verbs_srq_post_recv(struct dapl_device_srq *srq, struct dapl_wr *wr)
 {
-	struct ibv_recv_wr wr = receive_for(work, TAG_OTHER_RECEIVE);
+	struct ibv_recv_wr ibv_wr = receive_for(wr, TAG_OTHER_RECEIVE);
 	struct ibv_recv_wr *refused;
 
-	return ibv_post_srq_recv(shared->srq, &wr, &refused);
+	return ibv_post_srq_recv(srq->ibv_srq, &ibv_wr, &refused);
 }

@@ -12,7 +12,7 @@
 #define ACK_TIME_UNIT UINT64_C(4096)
 
 /* Both are in waits for an acknowledgement, of which the device's retries last for seven. */
-#define WAITS_PER_VISIT 2
+#define WAITS_PER_CHECK 2
 #define WAITS_UNTIL_STUCK 8
 
 /* A visit may be this part of its interval late, so that many share one wake-up. */
@@ -23,112 +23,112 @@ static uint64_t ack_time(const struct dapl_device *device)
 	return ACK_TIME_UNIT << MAX(device->tuning.ack_timer, device->limits.local_ca_ack_delay);
 }
 
-static uint64_t visit_interval(const struct dapl_device *device)
+static uint64_t check_interval(const struct dapl_device *device)
 {
-	return MIN(device->soft_roce ? WAITS_PER_VISIT * ack_time(device) : DAPL_NEVER,
-		   device->probes.idle_time);
+	return MIN(device->soft_roce ? WAITS_PER_CHECK * ack_time(device) : DAPL_NEVER,
+		   device->keepalives.idle_time);
 }
 
-static bool is_stuck(const struct dapl_channel *channel, uint64_t now)
+static bool is_stuck(const struct dapl_qp *qp, uint64_t now)
 {
-	const struct dapl_device *device = channel->device;
-	const uint64_t since = MAX(device->probes.doubted_at, channel->probe.sent_at);
+	const struct dapl_device *device = qp->device;
+	const uint64_t since = MAX(device->keepalives.path_changed_at, qp->keepalive.sent_at);
 
-	return channel->probe.doubted && now - since > WAITS_UNTIL_STUCK * ack_time(device);
+	return qp->keepalive.path_unverified && now - since > WAITS_UNTIL_STUCK * ack_time(device);
 }
 
-static void send_probe(struct dapl_channel *channel, uint64_t now)
+static void send_keepalive(struct dapl_qp *qp, uint64_t now)
 {
-	channel->probe.sent_at = now;
-	channel->probe.outstanding =
-		!verbs_post_nothing(channel, verbs_probe_id(channel), IBV_SEND_SIGNALED);
+	qp->keepalive.sent_at = now;
+	qp->keepalive.outstanding =
+		!verbs_post_empty_write(qp, verbs_keepalive_id(qp), IBV_SEND_SIGNALED);
 }
 
-static void clear_doubt(struct dapl_channel *channel)
+static void path_verified(struct dapl_qp *qp)
 {
-	if (channel->device->port_attr.state == IBV_PORT_ACTIVE)
-		channel->probe.doubted = false;
+	if (qp->device->port_attr.state == IBV_PORT_ACTIVE)
+		qp->keepalive.path_unverified = false;
 }
 
 /* The consumer need not be polling, so this is also where the answer is looked for. */
-static void visit(struct dapl_channel *channel, uint64_t now)
+static void keepalive_check(struct dapl_qp *qp, uint64_t now)
 {
-	const struct dapl_device *device = channel->device;
+	const struct dapl_device *device = qp->device;
 
-	if (channel->probe.outstanding)
-		verbs_cq_empty(channel->request_cq);
-	if (channel->probe.outstanding) {
-		if (is_stuck(channel, now))
-			dapl_channel_failed(channel->ep);
-	} else if (now - channel->probe.sent_at >= device->probes.idle_time ||
-		   (device->soft_roce && dapl_oldest_request(channel->ep))) {
-		send_probe(channel, now);
+	if (qp->keepalive.outstanding)
+		verbs_cq_empty(qp->request_cq);
+	if (qp->keepalive.outstanding) {
+		if (is_stuck(qp, now))
+			dapl_qp_failed(qp->ep);
+	} else if (now - qp->keepalive.sent_at >= device->keepalives.idle_time ||
+		   (device->soft_roce && dapl_oldest_request(qp->ep))) {
+		send_keepalive(qp, now);
 	} else {
-		clear_doubt(channel);
+		path_verified(qp);
 	}
 }
 
-static void enqueue(struct dapl_channel *channel, uint64_t now)
+static void enqueue(struct dapl_qp *qp, uint64_t now)
 {
-	channel->probe.visit_at = now + visit_interval(channel->device);
-	list_append(&channel->device->probes.channels, &channel->probe.node);
+	qp->keepalive.check_at = now + check_interval(qp->device);
+	list_append(&qp->device->keepalives.qps, &qp->keepalive.node);
 }
 
-static void visit_due(struct dapl_timer *timer)
+static void keepalive_expired(struct dapl_timer *timer)
 {
-	struct dapl_device *device = container_of(timer, struct dapl_device, probes.timer);
+	struct dapl_device *device = container_of(timer, struct dapl_device, keepalives.timer);
 	const uint64_t now = dapl_now();
-	struct dapl_channel *channel;
+	struct dapl_qp *qp;
 
-	while ((channel = list_first(&device->probes.channels, struct dapl_channel, probe.node))) {
-		if (channel->probe.visit_at > now) {
+	while ((qp = list_first(&device->keepalives.qps, struct dapl_qp, keepalive.node))) {
+		if (qp->keepalive.check_at > now) {
 			dapl_timer_start(
 				device->adapter, timer,
-				MAX(channel->probe.visit_at - now, visit_interval(device) / SLACK));
+				MAX(qp->keepalive.check_at - now, check_interval(device) / SLACK));
 			return;
 		}
-		list_remove(&channel->probe.node);
-		enqueue(channel, now);
-		visit(channel, now);
+		list_remove(&qp->keepalive.node);
+		enqueue(qp, now);
+		keepalive_check(qp, now);
 	}
 }
 
-void verbs_probes_init(struct dapl_device *device)
+void verbs_keepalives_init(struct dapl_device *device)
 {
-	device->probes.timer.expired = visit_due;
-	device->probes.idle_time = DAPL_NEVER;
-	list_init(&device->probes.channels);
+	device->keepalives.timer.expired = keepalive_expired;
+	device->keepalives.idle_time = DAPL_NEVER;
+	list_init(&device->keepalives.qps);
 }
 
-void verbs_probe_start(struct dapl_channel *channel)
+void verbs_keepalive_start(struct dapl_qp *qp)
 {
-	struct dapl_device *device = channel->device;
-	const uint64_t interval = visit_interval(device);
+	struct dapl_device *device = qp->device;
+	const uint64_t interval = check_interval(device);
 
-	if (channel->datagram || interval == DAPL_NEVER)
+	if (qp->datagram || interval == DAPL_NEVER)
 		return;
-	if (list_empty(&device->probes.channels))
-		dapl_timer_start(device->adapter, &device->probes.timer, interval);
-	channel->probe.sent_at = dapl_now();
-	list_remove(&channel->probe.node);
-	enqueue(channel, channel->probe.sent_at);
+	if (list_empty(&device->keepalives.qps))
+		dapl_timer_start(device->adapter, &device->keepalives.timer, interval);
+	qp->keepalive.sent_at = dapl_now();
+	list_remove(&qp->keepalive.node);
+	enqueue(qp, qp->keepalive.sent_at);
 }
 
 /* It settles no request: those behind it are flushed, and show how far the device got. */
-void verbs_probe_ended(struct dapl_channel *channel, enum ibv_wc_status status)
+void verbs_keepalive_ended(struct dapl_qp *qp, enum ibv_wc_status status)
 {
-	channel->probe.outstanding = false;
-	if (status != IBV_WC_SUCCESS && !channel->closing)
-		dapl_channel_failed(channel->ep);
-	else if (channel->probe.sent_at > channel->device->probes.doubted_at)
-		clear_doubt(channel);
+	qp->keepalive.outstanding = false;
+	if (status != IBV_WC_SUCCESS && !qp->closing)
+		dapl_qp_failed(qp->ep);
+	else if (qp->keepalive.sent_at > qp->device->keepalives.path_changed_at)
+		path_verified(qp);
 }
 
-void verbs_doubt_paths(struct dapl_device *device)
+void verbs_paths_changed(struct dapl_device *device)
 {
 	if (!device->soft_roce)
 		return;
-	device->probes.doubted_at = dapl_now();
-	list_for_each(&device->channels, struct dapl_channel, channel, node)
-		channel->probe.doubted = true;
+	device->keepalives.path_changed_at = dapl_now();
+	list_for_each(&device->qps, struct dapl_qp, qp, node)
+		qp->keepalive.path_unverified = true;
 }

@@ -9,7 +9,7 @@
 #define FIRST_MULTICAST_LID 0xc000
 #define MULTICAST_GID_PREFIX 0xff
 
-struct route {
+struct ah_entry {
 	struct ibv_ah *ah;
 	union ibv_gid gid;
 	uint16_t lid;
@@ -17,8 +17,8 @@ struct route {
 	struct table_node by_peer;
 };
 
-int verbs_aim(const struct dapl_device *device, uint16_t lid, const union ibv_gid *gid,
-	      struct ibv_ah_attr *attr)
+int verbs_init_ah_attr(const struct dapl_device *device, uint16_t lid, const union ibv_gid *gid,
+		       struct ibv_ah_attr *attr)
 {
 	const struct verbs_gid *own = verbs_gid_towards(device, gid);
 	bool has_gid = gid->global.interface_id && gid->raw[0] != MULTICAST_GID_PREFIX;
@@ -43,29 +43,29 @@ int verbs_aim(const struct dapl_device *device, uint16_t lid, const union ibv_gi
 	return 0;
 }
 
-static struct ibv_ah *add_route(struct dapl_domain *domain, struct ibv_ah_attr *attr, uint64_t key)
+static struct ibv_ah *add_ah(struct dapl_pd *pd, struct ibv_ah_attr *attr, uint64_t key)
 {
-	struct ibv_ah *ah = ibv_create_ah(domain->pd, attr);
-	struct route *route;
+	struct ibv_ah *ah = ibv_create_ah(pd->ibv_pd, attr);
+	struct ah_entry *entry;
 
 	if (!ah)
 		return NULL;
-	route = malloc(sizeof(*route));
-	if (!route) {
+	entry = malloc(sizeof(*entry));
+	if (!entry) {
 		ibv_destroy_ah(ah);
 		errno = ENOMEM;
 		return NULL;
 	}
-	*route = (struct route){ .ah = ah, .gid = attr->grh.dgid, .lid = attr->dlid };
-	list_append(&domain->routes, &route->node);
-	table_insert(&domain->routes_by_peer, &route->by_peer, key);
+	*entry = (struct ah_entry){ .ah = ah, .gid = attr->grh.dgid, .lid = attr->dlid };
+	list_append(&pd->ahs, &entry->node);
+	table_insert(&pd->ahs_by_peer, &entry->by_peer, key);
 	return ah;
 }
 
-struct ibv_ah *verbs_route(struct dapl_domain *domain, uint16_t lid, const union ibv_gid *gid)
+struct ibv_ah *verbs_ah_get(struct dapl_pd *pd, uint16_t lid, const union ibv_gid *gid)
 {
 	struct ibv_ah_attr attr;
-	int error = verbs_aim(domain->device, lid, gid, &attr);
+	int error = verbs_init_ah_attr(pd->device, lid, gid, &attr);
 	uint64_t key;
 
 	if (error) {
@@ -73,22 +73,22 @@ struct ibv_ah *verbs_route(struct dapl_domain *domain, uint16_t lid, const union
 		return NULL;
 	}
 	key = table_mix(attr.dlid, &attr.grh.dgid, sizeof(attr.grh.dgid));
-	for (struct table_node *node = table_find(&domain->routes_by_peer, key); node;
+	for (struct table_node *node = table_find(&pd->ahs_by_peer, key); node;
 	     node = table_find_next(node)) {
-		const struct route *route = container_of(node, struct route, by_peer);
+		const struct ah_entry *entry = container_of(node, struct ah_entry, by_peer);
 
-		if (route->lid == attr.dlid &&
-		    !memcmp(route->gid.raw, attr.grh.dgid.raw, sizeof(route->gid.raw)))
-			return route->ah;
+		if (entry->lid == attr.dlid &&
+		    !memcmp(entry->gid.raw, attr.grh.dgid.raw, sizeof(entry->gid.raw)))
+			return entry->ah;
 	}
-	return add_route(domain, &attr, key);
+	return add_ah(pd, &attr, key);
 }
 
-void verbs_routes_release(struct dapl_domain *domain)
+void verbs_ahs_release(struct dapl_pd *pd)
 {
-	list_for_each_safe(&domain->routes, struct route, route, node) {
-		ibv_destroy_ah(route->ah);
-		free(route);
+	list_for_each_safe(&pd->ahs, struct ah_entry, entry, node) {
+		ibv_destroy_ah(entry->ah);
+		free(entry);
 	}
-	table_release(&domain->routes_by_peer);
+	table_release(&pd->ahs_by_peer);
 }

@@ -96,5 +96,5 @@ const struct dapl_cm_ops dapl_cm_ops = {
 	.connect = scm_connect,
 	.accept = scm_accept,
 	.reject = scm_reject,
-	.link_close = scm_link_close,
+	.cm_id_close = scm_cm_id_close,
 };

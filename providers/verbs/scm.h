@@ -19,12 +19,12 @@ static inline struct scm_device *scm_of(struct dapl_device *device)
 int scm_listen(struct dapl_device *device, struct dapl_sp *sp, const union dapl_address *address,
 	       DAT_CONN_QUAL qualifier, struct dapl_listener **created);
 void scm_unlisten(struct dapl_listener *listener);
-int scm_connect(struct dapl_channel *channel, struct dapl_connection *connection,
+int scm_connect(struct dapl_qp *qp, struct dapl_connection *connection,
 		const union dapl_address *address, DAT_CONN_QUAL qualifier,
-		struct dapl_bytes private_data, struct dapl_link **created);
-void scm_accept(struct dapl_link *link, struct dapl_channel *channel,
-		struct dapl_connection *connection, struct dapl_bytes private_data);
-void scm_reject(struct dapl_link *link, struct dapl_bytes private_data);
-void scm_link_close(struct dapl_link *link, bool broken);
+		struct dapl_bytes private_data, struct dapl_cm_id **created);
+void scm_accept(struct dapl_cm_id *cm_id, struct dapl_qp *qp, struct dapl_connection *connection,
+		struct dapl_bytes private_data);
+void scm_reject(struct dapl_cm_id *cm_id, struct dapl_bytes private_data);
+void scm_cm_id_close(struct dapl_cm_id *cm_id, bool broken);
 
 #endif

@@ -5,66 +5,66 @@
 #include <errno.h>
 #include <stdlib.h>
 
-static void set_depth(struct dapl_shared *shared, uint32_t depth)
+static void set_depth(struct dapl_device_srq *srq, uint32_t depth)
 {
-	struct dapl_device *device = shared->device;
+	struct dapl_device *device = srq->device;
 
-	device->shared_depth = device->shared_depth - shared->depth + depth;
-	shared->depth = depth;
+	device->srq_depth = device->srq_depth - srq->depth + depth;
+	srq->depth = depth;
 }
 
-int verbs_shared_create(struct dapl_domain *domain, struct dapl_srq *srq, uint32_t depth,
-			uint32_t segments, struct dapl_shared **shared)
+int verbs_srq_create(struct dapl_pd *pd, struct dapl_srq *context, uint32_t depth,
+		     uint32_t segments, struct dapl_device_srq **srq)
 {
 	struct ibv_srq_init_attr attr = {
-		.srq_context = srq,
+		.srq_context = context,
 		.attr = { .max_wr = MAX(depth, 1), .max_sge = MAX(segments, 1) },
 	};
-	struct ibv_srq *queue = ibv_create_srq(domain->pd, &attr);
+	struct ibv_srq *queue = ibv_create_srq(pd->ibv_pd, &attr);
 
 	if (!queue)
 		return errno;
-	*shared = malloc(sizeof(**shared));
-	if (!*shared) {
+	*srq = malloc(sizeof(**srq));
+	if (!*srq) {
 		ibv_destroy_srq(queue);
 		return ENOMEM;
 	}
-	**shared = (struct dapl_shared){
-		.srq = queue,
-		.device = domain->device,
+	**srq = (struct dapl_device_srq){
+		.ibv_srq = queue,
+		.device = pd->device,
 		.capacity = attr.attr.max_wr,
 	};
-	set_depth(*shared, depth);
+	set_depth(*srq, depth);
 	return 0;
 }
 
-void verbs_shared_destroy(struct dapl_shared *shared)
+void verbs_srq_destroy(struct dapl_device_srq *srq)
 {
-	set_depth(shared, 0);
-	ibv_destroy_srq(shared->srq);
-	free(shared);
+	set_depth(srq, 0);
+	ibv_destroy_srq(srq->ibv_srq);
+	free(srq);
 }
 
 /* The core enforces the depth, so the device's queue never has to shrink. Few can even grow. */
-int verbs_shared_resize(struct dapl_shared *shared, uint32_t depth)
+int verbs_srq_resize(struct dapl_device_srq *srq, uint32_t depth)
 {
-	if (depth > shared->capacity) {
+	if (depth > srq->capacity) {
 		struct ibv_srq_attr attr = { .max_wr = depth };
-		int error = ibv_modify_srq(shared->srq, &attr, IBV_SRQ_MAX_WR);
+		int error = ibv_modify_srq(srq->ibv_srq, &attr, IBV_SRQ_MAX_WR);
 
 		if (error)
 			return error;
-		shared->capacity = depth;
+		srq->capacity = depth;
 	}
-	set_depth(shared, depth);
-	list_for_each(&shared->device->channels, struct dapl_channel, channel, node)
-		if (channel->shared == shared)
-			verbs_cq_fit(channel->receive_cq);
+	set_depth(srq, depth);
+	list_for_each(&srq->device->qps, struct dapl_qp, qp, node)
+		if (qp->srq == srq)
+			verbs_cq_fit(qp->receive_cq);
 	return 0;
 }
 
-int verbs_shared_watch_level(struct dapl_shared *shared, uint32_t level)
+int verbs_srq_arm_limit(struct dapl_device_srq *srq, uint32_t level)
 {
-	return ibv_modify_srq(shared->srq, &(struct ibv_srq_attr){ .srq_limit = level },
+	return ibv_modify_srq(srq->ibv_srq, &(struct ibv_srq_attr){ .srq_limit = level },
 			      IBV_SRQ_LIMIT);
 }

@@ -18,7 +18,7 @@ static const DAT_SETTING max_inline = NUMBER_SETTING(
 	200, 0, 4096);
 static const DAT_SETTING wr_max = NUMBER_SETTING(
 	"DAPL_WR_MAX", "Largest queue depth of an endpoint; 0 is the device's", 0, 0, INT32_MAX);
-static const DAT_SETTING memory_windows = {
+static const DAT_SETTING memory_mws = {
 	.name = "DAPL_MEMORY_WINDOWS",
 	.help = "Bind a PZ's RMRs to memory windows, not by registering again; auto: on hardware",
 	.kind = DAT_SETTING_NUMBER,
@@ -46,15 +46,15 @@ static const DAT_SETTING rnr_retry = NUMBER_SETTING(
 	"DAPL_RNR_RETRY", "Retries of a send that finds no receive; 7 is for ever", 7, 0, 7);
 
 const DAT_SETTING *const tuning_device_settings[] = {
-	&max_inline, &wr_max, &memory_windows, &ordered_writes, &ack_timer, &ack_retry, &rnr_timer,
-	&rnr_retry,  NULL,
+	&max_inline, &wr_max,	 &memory_mws, &ordered_writes, &ack_timer, &ack_retry,
+	&rnr_timer,  &rnr_retry, NULL,
 };
 
 void tuning_read_device(struct tuning *tuning)
 {
 	tuning->inline_max = setting_number(&max_inline);
 	tuning->depth_max = setting_number(&wr_max);
-	tuning->windows = setting_number(&memory_windows);
+	tuning->mws = setting_number(&memory_mws);
 	tuning->ordered_writes = setting_number(&ordered_writes);
 	tuning->ack_timer = (uint8_t)setting_number(&ack_timer);
 	tuning->ack_timer_set = setting_text(&ack_timer) != NULL;

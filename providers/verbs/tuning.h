@@ -28,7 +28,7 @@ enum tuning_switch {
 struct tuning {
 	uint32_t inline_max;
 	uint32_t depth_max;
-	enum tuning_switch windows;
+	enum tuning_switch mws;
 	enum tuning_switch ordered_writes;
 	uint8_t ack_timer;
 	bool ack_timer_set;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* libdaploucm: a verbs port, the mailbox that is its address, and its listeners. */
+/* libdaploucm: a verbs port, the CM QP that is its address, and its listeners. */
 #include "providers/verbs/ucm.h"
 
 #include <errno.h>
@@ -22,7 +22,7 @@ static const DAT_SETTING disconnect_retries = NUMBER_SETTING(
 static const DAT_SETTING time_wait = NUMBER_SETTING(
 	"DAPL_UCM_WAIT_TIME", "How long a closed connection answers late messages, in ms", 60000, 0,
 	HOUR_IN_MS);
-static const DAT_SETTING probe_time = NUMBER_SETTING(
+static const DAT_SETTING keepalive_time = NUMBER_SETTING(
 	"DAPL_UCM_PROBE_TIME", "Between checks that an idle peer is alive, in ms; 0 is never",
 	10000, 0, HOUR_IN_MS);
 static const DAT_SETTING queue_size = NUMBER_SETTING(
@@ -38,7 +38,7 @@ static const DAT_SETTING *const ucm_settings[] = {
 	&disconnect_time,
 	&disconnect_retries,
 	&time_wait,
-	&probe_time,
+	&keepalive_time,
 	&queue_size,
 	IGNORED_SETTING("DAPL_UCM_CQ_SIZE", GROWS),
 	IGNORED_SETTING("DAPL_UCM_ENTRY_BITS", GROWS),
@@ -53,13 +53,13 @@ static const DAT_SETTING *const ucm_settings[] = {
 	NULL,
 };
 
-static struct ucm_patience patience(const DAT_SETTING *first_wait, const DAT_SETTING *repeats)
+static struct ucm_timeout timeout(const DAT_SETTING *first_wait, const DAT_SETTING *repeats)
 {
-	return (struct ucm_patience){ setting_number(first_wait) * DAPL_MILLISECOND,
-				      setting_number(repeats) };
+	return (struct ucm_timeout){ setting_number(first_wait) * DAPL_MILLISECOND,
+				     setting_number(repeats) };
 }
 
-/* A mailbox is the only address there is to listen on. */
+/* A CM QP is the only address there is to listen on. */
 static int ucm_listen(struct dapl_device *device, struct dapl_sp *sp,
 		      const union dapl_address *address, DAT_CONN_QUAL qualifier,
 		      struct dapl_listener **listener)
@@ -68,7 +68,7 @@ static int ucm_listen(struct dapl_device *device, struct dapl_sp *sp,
 	uint16_t port = qualifier & UINT16_MAX;
 	struct queue_address own;
 
-	if (address && (!address_read(&own, address) || own.queue_pair != ucm->mailbox.qp->qp_num))
+	if (address && (!address_read(&own, address) || own.queue_pair != ucm->cm_qp.qp->qp_num))
 		return EAFNOSUPPORT;
 	if (!port)
 		return EINVAL;
@@ -92,12 +92,12 @@ static void ucm_close(struct dapl_device *device)
 {
 	struct ucm_device *ucm = ucm_of(device);
 
-	dapl_timer_stop(&ucm->reaper);
-	list_for_each_safe(&ucm->closed, struct dapl_link, link, node)
-		ucm_link_free(link);
-	table_release(&ucm->links);
+	dapl_timer_stop(&ucm->timewait_timer);
+	list_for_each_safe(&ucm->closed, struct dapl_cm_id, cm_id, node)
+		ucm_cm_id_free(cm_id);
+	table_release(&ucm->cm_ids);
 	table_release(&ucm->listeners);
-	mailbox_close(&ucm->mailbox);
+	cm_qp_close(&ucm->cm_qp);
 	verbs_device_close(device);
 	free(ucm);
 }
@@ -110,22 +110,23 @@ static DAT_RETURN start(struct ucm_device *ucm, struct dapl_adapter *adapter, co
 
 	if (status != DAT_SUCCESS)
 		return status;
-	error = mailbox_open(&ucm->mailbox, &ucm->verbs, setting_number(&queue_size));
+	error = cm_qp_open(&ucm->cm_qp, &ucm->verbs, setting_number(&queue_size));
 	if (error)
 		return verbs_open_error("set up the queue for connection messages", error);
 
-	ucm->request_patience = patience(&reply_time, &retries);
-	ucm->reply_patience = patience(&ready_time, &retries);
-	ucm->disconnect_patience = patience(&disconnect_time, &disconnect_retries);
+	ucm->request_timeout = timeout(&reply_time, &retries);
+	ucm->reply_timeout = timeout(&ready_time, &retries);
+	ucm->disconnect_timeout = timeout(&disconnect_time, &disconnect_retries);
 	ucm->time_wait = setting_number(&time_wait) * DAPL_MILLISECOND;
-	ucm->verbs.probes.idle_time = setting_number(&probe_time) * DAPL_MILLISECOND ?: DAPL_NEVER;
-	/* A peer may still remember the ids of an earlier process that had this mailbox's number.
+	ucm->verbs.keepalives.idle_time =
+		setting_number(&keepalive_time) * DAPL_MILLISECOND ?: DAPL_NEVER;
+	/* A peer may still remember the ids of an earlier process that had this CM QP's number.
 	 */
 	ucm->last_id = (uint32_t)(dapl_now() / DAPL_MICROSECOND);
 	info->address = address_publish(&(struct queue_address){
 		.gid = verbs_best_gid(&ucm->verbs)->gid,
 		.lid = ucm->verbs.port_attr.lid,
-		.queue_pair = ucm->mailbox.qp->qp_num,
+		.queue_pair = ucm->cm_qp.qp->qp_num,
 		.type = IBV_QPT_UD,
 	});
 	return DAT_SUCCESS;
@@ -139,8 +140,8 @@ static DAT_RETURN ucm_open(struct dapl_adapter *adapter, const char *ia_params,
 
 	if (!ucm)
 		return dapl_open_failed(VERBS_NO_MEMORY, "out of memory");
-	ucm->mailbox.delivered = ucm_message_arrived;
-	ucm->reaper.expired = ucm_reap;
+	ucm->cm_qp.delivered = ucm_message_arrived;
+	ucm->timewait_timer.expired = ucm_timewait_expired;
 	list_init(&ucm->closed);
 	status = start(ucm, adapter, ia_params, info);
 	if (status == DAT_SUCCESS)
@@ -167,5 +168,5 @@ const struct dapl_cm_ops dapl_cm_ops = {
 	.connect = ucm_connect,
 	.accept = ucm_accept,
 	.reject = ucm_reject,
-	.link_close = ucm_link_close,
+	.cm_id_close = ucm_cm_id_close,
 };

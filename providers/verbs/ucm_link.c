@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* ucm's links: their names, retransmission and time-wait, and what the core asks of them. */
+/* ucm's cm_ids: their names, retransmission and time-wait, and what the core asks of them. */
 #include "providers/verbs/ucm.h"
 
 #include <errno.h>
@@ -9,22 +9,23 @@
 #define ID_MASK ((UINT32_C(1) << 18) - 1)
 
 /* The more answers are awaited, the longer each will take. */
-#define WAIT_PER_LINK DAPL_MILLISECOND
+#define WAIT_PER_CM_ID DAPL_MILLISECOND
 
-/* A link is named by the peer's mailbox and by the low 16 bits of both ports. */
-struct link_name {
+/* A cm_id is named by the peer's CM QP and by the low 16 bits of both ports. */
+struct cm_id_name {
 	union ibv_gid gid; /* on Ethernet; elsewhere it may have been cut from the address */
-	uint32_t mailbox;
+	uint32_t cm_qp;
 	uint32_t lid;
 	uint32_t own_port;
 	uint32_t peer_port;
 };
 
-static struct link_name name_for(const struct ucm_device *ucm, const struct queue_address *where,
-				 const struct message_party *peer, const struct message_party *self)
+static struct cm_id_name name_for(const struct ucm_device *ucm, const struct queue_address *where,
+				  const struct message_party *peer,
+				  const struct message_party *self)
 {
-	struct link_name name = {
-		.mailbox = peer->mailbox,
+	struct cm_id_name name = {
+		.cm_qp = peer->cm_qp,
 		.own_port = self->port & UINT16_MAX,
 		.peer_port = peer->port & UINT16_MAX,
 	};
@@ -36,9 +37,9 @@ static struct link_name name_for(const struct ucm_device *ucm, const struct queu
 	return name;
 }
 
-static struct link_name name_of(const struct dapl_link *link)
+static struct cm_id_name name_of(const struct dapl_cm_id *cm_id)
 {
-	return name_for(link->ucm, &link->peer_port, &link->peer, &link->self);
+	return name_for(cm_id->ucm, &cm_id->peer_port, &cm_id->peer, &cm_id->self);
 }
 
 static bool ids_agree(uint32_t one, uint32_t other)
@@ -47,330 +48,331 @@ static bool ids_agree(uint32_t one, uint32_t other)
 }
 
 /* Crossed connections can have the same name, and an earlier one can still be in time-wait. */
-static bool is_for(const struct dapl_link *link, const struct message *message)
+static bool is_for(const struct dapl_cm_id *cm_id, const struct message *message)
 {
-	bool to_passive = message->op == MESSAGE_REQUEST || message->op == MESSAGE_READY;
-	bool to_active = message->op == MESSAGE_REPLY || message->op == MESSAGE_REJECT ||
+	bool to_passive = message->op == MESSAGE_REQ || message->op == MESSAGE_RTU;
+	bool to_active = message->op == MESSAGE_REP || message->op == MESSAGE_REJECT ||
 			 (message->op == MESSAGE_REFUSE && !message->sender.id);
 
-	return !(link->active ? to_passive : to_active) &&
-	       ids_agree(link->self.id, message->receiver.id) &&
-	       ids_agree(link->peer.id, message->sender.id);
+	return !(cm_id->active ? to_passive : to_active) &&
+	       ids_agree(cm_id->self.id, message->receiver.id) &&
+	       ids_agree(cm_id->peer.id, message->sender.id);
 }
 
-struct dapl_link *ucm_link_find(const struct ucm_device *ucm, const struct message *message)
+struct dapl_cm_id *ucm_cm_id_find(const struct ucm_device *ucm, const struct message *message)
 {
-	struct link_name name =
+	struct cm_id_name name =
 		name_for(ucm, &message->source, &message->sender, &message->receiver);
 
-	for (struct table_node *node = table_find(&ucm->links, table_mix(0, &name, sizeof(name)));
+	for (struct table_node *node = table_find(&ucm->cm_ids, table_mix(0, &name, sizeof(name)));
 	     node; node = table_find_next(node)) {
-		struct dapl_link *link = container_of(node, struct dapl_link, by_name);
-		struct link_name other = name_of(link);
+		struct dapl_cm_id *cm_id = container_of(node, struct dapl_cm_id, by_name);
+		struct cm_id_name other = name_of(cm_id);
 
-		if (!memcmp(&name, &other, sizeof(name)) && is_for(link, message))
-			return link;
+		if (!memcmp(&name, &other, sizeof(name)) && is_for(cm_id, message))
+			return cm_id;
 	}
 	return NULL;
 }
 
-static uint64_t key_of(const struct dapl_link *link)
+static uint64_t key_of(const struct dapl_cm_id *cm_id)
 {
-	struct link_name name = name_of(link);
+	struct cm_id_name name = name_of(cm_id);
 
 	return table_mix(0, &name, sizeof(name));
 }
 
 /* Fails only if every port is in use towards the same listener. */
-static bool choose_id(struct dapl_link *link)
+static bool choose_id(struct dapl_cm_id *cm_id)
 {
-	struct ucm_device *ucm = link->ucm;
+	struct ucm_device *ucm = cm_id->ucm;
 
 	for (uint32_t tried = 0; tried <= UINT16_MAX; tried++) {
 		ucm->last_id = (ucm->last_id + 1) & ID_MASK;
 		if (!(ucm->last_id & UINT16_MAX))
 			continue;
-		link->self.id = ucm->last_id;
-		if (!link->active)
+		cm_id->self.id = ucm->last_id;
+		if (!cm_id->active)
 			return true;
-		link->self.port = link->self.id;
-		if (!table_find(&ucm->links, key_of(link)))
+		cm_id->self.port = cm_id->self.id;
+		if (!table_find(&ucm->cm_ids, key_of(cm_id)))
 			return true;
 	}
 	return false;
 }
 
-static int send_message(struct dapl_link *link)
+static int send_message(struct dapl_cm_id *cm_id)
 {
-	struct message *message = &link->message;
+	struct message *message = &cm_id->message;
 
-	message->sender = link->self;
-	message->receiver = link->peer;
-	path_count_sent(&link->ucm->verbs, message);
-	return mailbox_send(&link->ucm->mailbox, &link->peer_port, message);
+	message->sender = cm_id->self;
+	message->receiver = cm_id->peer;
+	path_count_sent(&cm_id->ucm->verbs, message);
+	return cm_qp_send(&cm_id->ucm->cm_qp, &cm_id->peer_port, message);
 }
 
-int ucm_link_repeat(struct dapl_link *link)
+int ucm_cm_id_resend(struct dapl_cm_id *cm_id)
 {
-	if (link->message.retries < UINT8_MAX)
-		link->message.retries++;
-	return send_message(link);
+	if (cm_id->message.retries < UINT8_MAX)
+		cm_id->message.retries++;
+	return send_message(cm_id);
 }
 
-void ucm_link_say(struct dapl_link *link, enum message_op op)
+void ucm_cm_id_send(struct dapl_cm_id *cm_id, enum message_op op)
 {
-	link->message.op = op;
-	link->message.retries = 0;
-	link->message.data_size = 0;
-	send_message(link);
+	cm_id->message.op = op;
+	cm_id->message.retries = 0;
+	cm_id->message.data_size = 0;
+	send_message(cm_id);
 }
 
 /* The k-th repeat comes 2^k first waits after the message itself. */
-static void wait_for_answer(struct dapl_link *link)
+static void wait_for_answer(struct dapl_cm_id *cm_id)
 {
-	uint64_t wait = link->patience->first_wait + link->ucm->awaiting * WAIT_PER_LINK;
-	unsigned int doublings = link->message.retries ? link->message.retries - 1U : 0;
+	uint64_t wait = cm_id->timeout->first_wait + cm_id->ucm->awaiting * WAIT_PER_CM_ID;
+	unsigned int doublings = cm_id->message.retries ? cm_id->message.retries - 1U : 0;
 
-	dapl_timer_start(link->ucm->verbs.adapter, &link->timer, wait << MIN(doublings, 16));
+	dapl_timer_start(cm_id->ucm->verbs.adapter, &cm_id->timer, wait << MIN(doublings, 16));
 }
 
-static void insist(struct dapl_link *link, enum link_state state,
-		   const struct ucm_patience *patience)
+static void retransmit(struct dapl_cm_id *cm_id, enum cm_state state,
+		       const struct ucm_timeout *timeout)
 {
-	ucm_link_settle(link, state);
-	link->patience = patience;
-	mailbox_expect(&link->ucm->mailbox, ++link->ucm->awaiting);
-	wait_for_answer(link);
+	ucm_cm_id_set_state(cm_id, state);
+	cm_id->timeout = timeout;
+	cm_qp_expect(&cm_id->ucm->cm_qp, ++cm_id->ucm->awaiting);
+	wait_for_answer(cm_id);
 }
 
-void ucm_link_settle(struct dapl_link *link, enum link_state state)
+void ucm_cm_id_set_state(struct dapl_cm_id *cm_id, enum cm_state state)
 {
-	dapl_timer_stop(&link->timer);
-	link->ucm->awaiting -= link->patience != NULL;
-	link->patience = NULL;
-	link->state = state;
+	dapl_timer_stop(&cm_id->timer);
+	cm_id->ucm->awaiting -= cm_id->timeout != NULL;
+	cm_id->timeout = NULL;
+	cm_id->state = state;
 }
 
-void ucm_link_end(struct dapl_link *link, enum dapl_ending ending, struct dapl_bytes private_data)
+void ucm_cm_id_end(struct dapl_cm_id *cm_id, enum dapl_end_reason reason,
+		   struct dapl_bytes private_data)
 {
-	ucm_link_settle(link, LINK_OVER);
-	if (link->connection)
-		dapl_connection_ended(link->connection, ending, private_data);
+	ucm_cm_id_set_state(cm_id, CM_CLOSED);
+	if (cm_id->connection)
+		dapl_connection_ended(cm_id->connection, reason, private_data);
 }
 
 static void answer_overdue(struct dapl_timer *timer)
 {
 	static const DAT_IA_COUNTERS repeats[] = {
-		[LINK_REQUESTING] = DCNT_IA_CM_ERR_REQ_RETRY,
-		[LINK_REPLYING] = DCNT_IA_CM_ERR_REP_RETRY,
-		[LINK_DISCONNECTING] = DCNT_IA_CM_ERR_DREQ_RETRY,
+		[CM_REQ_SENT] = DCNT_IA_CM_ERR_REQ_RETRY,
+		[CM_REP_SENT] = DCNT_IA_CM_ERR_REP_RETRY,
+		[CM_DREQ_SENT] = DCNT_IA_CM_ERR_DREQ_RETRY,
 	};
-	struct dapl_link *link = container_of(timer, struct dapl_link, timer);
-	struct dapl_adapter *adapter = link->ucm->verbs.adapter;
+	struct dapl_cm_id *cm_id = container_of(timer, struct dapl_cm_id, timer);
+	struct dapl_adapter *adapter = cm_id->ucm->verbs.adapter;
 
-	if (link->message.retries < link->patience->retries) {
-		dapl_count(adapter, repeats[link->state]);
-		ucm_link_repeat(link);
-		wait_for_answer(link);
+	if (cm_id->message.retries < cm_id->timeout->retries) {
+		dapl_count(adapter, repeats[cm_id->state]);
+		ucm_cm_id_resend(cm_id);
+		wait_for_answer(cm_id);
 		return;
 	}
 	dapl_count(adapter, DCNT_IA_CM_ERR_TIMEOUT);
-	link->message.op = MESSAGE_REFUSE;
-	link->message.data_size = 0;
-	ucm_link_end(link, link->active ? DAPL_END_UNREACHABLE : DAPL_END_BROKEN, dapl_no_bytes);
+	cm_id->message.op = MESSAGE_REFUSE;
+	cm_id->message.data_size = 0;
+	ucm_cm_id_end(cm_id, cm_id->active ? DAPL_END_UNREACHABLE : DAPL_END_BROKEN, dapl_no_bytes);
 }
 
-struct dapl_link *ucm_link_create(struct ucm_device *ucm, const struct queue_address *peer_port,
-				  struct message_party peer, const struct message_party *listener)
+struct dapl_cm_id *ucm_cm_id_create(struct ucm_device *ucm, const struct queue_address *peer_port,
+				    struct message_party peer, const struct message_party *listener)
 {
-	struct dapl_link *link = malloc(sizeof(*link));
+	struct dapl_cm_id *cm_id = malloc(sizeof(*cm_id));
 
-	if (!link)
+	if (!cm_id)
 		return NULL;
-	*link = (struct dapl_link){
+	*cm_id = (struct dapl_cm_id){
 		.ucm = ucm,
 		.active = !listener,
-		.self = { .mailbox = ucm->mailbox.qp->qp_num,
-			  .port = listener ? listener->port : 0 },
+		.self = { .cm_qp = ucm->cm_qp.qp->qp_num, .port = listener ? listener->port : 0 },
 		.peer = peer,
-		.peer_port = { peer_port->gid, peer.mailbox, peer_port->lid, IBV_QPT_UD },
+		.peer_port = { peer_port->gid, peer.cm_qp, peer_port->lid, IBV_QPT_UD },
 		.timer.expired = answer_overdue,
 	};
-	if (!choose_id(link)) {
-		free(link);
+	if (!choose_id(cm_id)) {
+		free(cm_id);
 		return NULL;
 	}
-	link->route.ia_addr = address_publish(&link->peer_port).ipv6;
-	list_init(&link->node);
-	table_insert(&ucm->links, &link->by_name, key_of(link));
-	return link;
+	cm_id->ah.ia_addr = address_publish(&cm_id->peer_port).ipv6;
+	list_init(&cm_id->node);
+	table_insert(&ucm->cm_ids, &cm_id->by_name, key_of(cm_id));
+	return cm_id;
 }
 
-void ucm_link_free(struct dapl_link *link)
+void ucm_cm_id_free(struct dapl_cm_id *cm_id)
 {
-	ucm_link_settle(link, LINK_OVER);
-	list_remove(&link->node);
-	table_remove(&link->ucm->links, &link->by_name);
-	free(link);
+	ucm_cm_id_set_state(cm_id, CM_CLOSED);
+	list_remove(&cm_id->node);
+	table_remove(&cm_id->ucm->cm_ids, &cm_id->by_name);
+	free(cm_id);
 }
 
-void ucm_reap(struct dapl_timer *reaper)
+void ucm_timewait_expired(struct dapl_timer *timewait_timer)
 {
-	struct ucm_device *ucm = container_of(reaper, struct ucm_device, reaper);
+	struct ucm_device *ucm = container_of(timewait_timer, struct ucm_device, timewait_timer);
 	uint64_t now = dapl_now();
 
-	list_for_each_safe(&ucm->closed, struct dapl_link, link, node) {
-		if (link->forgotten_at > now) {
-			dapl_timer_start(ucm->verbs.adapter, reaper,
-					 MAX(link->forgotten_at - now, DAPL_SECOND));
+	list_for_each_safe(&ucm->closed, struct dapl_cm_id, cm_id, node) {
+		if (cm_id->timewait_end > now) {
+			dapl_timer_start(ucm->verbs.adapter, timewait_timer,
+					 MAX(cm_id->timewait_end - now, DAPL_SECOND));
 			return;
 		}
-		ucm_link_free(link);
+		ucm_cm_id_free(cm_id);
 	}
 }
 
-static void fail(struct dapl_link *link, const char *step, int error)
+static void fail(struct dapl_cm_id *cm_id, const char *step, int error)
 {
 	log_topic(DAPL_LOG_CM, "cannot %s: %s", step, strerror(error));
-	dapl_count(link->ucm->verbs.adapter, DCNT_IA_CM_ERR);
-	ucm_link_end(link, DAPL_END_UNREACHABLE, dapl_no_bytes);
+	dapl_count(cm_id->ucm->verbs.adapter, DCNT_IA_CM_ERR);
+	ucm_cm_id_end(cm_id, DAPL_END_UNREACHABLE, dapl_no_bytes);
 }
 
-int ucm_connect(struct dapl_channel *channel, struct dapl_connection *connection,
+int ucm_connect(struct dapl_qp *qp, struct dapl_connection *connection,
 		const union dapl_address *address, DAT_CONN_QUAL qualifier,
-		struct dapl_bytes private_data, struct dapl_link **created)
+		struct dapl_bytes private_data, struct dapl_cm_id **created)
 {
-	struct ucm_device *ucm = ucm_of(channel->device);
+	struct ucm_device *ucm = ucm_of(qp->device);
 	struct message_party peer = { .port = qualifier & UINT16_MAX };
 	struct queue_address where;
 	const struct verbs_gid *own;
-	struct dapl_link *link;
+	struct dapl_cm_id *cm_id;
 	int error = EHOSTUNREACH;
 
 	if (!address_read(&where, address))
 		return EAFNOSUPPORT;
-	peer.mailbox = where.queue_pair;
-	link = ucm_link_create(ucm, &where, peer, NULL);
-	if (!link)
+	peer.cm_qp = where.queue_pair;
+	cm_id = ucm_cm_id_create(ucm, &where, peer, NULL);
+	if (!cm_id)
 		return ENOMEM;
-	link->channel = channel;
-	link->connection = connection;
-	link->datagram = channel->datagram;
-	*created = link;
+	cm_id->qp = qp;
+	cm_id->connection = connection;
+	cm_id->datagram = qp->datagram;
+	*created = cm_id;
 
 	where.queue_pair = 0;
-	link->message = (struct message){
+	cm_id->message = (struct message){
 		.version = MESSAGE_VERSION,
-		.op = MESSAGE_REQUEST,
+		.op = MESSAGE_REQ,
 		.destination = address_pack(&where),
 	};
-	link->message.destination.any.sa_family = AF_INET6;
-	message_set_data(&link->message, private_data);
-	own = verbs_gid_towards(channel->device, &where.gid);
+	cm_id->message.destination.any.sa_family = AF_INET6;
+	message_set_data(&cm_id->message, private_data);
+	own = verbs_gid_towards(qp->device, &where.gid);
 	if (own) {
-		path_offer(&link->message, channel, own);
-		error = send_message(link);
+		path_offer(&cm_id->message, qp, own);
+		error = send_message(cm_id);
 	}
 	if (error)
-		fail(link, "send the request", error);
+		fail(cm_id, "send the request", error);
 	else
-		insist(link, LINK_REQUESTING, &ucm->request_patience);
+		retransmit(cm_id, CM_REQ_SENT, &ucm->request_timeout);
 	return 0;
 }
 
-/* Replaces the request that a link holds with the start of an answer to it. */
-static void begin_answer(struct dapl_link *link, enum message_op op, struct dapl_bytes private_data)
+/* Replaces the request that a cm_id holds with the start of an answer to it. */
+static void begin_answer(struct dapl_cm_id *cm_id, enum message_op op,
+			 struct dapl_bytes private_data)
 {
 	struct message answer = {
-		.version = MIN(link->message.version, MESSAGE_VERSION),
+		.version = MIN(cm_id->message.version, MESSAGE_VERSION),
 		.op = op,
-		.source = address_unpack(&link->message.destination),
-		.destination = address_pack(&link->message.source),
+		.source = address_unpack(&cm_id->message.destination),
+		.destination = address_pack(&cm_id->message.source),
 	};
 
 	message_set_data(&answer, private_data);
-	link->message = answer;
+	cm_id->message = answer;
 }
 
-void ucm_accept(struct dapl_link *link, struct dapl_channel *channel,
-		struct dapl_connection *connection, struct dapl_bytes private_data)
+void ucm_accept(struct dapl_cm_id *cm_id, struct dapl_qp *qp, struct dapl_connection *connection,
+		struct dapl_bytes private_data)
 {
-	struct message request = link->message;
+	struct message request = cm_id->message;
 	int error;
 
-	link->channel = channel;
-	link->connection = connection;
-	if (link->state != LINK_ASKED) {
-		ucm_link_end(link, DAPL_END_REFUSED, dapl_no_bytes);
+	cm_id->qp = qp;
+	cm_id->connection = connection;
+	if (cm_id->state != CM_REQ_RCVD) {
+		ucm_cm_id_end(cm_id, DAPL_END_REFUSED, dapl_no_bytes);
 		return;
 	}
-	begin_answer(link, MESSAGE_REPLY, private_data);
-	error = path_accept(channel, &request, &link->message, &link->route);
+	begin_answer(cm_id, MESSAGE_REP, private_data);
+	error = path_accept(qp, &request, &cm_id->message, &cm_id->ah);
 	if (!error)
-		error = send_message(link);
+		error = send_message(cm_id);
 	if (error) {
-		ucm_link_say(link, MESSAGE_REFUSE);
-		fail(link, "accept", error);
+		ucm_cm_id_send(cm_id, MESSAGE_REFUSE);
+		fail(cm_id, "accept", error);
 		return;
 	}
-	insist(link, LINK_REPLYING, &link->ucm->reply_patience);
+	retransmit(cm_id, CM_REP_SENT, &cm_id->ucm->reply_timeout);
 }
 
-static void decline(struct dapl_link *link, enum message_op op, struct dapl_bytes private_data)
+static void decline(struct dapl_cm_id *cm_id, enum message_op op, struct dapl_bytes private_data)
 {
-	begin_answer(link, op, private_data);
-	send_message(link);
-	ucm_link_settle(link, LINK_OVER);
+	begin_answer(cm_id, op, private_data);
+	send_message(cm_id);
+	ucm_cm_id_set_state(cm_id, CM_CLOSED);
 }
 
-void ucm_reject(struct dapl_link *link, struct dapl_bytes private_data)
+void ucm_reject(struct dapl_cm_id *cm_id, struct dapl_bytes private_data)
 {
-	if (link->state == LINK_ASKED)
-		decline(link, MESSAGE_REJECT, private_data);
+	if (cm_id->state == CM_REQ_RCVD)
+		decline(cm_id, MESSAGE_REJECT, private_data);
 }
 
-static void disconnect(struct dapl_link *link)
+static void disconnect(struct dapl_cm_id *cm_id)
 {
-	ucm_link_say(link, MESSAGE_DISCONNECT);
-	insist(link, LINK_DISCONNECTING, &link->ucm->disconnect_patience);
+	ucm_cm_id_send(cm_id, MESSAGE_DREQ);
+	retransmit(cm_id, CM_DREQ_SENT, &cm_id->ucm->disconnect_timeout);
 }
 
-static void take_leave(struct dapl_link *link)
+static void send_close(struct dapl_cm_id *cm_id)
 {
-	switch (link->state) {
-	case LINK_REQUESTING:
+	switch (cm_id->state) {
+	case CM_REQ_SENT:
 		/* Should a reply still come, this is the answer to it. */
-		link->message.op = MESSAGE_REFUSE;
-		link->message.data_size = 0;
+		cm_id->message.op = MESSAGE_REFUSE;
+		cm_id->message.data_size = 0;
 		break;
-	case LINK_ASKED:
-		decline(link, MESSAGE_REFUSE, dapl_no_bytes);
+	case CM_REQ_RCVD:
+		decline(cm_id, MESSAGE_REFUSE, dapl_no_bytes);
 		break;
-	case LINK_REPLYING:
-	case LINK_ESTABLISHED:
+	case CM_REP_SENT:
+	case CM_ESTABLISHED:
 		/* A peer that has had the reply holds the connection to be established. */
-		if (link->state == LINK_REPLYING || !link->datagram) {
-			disconnect(link);
+		if (cm_id->state == CM_REP_SENT || !cm_id->datagram) {
+			disconnect(cm_id);
 			return;
 		}
 		break;
 	default:
 		break;
 	}
-	ucm_link_settle(link, LINK_OVER);
+	ucm_cm_id_set_state(cm_id, CM_CLOSED);
 }
 
-/* The link stays in time-wait, so that a repeated message is answered and starts nothing new. */
-void ucm_link_close(struct dapl_link *link, bool broken)
+/* The cm_id stays in time-wait, so that a repeated message is answered and starts nothing new. */
+void ucm_cm_id_close(struct dapl_cm_id *cm_id, bool broken)
 {
-	struct ucm_device *ucm = link->ucm;
+	struct ucm_device *ucm = cm_id->ucm;
 
 	(void)broken;
-	link->connection = NULL;
-	link->channel = NULL;
-	take_leave(link);
-	link->forgotten_at = dapl_now() + ucm->time_wait;
+	cm_id->connection = NULL;
+	cm_id->qp = NULL;
+	send_close(cm_id);
+	cm_id->timewait_end = dapl_now() + ucm->time_wait;
 	if (list_empty(&ucm->closed))
-		dapl_timer_start(ucm->verbs.adapter, &ucm->reaper, ucm->time_wait);
-	list_append(&ucm->closed, &link->node);
+		dapl_timer_start(ucm->verbs.adapter, &ucm->timewait_timer, ucm->time_wait);
+	list_append(&ucm->closed, &cm_id->node);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What each of the peer's messages does to a ucm link. Any may be lost, repeated or late. */
+/* What each of the peer's messages does to a ucm cm_id. Any may be lost, repeated or late. */
 #include "providers/verbs/ucm.h"
 
 #include <string.h>
@@ -25,22 +25,22 @@ static void refuse(struct ucm_device *ucm, const struct message *request, uint32
 	refusal.sender.id = id;
 	if (!id)
 		refusal.receiver.id = 0;
-	to.queue_pair = request->sender.mailbox;
+	to.queue_pair = request->sender.cm_qp;
 	path_count_sent(&ucm->verbs, &refusal);
-	mailbox_send(&ucm->mailbox, &to, &refusal);
+	cm_qp_send(&ucm->cm_qp, &to, &refusal);
 }
 
 static void new_request(struct ucm_device *ucm, const struct message *message)
 {
 	struct table_node *node = table_find(&ucm->listeners, message->receiver.port & UINT16_MAX);
-	struct dapl_request request = {
+	struct dapl_conn_req request = {
 		.private_data = message_data(message),
 		.datagram = message->source.type == IBV_QPT_UD,
 	};
-	struct dapl_link *link;
+	struct dapl_cm_id *cm_id;
 	struct ibv_ah_attr path;
 
-	if (verbs_aim(&ucm->verbs, message->source.lid, &message->source.gid, &path)) {
+	if (verbs_init_ah_attr(&ucm->verbs, message->source.lid, &message->source.gid, &path)) {
 		count(ucm, DCNT_IA_CM_ERR_UNEXPECTED);
 		return;
 	}
@@ -48,116 +48,116 @@ static void new_request(struct ucm_device *ucm, const struct message *message)
 		refuse(ucm, message, 0);
 		return;
 	}
-	link = ucm_link_create(ucm, &message->source, message->sender, &message->receiver);
-	if (!link)
+	cm_id = ucm_cm_id_create(ucm, &message->source, message->sender, &message->receiver);
+	if (!cm_id)
 		return;
-	link->state = LINK_ASKED;
-	link->datagram = request.datagram;
-	link->message = *message;
-	request.link = link;
-	request.address.ipv6 = link->route.ia_addr;
+	cm_id->state = CM_REQ_RCVD;
+	cm_id->datagram = request.datagram;
+	cm_id->message = *message;
+	request.cm_id = cm_id;
+	request.address.ipv6 = cm_id->ah.ia_addr;
 	/* Remembering no refusal keeps a flood of requests from costing memory. */
-	if (!dapl_request_arrived(container_of(node, struct dapl_listener, by_port)->sp,
-				  &request)) {
-		refuse(ucm, message, link->self.id);
-		ucm_link_free(link);
+	if (!dapl_conn_req_arrived(container_of(node, struct dapl_listener, by_port)->sp,
+				   &request)) {
+		refuse(ucm, message, cm_id->self.id);
+		ucm_cm_id_free(cm_id);
 	}
 }
 
-static void request_repeated(struct dapl_link *link, const struct message *request)
+static void request_repeated(struct dapl_cm_id *cm_id, const struct message *request)
 {
-	struct ucm_device *ucm = link->ucm;
-	enum message_op answer = link->message.op;
+	struct ucm_device *ucm = cm_id->ucm;
+	enum message_op answer = cm_id->message.op;
 
 	/* A first sending means that the peer has taken the id for a new connection. */
-	if (link->forgotten_at && !request->retries) {
-		ucm_link_free(link);
+	if (cm_id->timewait_end && !request->retries) {
+		ucm_cm_id_free(cm_id);
 		new_request(ucm, request);
 		return;
 	}
 	count(ucm, DCNT_IA_CM_ERR_REQ_DUP);
-	if (link->state == LINK_REPLYING || answer == MESSAGE_REJECT || answer == MESSAGE_REFUSE)
-		ucm_link_repeat(link);
+	if (cm_id->state == CM_REP_SENT || answer == MESSAGE_REJECT || answer == MESSAGE_REFUSE)
+		ucm_cm_id_resend(cm_id);
 }
 
-static void establish(struct dapl_link *link, struct dapl_bytes private_data)
+static void establish(struct dapl_cm_id *cm_id, struct dapl_bytes private_data)
 {
-	ucm_link_settle(link, LINK_ESTABLISHED);
-	verbs_probe_start(link->channel);
-	dapl_connection_established(link->connection, private_data,
-				    link->datagram ? &link->route : NULL);
+	ucm_cm_id_set_state(cm_id, CM_ESTABLISHED);
+	verbs_keepalive_start(cm_id->qp);
+	dapl_connection_established(cm_id->connection, private_data,
+				    cm_id->datagram ? &cm_id->ah : NULL);
 }
 
-static void reply_arrived(struct dapl_link *link, const struct message *reply)
+static void reply_arrived(struct dapl_cm_id *cm_id, const struct message *reply)
 {
 	int error;
 
-	link->peer.id = reply->sender.id;
-	if (link->state != LINK_REQUESTING) {
-		count(link->ucm, DCNT_IA_CM_ERR_REP_DUP);
+	cm_id->peer.id = reply->sender.id;
+	if (cm_id->state != CM_REQ_SENT) {
+		count(cm_id->ucm, DCNT_IA_CM_ERR_REP_DUP);
 		/* A request that was refused can still have been heard a second time. */
-		if (link->message.op == MESSAGE_REQUEST)
-			ucm_link_say(link, MESSAGE_REFUSE);
+		if (cm_id->message.op == MESSAGE_REQ)
+			ucm_cm_id_send(cm_id, MESSAGE_REFUSE);
 		else
-			ucm_link_repeat(link);
+			ucm_cm_id_resend(cm_id);
 		return;
 	}
-	error = path_join(link->channel, reply, &link->route);
+	error = path_join(cm_id->qp, reply, &cm_id->ah);
 	if (error) {
 		log_topic(DAPL_LOG_CM, "cannot complete the connection: %s", strerror(error));
-		ucm_link_say(link, MESSAGE_REFUSE);
-		ucm_link_end(link, DAPL_END_UNREACHABLE, dapl_no_bytes);
+		ucm_cm_id_send(cm_id, MESSAGE_REFUSE);
+		ucm_cm_id_end(cm_id, DAPL_END_UNREACHABLE, dapl_no_bytes);
 		return;
 	}
-	ucm_link_say(link, MESSAGE_READY);
-	establish(link, message_data(reply));
+	ucm_cm_id_send(cm_id, MESSAGE_RTU);
+	establish(cm_id, message_data(reply));
 }
 
-static void refusal_arrived(struct dapl_link *link, const struct message *message)
+static void refusal_arrived(struct dapl_cm_id *cm_id, const struct message *message)
 {
 	/* Having no id, it may answer an earlier sending than the one that was accepted. */
-	if (link->state == LINK_ESTABLISHED && message->sender.id && !link->datagram)
-		ucm_link_end(link, DAPL_END_BROKEN, dapl_no_bytes);
-	else if (link->state != LINK_REQUESTING && link->state != LINK_REPLYING)
-		count(link->ucm, DCNT_IA_CM_ERR_UNEXPECTED);
+	if (cm_id->state == CM_ESTABLISHED && message->sender.id && !cm_id->datagram)
+		ucm_cm_id_end(cm_id, DAPL_END_BROKEN, dapl_no_bytes);
+	else if (cm_id->state != CM_REQ_SENT && cm_id->state != CM_REP_SENT)
+		count(cm_id->ucm, DCNT_IA_CM_ERR_UNEXPECTED);
 	else if (message->op == MESSAGE_REJECT)
-		ucm_link_end(link, DAPL_END_REJECTED, message_data(message));
+		ucm_cm_id_end(cm_id, DAPL_END_REJECTED, message_data(message));
 	else
-		ucm_link_end(link, message->sender.id ? DAPL_END_REFUSED : DAPL_END_NO_LISTENER,
-			     dapl_no_bytes);
+		ucm_cm_id_end(cm_id, message->sender.id ? DAPL_END_REFUSED : DAPL_END_NO_LISTENER,
+			      dapl_no_bytes);
 }
 
-static void disconnect_arrived(struct dapl_link *link)
+static void disconnect_arrived(struct dapl_cm_id *cm_id)
 {
-	enum link_state state = link->state;
+	enum cm_state state = cm_id->state;
 
-	if (state == LINK_ASKED) {
-		count(link->ucm, DCNT_IA_CM_ERR_UNEXPECTED);
+	if (state == CM_REQ_RCVD) {
+		count(cm_id->ucm, DCNT_IA_CM_ERR_UNEXPECTED);
 		return;
 	}
-	ucm_link_say(link, MESSAGE_DISCONNECTED);
+	ucm_cm_id_send(cm_id, MESSAGE_DREP);
 	/* The peer's last word of the handshake may have been lost. */
-	if (state == LINK_REPLYING)
-		establish(link, dapl_no_bytes);
+	if (state == CM_REP_SENT)
+		establish(cm_id, dapl_no_bytes);
 
-	if (state == LINK_OVER)
-		count(link->ucm, DCNT_IA_CM_ERR_DREQ_DUP);
-	else if (state == LINK_REQUESTING)
-		ucm_link_end(link, DAPL_END_REFUSED, dapl_no_bytes);
-	else if (link->datagram)
-		ucm_link_settle(link, LINK_OVER);
+	if (state == CM_CLOSED)
+		count(cm_id->ucm, DCNT_IA_CM_ERR_DREQ_DUP);
+	else if (state == CM_REQ_SENT)
+		ucm_cm_id_end(cm_id, DAPL_END_REFUSED, dapl_no_bytes);
+	else if (cm_id->datagram)
+		ucm_cm_id_set_state(cm_id, CM_CLOSED);
 	else
-		ucm_link_end(link, DAPL_END_DISCONNECTED, dapl_no_bytes);
+		ucm_cm_id_end(cm_id, DAPL_END_DISCONNECTED, dapl_no_bytes);
 }
 
-void ucm_message_arrived(struct mailbox *mailbox, const struct message *message)
+void ucm_message_arrived(struct cm_qp *cm_qp, const struct message *message)
 {
-	struct ucm_device *ucm = container_of(mailbox, struct ucm_device, mailbox);
-	struct dapl_link *link = ucm_link_find(ucm, message);
+	struct ucm_device *ucm = container_of(cm_qp, struct ucm_device, cm_qp);
+	struct dapl_cm_id *cm_id = ucm_cm_id_find(ucm, message);
 
 	path_count_received(&ucm->verbs, message);
-	if (!link) {
-		if (message->op == MESSAGE_REQUEST)
+	if (!cm_id) {
+		if (message->op == MESSAGE_REQ)
 			new_request(ucm, message);
 		else
 			count(ucm, DCNT_IA_CM_ERR_UNEXPECTED);
@@ -165,28 +165,28 @@ void ucm_message_arrived(struct mailbox *mailbox, const struct message *message)
 	}
 
 	switch (message->op) {
-	case MESSAGE_REQUEST:
-		request_repeated(link, message);
+	case MESSAGE_REQ:
+		request_repeated(cm_id, message);
 		break;
-	case MESSAGE_REPLY:
-		reply_arrived(link, message);
+	case MESSAGE_REP:
+		reply_arrived(cm_id, message);
 		break;
 	case MESSAGE_REJECT:
 	case MESSAGE_REFUSE:
-		refusal_arrived(link, message);
+		refusal_arrived(cm_id, message);
 		break;
-	case MESSAGE_READY:
-		if (link->state == LINK_REPLYING)
-			establish(link, dapl_no_bytes);
+	case MESSAGE_RTU:
+		if (cm_id->state == CM_REP_SENT)
+			establish(cm_id, dapl_no_bytes);
 		else
 			count(ucm, DCNT_IA_CM_ERR_RTU_DUP);
 		break;
-	case MESSAGE_DISCONNECT:
-		disconnect_arrived(link);
+	case MESSAGE_DREQ:
+		disconnect_arrived(cm_id);
 		break;
-	case MESSAGE_DISCONNECTED:
-		if (link->state == LINK_DISCONNECTING)
-			ucm_link_settle(link, LINK_OVER);
+	case MESSAGE_DREP:
+		if (cm_id->state == CM_DREQ_SENT)
+			ucm_cm_id_set_state(cm_id, CM_CLOSED);
 		else
 			count(ucm, DCNT_IA_CM_ERR_DREP_DUP);
 		break;

@@ -13,8 +13,8 @@
 
 #define VERBS_QKEY 0x78654321
 
-/* Send queue slots beyond the consumer's: one marker to drain, one to close, and a probe. */
-#define VERBS_MARKER_SLOTS 3
+/* Send queue slots beyond the consumer's: one drain WR to drain, one to close, and a keepalive. */
+#define VERBS_DRAIN_SLOTS 3
 /* Likewise, for the invalidation that comes before a type 2 window is bound again. */
 #define VERBS_REBIND_SLOTS 8
 
@@ -24,12 +24,13 @@
 #define VERBS_BAD_PARAMS DAT_FAILURE(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_MALFORMED)
 #define VERBS_BAD_SETTING DAT_FAILURE(DAT_INVALID_PARAMETER, DAT_NO_SUBTYPE)
 
-/* A work request's id is its struct dapl_work, plus one of these. */
+/* A work request's id is its struct dapl_wr, plus one of these. */
 enum verbs_tag {
 	TAG_REQUEST,
 	TAG_RECEIVE,
-	TAG_OTHER_RECEIVE, /* of an SRQ or a datagram channel */
-	TAG_EXTRA, /* a rebind, a counted read, a probe, or with no work a marker behind all */
+	TAG_OTHER_RECEIVE, /* of an SRQ or a datagram QP */
+	TAG_EXTRA, /* a rebind, a counted read, a keepalive, or with no work a drain WR behind all
+		    */
 	TAG_MASK = 3,
 };
 
@@ -48,19 +49,19 @@ struct verbs_gid {
 	bool present;
 };
 
-struct verbs_probes {
-	struct list channels; /* in the order of their next visits */
+struct verbs_keepalives {
+	struct list qps; /* in the order of their next visits */
 	struct dapl_timer timer;
-	uint64_t idle_time;  /* between probes of an idle channel, or DAPL_NEVER */
-	uint64_t doubted_at; /* when the port last went down or changed its addresses */
+	uint64_t idle_time;	  /* between keepalives of an idle QP, or DAPL_NEVER */
+	uint64_t path_changed_at; /* when the port last went down or changed its addresses */
 };
 
-struct verbs_probe {
+struct verbs_keepalive {
 	struct list node;
-	uint64_t visit_at;
+	uint64_t check_at;
 	uint64_t sent_at;
 	bool outstanding;
-	bool doubted; /* the channel has not been seen to work since doubted_at */
+	bool path_unverified; /* the QP has not been seen to work since path_changed_at */
 };
 
 /* One port of a device. A connection manager embeds it in its own state. */
@@ -77,8 +78,8 @@ struct dapl_device {
 	bool ethernet;
 	bool software;
 	bool soft_roce;
-	bool windows;
-	bool ep_windows;
+	bool mws;
+	bool ep_mws;
 	bool ordered_writes;
 	struct verbs_gid gids[GID_KINDS];
 
@@ -87,25 +88,25 @@ struct dapl_device {
 	struct ibv_comp_channel *notifications;
 	struct dapl_watch notification_watch;
 	struct dapl_watch event_watch;
-	struct dapl_cq *spare_cq; /* for a channel that has none */
-	uint64_t shared_depth;	  /* of all SRQs together */
-	struct list channels;
-	struct table channels_by_number;
-	struct verbs_probes probes;
+	struct dapl_cq *spare_cq; /* for a QP that has none */
+	uint64_t srq_depth;	  /* of all SRQs together */
+	struct list qps;
+	struct table qps_by_number;
+	struct verbs_keepalives keepalives;
 };
 
-struct dapl_domain {
+struct dapl_pd {
 	struct dapl_device *device;
-	struct ibv_pd *pd;
-	struct list routes;
-	struct table routes_by_peer;
-	pthread_mutex_t regions_lock; /* regions come and go outside the adapter's lock */
-	struct table regions_by_key;  /* kept only for ordered writes */
+	struct ibv_pd *ibv_pd;
+	struct list ahs;
+	struct table ahs_by_peer;
+	pthread_mutex_t mrs_lock; /* regions come and go outside the adapter's lock */
+	struct table mrs_by_key;  /* kept only for ordered writes */
 };
 
-struct dapl_region {
-	struct ibv_mr *mr;
-	struct dapl_domain *domain;
+struct dapl_mr {
+	struct ibv_mr *ibv_mr;
+	struct dapl_pd *pd;
 	uint64_t address; /* of its first byte, as its keys have it */
 	struct table_node by_key;
 };
@@ -114,48 +115,48 @@ struct dapl_cq {
 	struct ibv_cq *cq;
 	struct dapl_device *device;
 	struct dapl_evd *evd;
-	uint64_t demand; /* the completions that its channels can have outstanding, SRQs apart */
-	uint32_t shared_users;
-	uint32_t holders;   /* channels that await a completion to go on */
+	uint64_t demand; /* the completions that its QPs can have outstanding, SRQs apart */
+	uint32_t srq_users;
+	uint32_t holders;   /* QPs that await a completion to go on */
 	bool overcommitted; /* too small for that, so it is emptied as completions arrive */
 	bool wanted;	    /* the core awaits a notification */
 };
 
-struct dapl_shared {
-	struct ibv_srq *srq;
+struct dapl_device_srq {
+	struct ibv_srq *ibv_srq;
 	struct dapl_device *device;
 	uint32_t capacity;
 	uint32_t depth;
 };
 
-struct dapl_channel {
-	struct ibv_qp *qp;
+struct dapl_qp {
+	struct ibv_qp *ibv_qp;
 	struct dapl_device *device;
 	uint32_t inline_max;
-	bool keeps_order;     /* its requests go through order.c */
-	uint32_t silent_left; /* suppressed requests, until one has to be signalled */
-	uint32_t silent_max;
+	bool keeps_order;	   /* its requests go through order.c */
+	uint32_t unsignalled_left; /* suppressed requests, until one has to be signalled */
+	uint32_t unsignalled_max;
 	enum verbs_tag receive_tag;
 
 	struct dapl_ep *ep;
-	struct dapl_domain *domain;
+	struct dapl_pd *pd;
 	struct dapl_cq *request_cq;
 	struct dapl_cq *receive_cq;
-	struct dapl_shared *shared;
+	struct dapl_device_srq *srq;
 	uint32_t request_slots;
 	uint32_t receive_slots;
-	uint32_t reads;		/* outstanding, if it keeps order */
-	struct dapl_work *held; /* the first request that the device has not been given */
+	uint32_t reads;	      /* outstanding, if it keeps order */
+	struct dapl_wr *held; /* the first request that the device has not been given */
 	uint8_t reads_in;
 	uint8_t reads_out;
-	uint8_t rebinds; /* outstanding */
-	uint8_t markers; /* outstanding */
+	uint8_t rebinds;   /* outstanding */
+	uint8_t drain_wrs; /* outstanding */
 	bool datagram;
 	bool requests_failed; /* the completions still to come are all flushes */
 	bool consuming;	      /* it may yet complete a receive of its SRQ */
 	bool closing;
-	struct list windows; /* last bound through it */
-	struct verbs_probe probe;
+	struct list mws; /* last bound through it */
+	struct verbs_keepalive keepalive;
 	struct list node;
 	struct table_node by_number;
 };
@@ -179,7 +180,7 @@ uint64_t verbs_port_number(const struct ibv_context *context, uint8_t port, cons
 
 /* fork.c */
 
-void verbs_device_disown(const struct dapl_device *device);
+void verbs_device_atfork_child(const struct dapl_device *device);
 
 /* gid.c */
 
@@ -216,7 +217,7 @@ DAT_RETURN verbs_device_open(struct dapl_device *device, struct dapl_adapter *ad
 void verbs_device_close(struct dapl_device *device);
 /* Fails an open for the errno of a step that should have worked. */
 DAT_RETURN verbs_open_error(const char *step, int error);
-int verbs_watch(struct dapl_adapter *adapter, struct dapl_watch *watch, enum dapl_lane lane,
+int verbs_watch(struct dapl_adapter *adapter, struct dapl_watch *watch, enum dapl_poll_set poll_set,
 		int fd);
 
 /* Soft-RoCE takes 7 retries to mean for ever. */
@@ -237,32 +238,32 @@ void verbs_read_counters(struct dapl_device *device, uint64_t counters[DCNT_IA_A
 
 /* memory.c */
 
-int verbs_domain_create(struct dapl_device *device, struct dapl_domain **domain);
-void verbs_domain_destroy(struct dapl_domain *domain);
-int verbs_region_create(const struct dapl_region_spec *spec, struct dapl_region **created,
-			struct dapl_keys *keys);
-void verbs_region_destroy(struct dapl_region *region);
+int verbs_pd_create(struct dapl_device *device, struct dapl_pd **pd);
+void verbs_pd_destroy(struct dapl_pd *pd);
+int verbs_mr_create(const struct dapl_mr_spec *spec, struct dapl_mr **created,
+		    struct dapl_keys *keys);
+void verbs_mr_destroy(struct dapl_mr *mr);
 unsigned int verbs_remote_access(DAT_MEM_PRIV_FLAGS privileges);
 
-/* Whether @segment lies in a region of @domain. Only a device with ordered writes can tell. */
-bool verbs_segment_is_valid(struct dapl_domain *domain, const struct ibv_sge *segment);
+/* Whether @segment lies in a region of @pd. Only a device with ordered writes can tell. */
+bool verbs_segment_is_valid(struct dapl_pd *pd, const struct ibv_sge *segment);
 
 /* route.c */
 
 /* The address vector for a peer's port. Returns 0, or EHOSTUNREACH. */
-int verbs_aim(const struct dapl_device *device, uint16_t lid, const union ibv_gid *gid,
-	      struct ibv_ah_attr *attr);
-/* Its address handle, which lasts as long as @domain. Returns NULL and sets errno on failure. */
-struct ibv_ah *verbs_route(struct dapl_domain *domain, uint16_t lid, const union ibv_gid *gid);
-void verbs_routes_release(struct dapl_domain *domain);
+int verbs_init_ah_attr(const struct dapl_device *device, uint16_t lid, const union ibv_gid *gid,
+		       struct ibv_ah_attr *attr);
+/* Its address handle, which lasts as long as @pd. Returns NULL and sets errno on failure. */
+struct ibv_ah *verbs_ah_get(struct dapl_pd *pd, uint16_t lid, const union ibv_gid *gid);
+void verbs_ahs_release(struct dapl_pd *pd);
 
 /* window.c */
 
-int verbs_window_create(struct dapl_domain *domain, bool for_ep, struct dapl_window **created);
-void verbs_window_destroy(struct dapl_window *window);
-int verbs_post_bind(struct dapl_channel *channel, struct dapl_work *work, unsigned int flags);
-/* For a channel that executes no more requests. */
-void verbs_windows_release(struct dapl_channel *channel);
+int verbs_mw_create(struct dapl_pd *pd, bool for_ep, struct dapl_mw **created);
+void verbs_mw_destroy(struct dapl_mw *mw);
+int verbs_post_bind(struct dapl_qp *qp, struct dapl_wr *wr, unsigned int flags);
+/* For a QP that executes no more requests. */
+void verbs_mws_release(struct dapl_qp *qp);
 
 /* cq.c */
 
@@ -282,43 +283,43 @@ void verbs_cq_empty(struct dapl_cq *cq);
 
 /* shared.c */
 
-int verbs_shared_create(struct dapl_domain *domain, struct dapl_srq *srq, uint32_t depth,
-			uint32_t segments, struct dapl_shared **shared);
-void verbs_shared_destroy(struct dapl_shared *shared);
-int verbs_shared_resize(struct dapl_shared *shared, uint32_t depth);
-int verbs_shared_watch_level(struct dapl_shared *shared, uint32_t level);
+int verbs_srq_create(struct dapl_pd *pd, struct dapl_srq *context, uint32_t depth,
+		     uint32_t segments, struct dapl_device_srq **srq);
+void verbs_srq_destroy(struct dapl_device_srq *srq);
+int verbs_srq_resize(struct dapl_device_srq *srq, uint32_t depth);
+int verbs_srq_arm_limit(struct dapl_device_srq *srq, uint32_t level);
 
-/* channel.c */
+/* QP.c */
 
-int verbs_channel_create(const struct dapl_channel_spec *spec, struct dapl_channel **created);
-void verbs_channel_destroy(struct dapl_channel *channel);
-void verbs_channel_drain(struct dapl_channel *channel);
+int verbs_qp_create(const struct dapl_qp_spec *spec, struct dapl_qp **created);
+void verbs_qp_destroy(struct dapl_qp *qp);
+void verbs_qp_drain(struct dapl_qp *qp);
 /* Takes a new queue pair as far as it goes without a peer. */
 int verbs_qp_start(const struct dapl_device *device, struct ibv_qp *qp);
 
-/* probe.c */
+/* keepalive.c */
 
-void verbs_probes_init(struct dapl_device *device);
-/* For a channel whose connection is established. */
-void verbs_probe_start(struct dapl_channel *channel);
-void verbs_probe_ended(struct dapl_channel *channel, enum ibv_wc_status status);
+void verbs_keepalives_init(struct dapl_device *device);
+/* For a QP whose connection is established. */
+void verbs_keepalive_start(struct dapl_qp *qp);
+void verbs_keepalive_ended(struct dapl_qp *qp, enum ibv_wc_status status);
 /* Packets may have had no way out. */
-void verbs_doubt_paths(struct dapl_device *device);
+void verbs_paths_changed(struct dapl_device *device);
 
-static inline uint64_t verbs_probe_id(const struct dapl_channel *channel)
+static inline uint64_t verbs_keepalive_id(const struct dapl_qp *qp)
 {
-	return (uintptr_t)channel + TAG_EXTRA;
+	return (uintptr_t)qp + TAG_EXTRA;
 }
 
 /* order.c */
 
-int verbs_post_in_order(struct dapl_channel *channel, struct dapl_work *work);
-void verbs_read_finished(struct dapl_channel *channel);
+int verbs_post_in_order(struct dapl_qp *qp, struct dapl_wr *wr);
+void verbs_read_finished(struct dapl_qp *qp);
 
 /* post.c */
 
-int verbs_shared_post(struct dapl_shared *shared, struct dapl_work *work);
+int verbs_srq_post_recv(struct dapl_device_srq *srq, struct dapl_wr *wr);
 /* A request that does nothing but complete in its turn. */
-int verbs_post_nothing(struct dapl_channel *channel, uint64_t id, unsigned int flags);
+int verbs_post_empty_write(struct dapl_qp *qp, uint64_t id, unsigned int flags);
 
 #endif

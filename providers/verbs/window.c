@@ -5,70 +5,70 @@
 #include <errno.h>
 #include <stdlib.h>
 
-struct dapl_window {
-	struct dapl_domain *domain;
+struct dapl_mw {
+	struct dapl_pd *pd;
 	enum ibv_mw_type type;
-	struct ibv_mw *mw; /* NULL from the time it is discarded until the next bind */
+	struct ibv_mw *ibv_mw; /* NULL from the time it is discarded until the next bind */
 	/* These hold once the requests posted so far have run. */
 	struct ibv_mr *mr; /* NULL while it is unbound */
 	uint32_t key;
-	struct list node; /* in the channel that it was last bound through */
+	struct list node; /* in the QP that it was last bound through */
 };
 
-static int allocate(struct dapl_window *window)
+static int allocate(struct dapl_mw *mw)
 {
-	window->mw = ibv_alloc_mw(window->domain->pd, window->type);
-	if (!window->mw)
+	mw->ibv_mw = ibv_alloc_mw(mw->pd->ibv_pd, mw->type);
+	if (!mw->ibv_mw)
 		return errno;
-	window->key = window->mw->rkey;
+	mw->key = mw->ibv_mw->rkey;
 	return 0;
 }
 
-static void move_to(struct dapl_window *window, struct dapl_channel *channel)
+static void move_to(struct dapl_mw *mw, struct dapl_qp *qp)
 {
-	list_remove(&window->node);
-	if (channel)
-		list_append(&channel->windows, &window->node);
+	list_remove(&mw->node);
+	if (qp)
+		list_append(&qp->mws, &mw->node);
 }
 
 /* The one way to unbind that needs no working queue pair. */
-static void discard(struct dapl_window *window)
+static void discard(struct dapl_mw *mw)
 {
-	if (window->mw)
-		ibv_dealloc_mw(window->mw);
-	window->mw = NULL;
-	window->mr = NULL;
-	move_to(window, NULL);
+	if (mw->ibv_mw)
+		ibv_dealloc_mw(mw->ibv_mw);
+	mw->ibv_mw = NULL;
+	mw->mr = NULL;
+	move_to(mw, NULL);
 }
 
-int verbs_window_create(struct dapl_domain *domain, bool for_ep, struct dapl_window **created)
+int verbs_mw_create(struct dapl_pd *pd, bool for_ep, struct dapl_mw **created)
 {
-	struct dapl_window *window = calloc(1, sizeof(*window));
+	struct dapl_mw *mw = calloc(1, sizeof(*mw));
 	int error;
 
-	if (!window)
+	if (!mw)
 		return ENOMEM;
-	window->domain = domain;
-	window->type = for_ep ? IBV_MW_TYPE_2 : IBV_MW_TYPE_1;
-	list_init(&window->node);
-	error = allocate(window);
+	mw->pd = pd;
+	mw->type = for_ep ? IBV_MW_TYPE_2 : IBV_MW_TYPE_1;
+	list_init(&mw->node);
+	error = allocate(mw);
 	if (error)
-		free(window);
+		free(mw);
 	else
-		*created = window;
+		*created = mw;
 	return error;
 }
 
-void verbs_window_destroy(struct dapl_window *window)
+void verbs_mw_destroy(struct dapl_mw *mw)
 {
-	discard(window);
-	free(window);
+	discard(mw);
+	free(mw);
 }
 
 static struct ibv_mw_bind_info range_of(const struct dapl_binding *binding)
 {
 	return (struct ibv_mw_bind_info){
-		.mr = binding->length ? binding->region->mr : NULL,
+		.mr = binding->length ? binding->mr->ibv_mr : NULL,
 		.addr = binding->address,
 		.length = binding->length,
 		.mw_access_flags = verbs_remote_access(binding->access) |
@@ -76,106 +76,105 @@ static struct ibv_mw_bind_info range_of(const struct dapl_binding *binding)
 	};
 }
 
-static int bind_type_1(struct dapl_channel *channel, struct dapl_work *work, unsigned int flags)
+static int bind_type_1(struct dapl_qp *qp, struct dapl_wr *wr, unsigned int flags)
 {
-	const struct dapl_binding *binding = work->bind.binding;
-	struct dapl_window *window = binding->window;
+	const struct dapl_binding *binding = wr->bind.binding;
+	struct dapl_mw *mw = binding->mw;
 	struct ibv_mw_bind bind = {
-		.wr_id = (uintptr_t)work,
+		.wr_id = (uintptr_t)wr,
 		.send_flags = flags,
 		/* Some drivers read the region even of a bind that only unbinds. */
-		.bind_info = { .mr = window->mr },
+		.bind_info = { .mr = mw->mr },
 	};
 	int error;
 
 	if (binding->length)
 		bind.bind_info = range_of(binding);
-	error = ibv_bind_mw(channel->qp, window->mw, &bind);
+	error = ibv_bind_mw(qp->ibv_qp, mw->ibv_mw, &bind);
 	if (!error)
-		window->key = window->mw->rkey;
+		mw->key = mw->ibv_mw->rkey;
 	return error;
 }
 
 /* A type 2 window has to be invalidated before it can be bound again. */
-static int bind_type_2(struct dapl_channel *channel, struct dapl_work *work, unsigned int flags)
+static int bind_type_2(struct dapl_qp *qp, struct dapl_wr *wr, unsigned int flags)
 {
-	const struct dapl_binding *binding = work->bind.binding;
-	struct dapl_window *window = binding->window;
-	bool rebind = window->mr && binding->length;
+	const struct dapl_binding *binding = wr->bind.binding;
+	struct dapl_mw *mw = binding->mw;
+	bool rebind = mw->mr && binding->length;
 	struct ibv_send_wr bind = {
-		.wr_id = (uintptr_t)work + (rebind ? TAG_EXTRA : TAG_REQUEST),
+		.wr_id = (uintptr_t)wr + (rebind ? TAG_EXTRA : TAG_REQUEST),
 		.opcode = IBV_WR_BIND_MW,
 		.send_flags = rebind ? flags | IBV_SEND_SIGNALED : flags,
-		.bind_mw = { window->mw, ibv_inc_rkey(window->key), range_of(binding) },
+		.bind_mw = { mw->ibv_mw, ibv_inc_rkey(mw->key), range_of(binding) },
 	};
 	struct ibv_send_wr invalidate = {
-		.wr_id = (uintptr_t)work,
+		.wr_id = (uintptr_t)wr,
 		.next = rebind ? &bind : NULL,
 		.opcode = IBV_WR_LOCAL_INV,
 		.send_flags = rebind ? flags & IBV_SEND_FENCE : flags,
-		.invalidate_rkey = window->key,
+		.invalidate_rkey = mw->key,
 	};
 	struct ibv_send_wr *refused;
 	int error;
 
-	if (rebind && channel->rebinds == VERBS_REBIND_SLOTS)
+	if (rebind && qp->rebinds == VERBS_REBIND_SLOTS)
 		return ENOMEM;
-	error = ibv_post_send(channel->qp, window->mr ? &invalidate : &bind, &refused);
+	error = ibv_post_send(qp->ibv_qp, mw->mr ? &invalidate : &bind, &refused);
 	if (error)
 		return error;
-	channel->rebinds += rebind;
+	qp->rebinds += rebind;
 	if (binding->length) {
-		window->key = bind.bind_mw.rkey;
-		window->mw->rkey = window->key;
+		mw->key = bind.bind_mw.rkey;
+		mw->ibv_mw->rkey = mw->key;
 	}
 	return 0;
 }
 
-int verbs_post_bind(struct dapl_channel *channel, struct dapl_work *work, unsigned int flags)
+int verbs_post_bind(struct dapl_qp *qp, struct dapl_wr *wr, unsigned int flags)
 {
-	struct dapl_binding *binding = work->bind.binding;
-	struct dapl_window *window = binding->window;
+	struct dapl_binding *binding = wr->bind.binding;
+	struct dapl_mw *mw = binding->mw;
 	int error;
 
 	flags &= ~(unsigned int)IBV_SEND_SOLICITED;
-	work->transport_data = (uintptr_t)window;
-	if (!window || (!window->mr && !binding->length))
-		return verbs_post_nothing(channel, (uintptr_t)work, flags);
+	wr->transport_data = (uintptr_t)mw;
+	if (!mw || (!mw->mr && !binding->length))
+		return verbs_post_empty_write(qp, (uintptr_t)wr, flags);
 
-	error = window->mw ? 0 : allocate(window);
+	error = mw->ibv_mw ? 0 : allocate(mw);
 	if (!error)
-		error = window->type == IBV_MW_TYPE_1 ? bind_type_1(channel, work, flags) :
-							bind_type_2(channel, work, flags);
+		error = mw->type == IBV_MW_TYPE_1 ? bind_type_1(qp, wr, flags) :
+						    bind_type_2(qp, wr, flags);
 	if (error)
 		return error;
-	window->mr = binding->length ? binding->region->mr : NULL;
-	move_to(window, channel);
-	binding->key = window->key;
+	mw->mr = binding->length ? binding->mr->ibv_mr : NULL;
+	move_to(mw, qp);
+	binding->key = mw->key;
 	return 0;
 }
 
 /* The work may name a window that has since been freed, so it is only compared. */
-static void discard_if_listed(struct dapl_channel *channel, const struct dapl_work *bind)
+static void discard_if_listed(struct dapl_qp *qp, const struct dapl_wr *bind)
 {
-	list_for_each_safe(&channel->windows, struct dapl_window, window, node)
-		if ((uintptr_t)window == bind->transport_data)
-			discard(window);
+	list_for_each_safe(&qp->mws, struct dapl_mw, mw, node)
+		if ((uintptr_t)mw == bind->transport_data)
+			discard(mw);
 }
 
 /*
  * A window whose bind never ran is not in the state recorded here, and a bound type 2 window keeps
  * its queue pair from being destroyed.
  */
-void verbs_windows_release(struct dapl_channel *channel)
+void verbs_mws_release(struct dapl_qp *qp)
 {
-	for (const struct dapl_work *work = dapl_oldest_request(channel->ep); work;
-	     work = work->next)
-		if (work->op == DAPL_OP_BIND)
-			discard_if_listed(channel, work);
-	list_for_each_safe(&channel->windows, struct dapl_window, window, node) {
-		if (window->type == IBV_MW_TYPE_2)
-			discard(window);
+	for (const struct dapl_wr *wr = dapl_oldest_request(qp->ep); wr; wr = wr->next)
+		if (wr->op == DAPL_OP_BIND)
+			discard_if_listed(qp, wr);
+	list_for_each_safe(&qp->mws, struct dapl_mw, mw, node) {
+		if (mw->type == IBV_MW_TYPE_2)
+			discard(mw);
 		else
-			move_to(window, NULL);
+			move_to(mw, NULL);
 	}
 }

@@ -22,11 +22,11 @@ static void check_accepted(const struct message *message, const uint8_t *bytes, 
 	size_t size;
 
 	fuzz_accepted++;
-	require(message->op >= MESSAGE_REQUEST && message->op <= MESSAGE_DISCONNECTED);
+	require(message->op >= MESSAGE_REQ && message->op <= MESSAGE_DREP);
 	require(message->data_size <= MIN(MESSAGE_DATA_MAX, length - MESSAGE_HEADER_SIZE));
 	require(memmem(bytes + MESSAGE_HEADER_SIZE, length - MESSAGE_HEADER_SIZE, message->data,
 		       message->data_size));
-	if (message->op <= MESSAGE_REPLY)
+	if (message->op <= MESSAGE_REP)
 		require(message->mtu <= IBV_MTU_4096 && message->source.queue_pair < 1 << 24);
 
 	size = message_encode(message, first);

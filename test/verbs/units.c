@@ -26,9 +26,9 @@ static void every_field_is_at_its_documented_offset(void **state __attribute__((
 	struct queue_address destination = { .lid = 0x0708, .type = IBV_QPT_UD };
 	struct message message = {
 		.version = 9,
-		.op = MESSAGE_REQUEST,
-		.sender = { .mailbox = MAILBOX, .port = 0x030405, .id = 0x030405 },
-		.receiver = { .mailbox = 0x654321, .port = 0x01b0c0, .id = 77 },
+		.op = MESSAGE_REQ,
+		.sender = { .cm_qp = MAILBOX, .port = 0x030405, .id = 0x030405 },
+		.receiver = { .cm_qp = 0x654321, .port = 0x01b0c0, .id = 77 },
 		.reads_in = 3,
 		.retries = 2,
 		.mtu = IBV_MTU_1024,
