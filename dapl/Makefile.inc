@@ -10,62 +10,62 @@ libdapl_core_la_LIBADD = libcommon.la
 libdapl_core_la_SOURCES = \
 	dapl/adapter.c \
 	dapl/adapter.h \
-	dapl/address.h \
-	dapl/attention.c \
-	dapl/attention.h \
 	dapl/calls.h \
-	dapl/cno.c \
-	dapl/cno.h \
-	dapl/complete.c \
-	dapl/connect.c \
-	dapl/connection.c \
-	dapl/connection.h \
-	dapl/counters.c \
-	dapl/counters.h \
-	dapl/cr.c \
-	dapl/cr.h \
-	dapl/dequeue.c \
-	dapl/ep.c \
-	dapl/ep.h \
-	dapl/ep_setup.c \
-	dapl/evd.c \
-	dapl/evd.h \
+	dapl/cm/address.h \
+	dapl/cm/connect.c \
+	dapl/cm/connection.c \
+	dapl/cm/connection.h \
+	dapl/cm/cr.c \
+	dapl/cm/cr.h \
+	dapl/cm/sp.c \
+	dapl/cm/sp.h \
+	dapl/dto/complete.c \
+	dapl/dto/dequeue.c \
+	dapl/dto/poll_mode.c \
+	dapl/dto/poll_mode.h \
+	dapl/dto/post.c \
+	dapl/dto/post.h \
+	dapl/dto/queue.c \
+	dapl/dto/queue.h \
+	dapl/dto/wait.c \
+	dapl/dto/wait.h \
 	dapl/extensions.c \
-	dapl/ia.c \
-	dapl/ia.h \
 	dapl/inet.c \
 	dapl/inet.h \
-	dapl/lmr.c \
-	dapl/lmr.h \
-	dapl/lock.c \
-	dapl/lock.h \
-	dapl/loop.h \
-	dapl/object.c \
-	dapl/object.h \
-	dapl/place.c \
-	dapl/place.h \
-	dapl/post.c \
-	dapl/post.h \
+	dapl/objects/cno.c \
+	dapl/objects/cno.h \
+	dapl/objects/counters.c \
+	dapl/objects/counters.h \
+	dapl/objects/ep.c \
+	dapl/objects/ep.h \
+	dapl/objects/ep_setup.c \
+	dapl/objects/evd.c \
+	dapl/objects/evd.h \
+	dapl/objects/ia.c \
+	dapl/objects/ia.h \
+	dapl/objects/lmr.c \
+	dapl/objects/lmr.h \
+	dapl/objects/object.c \
+	dapl/objects/object.h \
+	dapl/objects/pz.c \
+	dapl/objects/pz.h \
+	dapl/objects/rmr.c \
+	dapl/objects/rmr.h \
+	dapl/objects/srq.c \
+	dapl/objects/srq.h \
+	dapl/os/lock.c \
+	dapl/os/lock.h \
+	dapl/os/loop.h \
+	dapl/os/stream.c \
+	dapl/os/stream.h \
+	dapl/os/thread.c \
+	dapl/os/thread.h \
 	dapl/provider.c \
-	dapl/pz.c \
-	dapl/pz.h \
-	dapl/queue.c \
-	dapl/queue.h \
-	dapl/rmr.c \
-	dapl/rmr.h \
 	dapl/software.c \
 	dapl/software.h \
-	dapl/sp.c \
-	dapl/sp.h \
-	dapl/srq.c \
-	dapl/srq.h \
-	dapl/stream.c \
-	dapl/stream.h \
-	dapl/thread.c \
-	dapl/thread.h \
 	dapl/transport.h \
-	dapl/wait.c \
-	dapl/wait.h \
-	dapl/work.h
+	dapl/wr.h \
+	providers/swrc/place.c \
+	providers/swrc/place.h
 
 dist_doc_DATA += docs/architecture.md docs/behaviour.md

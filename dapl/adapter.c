@@ -2,10 +2,10 @@
 /* Opens and closes a transport's device. */
 #include "dapl/adapter.h"
 
-#include "dapl/connection.h"
-#include "dapl/ep.h"
-#include "dapl/evd.h"
-#include "dapl/ia.h"
+#include "dapl/cm/connection.h"
+#include "dapl/objects/ep.h"
+#include "dapl/objects/evd.h"
+#include "dapl/objects/ia.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

@@ -3,12 +3,12 @@
 #ifndef DAPL_ADAPTER_H
 #define DAPL_ADAPTER_H
 
-#include "dapl/attention.h"
-#include "dapl/lock.h"
-#include "dapl/object.h"
-#include "dapl/thread.h"
+#include "dapl/dto/poll_mode.h"
+#include "dapl/dto/wait.h"
+#include "dapl/objects/object.h"
+#include "dapl/os/lock.h"
+#include "dapl/os/thread.h"
 #include "dapl/transport.h"
-#include "dapl/wait.h"
 
 #define DAPL_NAMED_ATTRS_MAX 24
 #define DAPL_NAMED_VALUE_SIZE 64

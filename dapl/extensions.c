@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* dat_extension_op(): unpacks the InfiniBand extension's operations. */
 #include "dapl/calls.h"
-#include "dapl/counters.h"
-#include "dapl/post.h"
+#include "dapl/dto/post.h"
+#include "dapl/objects/counters.h"
 
 #define ATOMIC_SIZE sizeof(uint64_t)
 

@@ -14,8 +14,8 @@
 #include "common/log.h"
 #include "common/settings.h"
 #include "common/util.h"
-#include "dapl/loop.h"
-#include "dapl/work.h"
+#include "dapl/os/loop.h"
+#include "dapl/wr.h"
 
 #include <dat2/dat_descriptor.h>
 #include <dat2/dat_ib_extensions.h>

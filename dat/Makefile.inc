@@ -1,16 +1,18 @@
 # The parser alone, for its tests.
 noinst_LTLIBRARIES += libdatconf.la
 libdatconf_la_SOURCES = \
-	dat/datconf.c \
-	dat/datconf.h \
-	dat/line.c \
-	dat/line.h \
-	dat/parser.c \
-	dat/search.c
+	dat/conf/datconf.c \
+	dat/conf/datconf.h \
+	dat/conf/line.c \
+	dat/conf/line.h \
+	dat/conf/parser.c \
+	dat/conf/search.c
 
 lib_LTLIBRARIES += libdat2.la
 libdat2_la_SOURCES = \
-	dat/discovery.c \
+	dat/conf/discovery.c \
+	dat/conf/relocate.c \
+	dat/conf/relocate.h \
 	dat/dispatch.c \
 	dat/extension.c \
 	dat/handle.h \
@@ -26,8 +28,6 @@ libdat2_la_SOURCES = \
 	dat/registry.c \
 	dat/registry.h \
 	dat/related.c \
-	dat/relocate.c \
-	dat/relocate.h \
 	dat/resolve.c \
 	dat/resolve.h \
 	dat/settings.c \

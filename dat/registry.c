@@ -2,9 +2,9 @@
 /* The process's one registry: its lock, its configuration and its list of adapters. */
 #include "dat/registry.h"
 
-#include "dat/datconf.h"
+#include "dat/conf/datconf.h"
+#include "dat/conf/relocate.h"
 #include "dat/registration.h"
-#include "dat/relocate.h"
 #include "dat/settings.h"
 
 #include <pthread.h>

@@ -2,7 +2,7 @@
 /* From an IA name to a provider that opens it, or to the reason why none does. */
 #include "dat/resolve.h"
 
-#include "dat/datconf.h"
+#include "dat/conf/datconf.h"
 #include "dat/nearest.h"
 #include "dat/registry.h"
 #include "dat/settings.h"

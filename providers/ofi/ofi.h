@@ -3,10 +3,10 @@
 #ifndef OFI_H
 #define OFI_H
 
-#include "dapl/place.h"
+#include "dapl/os/stream.h"
 #include "dapl/software.h"
-#include "dapl/stream.h"
 #include "providers/ofi/fabric.h"
+#include "providers/swrc/place.h"
 
 #include <net/if.h>
 

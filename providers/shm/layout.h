@@ -6,7 +6,7 @@
 #ifndef SHM_LAYOUT_H
 #define SHM_LAYOUT_H
 
-#include "dapl/place.h"
+#include "providers/swrc/place.h"
 
 #include <dat2/udat.h>
 #include <stdalign.h>

@@ -3,8 +3,8 @@
 #ifndef SHM_MEMORY_H
 #define SHM_MEMORY_H
 
-#include "dapl/place.h"
 #include "providers/shm/layout.h"
+#include "providers/swrc/place.h"
 
 #include <stdbool.h>
 #include <string.h>

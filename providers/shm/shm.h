@@ -3,8 +3,8 @@
 #ifndef SHM_H
 #define SHM_H
 
+#include "dapl/os/stream.h"
 #include "dapl/software.h"
-#include "dapl/stream.h"
 #include "dapl/transport.h"
 #include "providers/shm/memory.h"
 #include "providers/shm/ring.h"

@@ -30,7 +30,7 @@ test_faults() {
 	local lax="libdaploshm_la_LDFLAGS=-Wl,-z,relro,-z,now -version-info 2"
 
 	need "a copy to spoil" copy_build
-	objects="am_libdapl_core_la_OBJECTS=$(cd "$folder/spoilt" && printf '%s\n' dapl/*.lo |
+	objects="am_libdapl_core_la_OBJECTS=$(cd "$folder/spoilt" && printf '%s\n' dapl/*.lo dapl/*/*.lo |
 		grep -v extensions | xargs)"
 
 	step "the unspoilt copy passes" relink "$lax $map"

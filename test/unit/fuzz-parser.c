@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* A libFuzzer target: whatever the bytes, entries are well formed and messages are printable. */
-#include "dat/datconf.h"
+#include "dat/conf/datconf.h"
 
 #include <assert.h>
 

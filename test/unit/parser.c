@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The search path, the limits, and random entries that must read back as they were written. */
-#include "dat/datconf.h"
+#include "dat/conf/datconf.h"
 #include "test/unit/unit.h"
 
 #include <ftw.h>

@@ -15,7 +15,7 @@ test_verbs_units_CFLAGS = $(test_cflags) $(VERBS_CFLAGS)
 test_verbs_units_LDFLAGS = $(test_ldflags)
 test_verbs_units_LDADD = $(CMOCKA_LIBS)
 test_verbs_units_SOURCES = \
-	providers/verbs/message.c \
+	providers/verbs/path/message.c \
 	common/table.c \
 	test/verbs/fuzz-message.c \
 	test/verbs/fuzz-message.h \

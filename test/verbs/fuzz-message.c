@@ -2,7 +2,7 @@
 /* Feeds any bytes to the decoders: what they accept is in range, and encodes to the same again. */
 #include "fuzz-message.h"
 
-#include "providers/verbs/message.h"
+#include "providers/verbs/path/message.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 /* The parts of the verbs providers that need no device: messages, addresses and the hash table. */
 #include "common/table.h"
 #include "fuzz-message.h"
-#include "providers/verbs/message.h"
+#include "providers/verbs/path/message.h"
 #include "wire.h"
 
 #include <setjmp.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* dapl/lock.h: either thread may be favoured at any unlock, and they must never race. */
+/* dapl/os/lock.h: either thread may be favoured at any unlock, and they must never race. */
 #define TURNS 3
 #define LOCATIONS 4
 #define HISTORY 13

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * shm_notify(), shm_wake_sleeper() and shm_answer_bell() against dapl/attention.c: however the
+ * shm_notify(), shm_wake_sleeper() and shm_answer_bell() against dapl/dto/poll_mode.c: however the
  * receiver goes between polling and sleep, it must not stay asleep with a record in its ring.
  */
 #define RECORDS 3

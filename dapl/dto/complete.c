@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The data path from the transport to an EVD. */
+#include "dapl/dto/post.h"
+#include "dapl/objects/evd.h"
+#include "dapl/objects/lmr.h"
+#include "dapl/objects/srq.h"
+
+static COLD void fail(struct dapl_wr *wr, DAT_DTO_COMPLETION_STATUS status)
+{
+	log_topic(DAPL_LOG_DTO, "EP %p: operation %u of %u bytes failed with status %u",
+		  (void *)wr->ep, wr->op, wr->length, status);
+	wr->status = (uint8_t)status;
+	wr->length = 0;
+	dapl_ep_break(wr->ep);
+}
+
+static ALWAYS_INLINE void finish_request(struct dapl_ep *ep, struct dapl_wr *wr)
+{
+	if (unlikely(wr->op == DAPL_OP_BIND))
+		dapl_drop(wr->bind.previous_lmr);
+	if (wr->flags & DAT_COMPLETION_SUPPRESS_FLAG && likely(!wr->status))
+		dapl_wr_release(wr);
+	else
+		dapl_evd_push(ep->setup.request_evd, wr);
+}
+
+static NOINLINE void finish_requests_before(struct dapl_ep *ep, const struct dapl_wr *wr)
+{
+	while (ep->requests.head != wr)
+		finish_request(ep, dapl_queue_pop(&ep->requests));
+}
+
+struct dapl_wr *dapl_oldest_request(const struct dapl_ep *ep)
+{
+	return ep->requests.head;
+}
+
+void dapl_request_done(struct dapl_wr *wr, DAT_DTO_COMPLETION_STATUS status)
+{
+	struct dapl_ep *ep = wr->ep;
+
+	if (unlikely(ep->requests.head != wr))
+		finish_requests_before(ep, wr);
+	if (unlikely(status))
+		fail(wr, status);
+	dapl_queue_pop_head(&ep->requests, wr);
+	finish_request(ep, wr);
+	if (unlikely(ep->state == DAT_EP_STATE_DISCONNECT_PENDING))
+		dapl_drain_advanced(ep);
+}
+
+NOINLINE void dapl_receive_claimed(struct dapl_ep *ep, struct dapl_wr *wr)
+{
+	dapl_srq_give_up(ep->setup.srq, wr);
+	wr->ep = ep;
+	dapl_queue_push(&ep->receives, wr);
+	if (unlikely(ep->receives.count > ep->watermark))
+		dapl_ep_watermark_passed(ep);
+}
+
+struct dapl_wr *dapl_oldest_receive(const struct dapl_ep *ep)
+{
+	return ep->receives.head;
+}
+
+struct dapl_wr *dapl_next_receive(struct dapl_ep *ep)
+{
+	if (!ep->receives.head && ep->setup.srq && ep->setup.srq->receives.head)
+		dapl_receive_claimed(ep, ep->setup.srq->receives.head);
+	return ep->receives.head;
+}
+
+static NOINLINE void count_rare_receive(const struct dapl_wr *wr)
+{
+	DAT_EP_COUNTERS counter = DCNT_EP_RECV_RDMA_IMM;
+
+	if (wr->op == DAPL_OP_RECEIVE_INVALIDATE)
+		counter = DCNT_EP_RECV;
+	else if (wr->op == DAPL_OP_RECEIVE_DATAGRAM)
+		counter = DCNT_EP_RECV_UD;
+	else if (wr->op == DAPL_OP_RECEIVE_SEND_IMMEDIATE)
+		counter = DCNT_EP_RECV_IMM;
+	dapl_ep_count(wr->ep, counter, wr->length);
+}
+
+void dapl_receive_done(struct dapl_wr *wr, DAT_DTO_COMPLETION_STATUS status, uint32_t length)
+{
+	struct dapl_ep *ep = wr->ep;
+
+	dapl_queue_pop_head(&ep->receives, wr);
+	if (unlikely(status)) {
+		fail(wr, status);
+	} else {
+		wr->length = length;
+		if (likely(wr->op == DAPL_OP_RECEIVE))
+			dapl_ep_count(ep, DCNT_EP_RECV, length);
+		else
+			count_rare_receive(wr);
+	}
+	dapl_evd_push(ep->setup.receive_evd, wr);
+}
+
+static struct dapl_wr *pop_flushed(struct dapl_queue *queue)
+{
+	struct dapl_wr *wr = dapl_queue_pop(queue);
+
+	wr->status = DAT_DTO_ERR_FLUSHED;
+	wr->length = 0;
+	return wr;
+}
+
+COLD void dapl_ep_flush(struct dapl_ep *ep)
+{
+	while (ep->requests.head)
+		finish_request(ep, pop_flushed(&ep->requests));
+	while (ep->receives.head)
+		dapl_evd_push(ep->setup.receive_evd, pop_flushed(&ep->receives));
+}

@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* How events leave an EVD. */
+#include "dapl/calls.h"
+#include "dapl/objects/cno.h"
+#include "dapl/objects/evd.h"
+
+#include <stdlib.h>
+
+struct evd_waiter {
+	struct dapl_waiter waiter;
+	struct dapl_evd *evd;
+	uint32_t threshold;
+	bool solicited_only;
+};
+
+static const struct {
+	uint8_t operation;	/* DAT_DTOS or DAT_IB_DTOS */
+	uint8_t extension_type; /* DAT_IB_EXT_TYPE */
+	bool extended;
+} kinds[DAPL_OP_EVENT] = {
+	[DAPL_OP_SEND] = { DAT_DTO_SEND, 0, false },
+	[DAPL_OP_WRITE] = { DAT_DTO_RDMA_WRITE, 0, false },
+	[DAPL_OP_READ] = { DAT_DTO_RDMA_READ, 0, false },
+	[DAPL_OP_RECEIVE] = { DAT_DTO_RECEIVE, 0, false },
+	[DAPL_OP_SEND_INVALIDATE] = { DAT_DTO_SEND, 0, false },
+	[DAPL_OP_RECEIVE_INVALIDATE] = { DAT_DTO_RECEIVE_WITH_INVALIDATE, 0, false },
+	[DAPL_OP_WRITE_IMMEDIATE] = { DAT_IB_DTO_RDMA_WRITE_IMMED, DAT_IB_RDMA_WRITE_IMMED, true },
+	[DAPL_OP_FETCH_ADD] = { DAT_IB_DTO_FETCH_ADD, DAT_IB_FETCH_AND_ADD, true },
+	[DAPL_OP_COMPARE_SWAP] = { DAT_IB_DTO_CMP_SWAP, DAT_IB_CMP_AND_SWAP, true },
+	[DAPL_OP_SEND_DATAGRAM] = { DAT_IB_DTO_SEND_UD, DAT_IB_UD_SEND, true },
+	[DAPL_OP_RECEIVE_WRITE_IMMEDIATE] = { DAT_IB_DTO_RECV_IMMED, DAT_IB_RDMA_WRITE_IMMED_DATA,
+					      true },
+	[DAPL_OP_RECEIVE_SEND_IMMEDIATE] = { DAT_IB_DTO_RECV_MSG_IMMED, DAT_IB_RECV_IMMED_DATA,
+					     true },
+	[DAPL_OP_RECEIVE_DATAGRAM] = { DAT_IB_DTO_RECV_UD, DAT_IB_UD_RECV, true },
+};
+
+_Static_assert((int)DAPL_OP_SEND == DAT_DTO_SEND && (int)DAPL_OP_WRITE == DAT_DTO_RDMA_WRITE &&
+		       (int)DAPL_OP_READ == DAT_DTO_RDMA_READ &&
+		       (int)DAPL_OP_RECEIVE == DAT_DTO_RECEIVE,
+	       "the four plain operations need no translation");
+
+static ALWAYS_INLINE void describe_transfer(const struct dapl_wr *wr, DAT_DTOS operation,
+					    DAT_EVENT *event)
+{
+	event->event_number = DAT_DTO_COMPLETION_EVENT;
+	event->event_data.dto_completion_event_data = (DAT_DTO_COMPLETION_EVENT_DATA){
+		.ep_handle = wr->ep,
+		.user_cookie = wr->cookie,
+		.status = wr->status,
+		.transfered_length = wr->length,
+		.operation = operation,
+	};
+}
+
+static void describe_wr(const struct dapl_wr *wr, DAT_EVENT *event)
+{
+	if (wr->op == DAPL_OP_BIND) {
+		event->event_number = DAT_RMR_BIND_COMPLETION_EVENT;
+		event->event_data.rmr_completion_event_data = (DAT_RMR_BIND_COMPLETION_EVENT_DATA){
+			.rmr_handle = wr->bind.rmr,
+			.user_cookie = wr->cookie,
+			.status = wr->status,
+		};
+		return;
+	}
+	describe_transfer(wr, kinds[wr->op].operation, event);
+	if (wr->op == DAPL_OP_RECEIVE_INVALIDATE)
+		event->event_data.dto_completion_event_data.rmr_context = wr->value;
+	if (kinds[wr->op].extended) {
+		event->event_number = (DAT_EVENT_NUMBER)DAT_IB_DTO_EVENT;
+		*dapl_extension_data(event) = (DAT_IB_EXTENSION_EVENT_DATA){
+			.type = kinds[wr->op].extension_type,
+			.status = wr->status ? DAT_IB_OP_ERR : DAT_OP_SUCCESS,
+			.val.immed.data = wr->value,
+		};
+	}
+}
+
+static NOINLINE void deliver_any(struct dapl_evd *evd, DAT_EVENT *event)
+{
+	struct dapl_wr *wr = dapl_queue_pop(&evd->events);
+
+	if (wr->op == DAPL_OP_EVENT) {
+		struct dapl_event *entry = container_of(wr, struct dapl_event, wr);
+
+		*event = entry->event;
+		evd->counted -= entry->counted;
+		evd->overflowed = false;
+		free(entry);
+	} else {
+		describe_wr(wr, event);
+		dapl_wr_release(wr);
+	}
+	event->evd_handle = evd;
+	if (evd->cno)
+		dapl_cno_consumed(evd->cno);
+}
+
+/* The next event, of which there is one, needs no call to deliver it, unless to a CNO. */
+static ALWAYS_INLINE bool is_plain(const struct dapl_evd *evd)
+{
+	const struct dapl_wr *wr = evd->events.head;
+
+	return wr->op <= DAPL_OP_RECEIVE && !wr->pool->released;
+}
+
+static ALWAYS_INLINE void deliver_plain(struct dapl_evd *evd, DAT_EVENT *event)
+{
+	struct dapl_wr *wr = evd->events.head;
+	struct dapl_pool *pool = wr->pool;
+
+	dapl_queue_pop(&evd->events);
+	describe_transfer(wr, wr->op, event);
+	event->evd_handle = evd;
+	dapl_pool_put(pool, wr);
+}
+
+static ALWAYS_INLINE void deliver(struct dapl_evd *evd, DAT_EVENT *event)
+{
+	if (likely(is_plain(evd) && !evd->cno))
+		deliver_plain(evd, event);
+	else
+		deliver_any(evd, event);
+}
+
+/* Returns false if nothing can have changed. */
+static ALWAYS_INLINE bool poll_for(struct dapl_evd *evd, uint32_t count)
+{
+	if (!dapl_evd_collect(evd, count) && !dapl_data_ops.progress)
+		return false;
+	dapl_adapter_poll(evd->object.adapter);
+	dapl_run_deferred(evd->object.adapter);
+	return true;
+}
+
+static ALWAYS_INLINE DAT_RETURN deliver_found(struct dapl_evd *evd, DAT_EVENT *event)
+{
+	evd->counters[DCNT_EVD_DEQUEUE_FOUND]++;
+	deliver(evd, event);
+	return DAT_SUCCESS;
+}
+
+static ALWAYS_INLINE DAT_RETURN poll_and_deliver(struct dapl_evd *evd, DAT_EVENT *event)
+{
+	if (!poll_for(evd, 1) || !evd->events.head) {
+		evd->counters[DCNT_EVD_DEQUEUE_NOT_FOUND]++;
+		return evd->empty_status;
+	}
+	evd->counters[DCNT_EVD_DEQUEUE_POLL_FOUND]++;
+	return deliver_found(evd, event);
+}
+
+static NOINLINE DAT_RETURN dequeue_slowly(struct dapl_evd *evd, DAT_EVENT *event)
+{
+	struct dapl_lock *lock = &evd->object.adapter->lock;
+	DAT_RETURN status = DAPL_BAD_STATE(EVD_WAITER);
+
+	dapl_lock(lock);
+	if (list_empty(&evd->waiters)) {
+		evd->watched = evd->cno;
+		status =
+			evd->events.head ? deliver_found(evd, event) : poll_and_deliver(evd, event);
+	}
+	dapl_unlock(lock);
+	return status;
+}
+
+static FLATTEN NOINLINE DAT_RETURN poll_and_unlock(struct dapl_evd *evd, DAT_EVENT *event,
+						   struct dapl_owner_slot *owner_slot)
+{
+	const DAT_RETURN status = poll_and_deliver(evd, event);
+
+	dapl_unlock_biased(owner_slot);
+	return status;
+}
+
+/* Makes no call but a last one, so it has no registers to save. */
+DAT_RETURN dapl_evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT *event)
+{
+	struct dapl_evd *evd = handle;
+	struct dapl_owner_slot *owner_slot;
+
+	if (unlikely(!dapl_object_is(handle, DAT_HANDLE_TYPE_EVD)))
+		return DAPL_BAD_HANDLE(1);
+	if (unlikely(!event))
+		return DAPL_BAD_ARGUMENT(2);
+	owner_slot = dapl_lock_biased(&evd->object.adapter->lock);
+	if (unlikely(!owner_slot))
+		return dequeue_slowly(evd, event);
+	if (likely(!evd->watched)) {
+		if (!evd->events.head)
+			return poll_and_unlock(evd, event, owner_slot);
+		if (likely(is_plain(evd))) {
+			deliver_plain(evd, event);
+			evd->counters[DCNT_EVD_DEQUEUE_FOUND]++;
+			dapl_unlock_biased(owner_slot);
+			return DAT_SUCCESS;
+		}
+	}
+	dapl_unlock_biased(owner_slot);
+	return dequeue_slowly(evd, event);
+}
+
+static bool wait_satisfied(struct dapl_waiter *waiter)
+{
+	const struct evd_waiter *wait = container_of(waiter, struct evd_waiter, waiter);
+	struct dapl_evd *evd = wait->evd;
+
+	if (evd->events.count < wait->threshold)
+		poll_for(evd, wait->threshold);
+	return evd->events.count >= wait->threshold && (!wait->solicited_only || evd->signalled);
+}
+
+static void arm(struct dapl_evd *evd, bool solicited_only)
+{
+	if (evd->cq)
+		dapl_data_ops.cq_arm(evd->cq, solicited_only);
+}
+
+static void wait_arm(struct dapl_waiter *waiter)
+{
+	const struct evd_waiter *wait = container_of(waiter, struct evd_waiter, waiter);
+
+	wait->evd->counters[DCNT_EVD_WAIT_NOTIFY]++;
+	arm(wait->evd, wait->solicited_only && !wait->evd->signalled);
+}
+
+static const struct dapl_wait_ops wait_ops = { .satisfied = wait_satisfied, .arm = wait_arm };
+
+static DAT_RETURN await_events(struct dapl_evd *evd, uint32_t threshold, DAT_TIMEOUT timeout,
+			       int cancel_state)
+{
+	struct evd_waiter wait = {
+		.waiter = { .ops = &wait_ops,
+			    .adapter = evd->object.adapter,
+			    .for_data = evd->flags & DAPL_DATA_STREAMS },
+		.evd = evd,
+		.threshold = threshold,
+		.solicited_only =
+			evd->solicited_streams && evd->solicited_streams == evd->data_streams,
+	};
+
+	/* A device shows that a message was solicited only to a queue that was armed for it. */
+	if (wait.solicited_only)
+		arm(evd, true);
+	poll_for(evd, threshold);
+	if (evd->events.count >= threshold)
+		return DAT_SUCCESS;
+	evd->signalled = false;
+	evd->watched = true;
+	evd->counters[DCNT_EVD_WAIT_BLOCKED]++;
+	return dapl_wait(&wait.waiter, &evd->waiters, timeout, cancel_state);
+}
+
+DAT_RETURN dapl_evd_wait(DAT_EVD_HANDLE handle, DAT_TIMEOUT timeout, DAT_COUNT threshold,
+			 DAT_EVENT *event, DAT_COUNT *remaining)
+{
+	struct dapl_evd *evd = dapl_object_from(handle, DAT_HANDLE_TYPE_EVD);
+	DAT_RETURN status = DAT_SUCCESS;
+
+	if (!evd)
+		return DAPL_BAD_HANDLE(1);
+	if (!event)
+		return DAPL_BAD_ARGUMENT(4);
+	if (!remaining)
+		return DAPL_BAD_ARGUMENT(5);
+
+	DAPL_GUARD(evd);
+	if (threshold < 1 || (uint32_t)threshold > evd->length)
+		return DAPL_BAD_ARGUMENT(3);
+	if (evd->unwaitable)
+		return DAPL_BAD_STATE(EVD_UNWAITABLE);
+	if (!list_empty(&evd->waiters))
+		return DAPL_BAD_STATE(EVD_WAITER);
+
+	evd->counters[DCNT_EVD_WAIT]++;
+	if (evd->events.count < (uint32_t)threshold)
+		status = await_events(evd, (uint32_t)threshold, timeout, guard.cancel_state);
+	if (status & DAT_CLASS_ERROR)
+		return status;
+	evd->watched = evd->cno;
+	if (!status)
+		deliver(evd, event);
+	else if (evd->cno || !(evd->flags & DAPL_DATA_STREAMS))
+		status |= DAT_CLASS_ERROR; /* programs compare the others with the bare type */
+	*remaining = (DAT_COUNT)evd->events.count;
+	return status;
+}

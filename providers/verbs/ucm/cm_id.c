@@ -1,0 +1,378 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* ucm's cm_ids: their names, retransmission and time-wait, and what the core asks of them. */
+#include "providers/verbs/ucm/ucm.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define ID_MASK ((UINT32_C(1) << 18) - 1)
+
+/* The more answers are awaited, the longer each will take. */
+#define WAIT_PER_CM_ID DAPL_MILLISECOND
+
+/* A cm_id is named by the peer's CM QP and by the low 16 bits of both ports. */
+struct cm_id_name {
+	union ibv_gid gid; /* on Ethernet; elsewhere it may have been cut from the address */
+	uint32_t cm_qp;
+	uint32_t lid;
+	uint32_t own_port;
+	uint32_t peer_port;
+};
+
+static struct cm_id_name name_for(const struct ucm_device *ucm, const struct queue_address *where,
+				  const struct message_party *peer,
+				  const struct message_party *self)
+{
+	struct cm_id_name name = {
+		.cm_qp = peer->cm_qp,
+		.own_port = self->port & UINT16_MAX,
+		.peer_port = peer->port & UINT16_MAX,
+	};
+
+	if (ucm->verbs.ethernet)
+		name.gid = where->gid;
+	else
+		name.lid = where->lid;
+	return name;
+}
+
+static struct cm_id_name name_of(const struct dapl_cm_id *cm_id)
+{
+	return name_for(cm_id->ucm, &cm_id->peer_port, &cm_id->peer, &cm_id->self);
+}
+
+static bool ids_agree(uint32_t one, uint32_t other)
+{
+	return !one || !other || one == other;
+}
+
+/* Crossed connections can have the same name, and an earlier one can still be in time-wait. */
+static bool is_for(const struct dapl_cm_id *cm_id, const struct message *message)
+{
+	bool to_passive = message->op == MESSAGE_REQ || message->op == MESSAGE_RTU;
+	bool to_active = message->op == MESSAGE_REP || message->op == MESSAGE_REJECT ||
+			 (message->op == MESSAGE_REFUSE && !message->sender.id);
+
+	return !(cm_id->active ? to_passive : to_active) &&
+	       ids_agree(cm_id->self.id, message->receiver.id) &&
+	       ids_agree(cm_id->peer.id, message->sender.id);
+}
+
+struct dapl_cm_id *ucm_cm_id_find(const struct ucm_device *ucm, const struct message *message)
+{
+	struct cm_id_name name =
+		name_for(ucm, &message->source, &message->sender, &message->receiver);
+
+	for (struct table_node *node = table_find(&ucm->cm_ids, table_mix(0, &name, sizeof(name)));
+	     node; node = table_find_next(node)) {
+		struct dapl_cm_id *cm_id = container_of(node, struct dapl_cm_id, by_name);
+		struct cm_id_name other = name_of(cm_id);
+
+		if (!memcmp(&name, &other, sizeof(name)) && is_for(cm_id, message))
+			return cm_id;
+	}
+	return NULL;
+}
+
+static uint64_t key_of(const struct dapl_cm_id *cm_id)
+{
+	struct cm_id_name name = name_of(cm_id);
+
+	return table_mix(0, &name, sizeof(name));
+}
+
+/* Fails only if every port is in use towards the same listener. */
+static bool choose_id(struct dapl_cm_id *cm_id)
+{
+	struct ucm_device *ucm = cm_id->ucm;
+
+	for (uint32_t tried = 0; tried <= UINT16_MAX; tried++) {
+		ucm->last_id = (ucm->last_id + 1) & ID_MASK;
+		if (!(ucm->last_id & UINT16_MAX))
+			continue;
+		cm_id->self.id = ucm->last_id;
+		if (!cm_id->active)
+			return true;
+		cm_id->self.port = cm_id->self.id;
+		if (!table_find(&ucm->cm_ids, key_of(cm_id)))
+			return true;
+	}
+	return false;
+}
+
+static int send_message(struct dapl_cm_id *cm_id)
+{
+	struct message *message = &cm_id->message;
+
+	message->sender = cm_id->self;
+	message->receiver = cm_id->peer;
+	path_count_sent(&cm_id->ucm->verbs, message);
+	return cm_qp_send(&cm_id->ucm->cm_qp, &cm_id->peer_port, message);
+}
+
+int ucm_cm_id_resend(struct dapl_cm_id *cm_id)
+{
+	if (cm_id->message.retries < UINT8_MAX)
+		cm_id->message.retries++;
+	return send_message(cm_id);
+}
+
+void ucm_cm_id_send(struct dapl_cm_id *cm_id, enum message_op op)
+{
+	cm_id->message.op = op;
+	cm_id->message.retries = 0;
+	cm_id->message.data_size = 0;
+	send_message(cm_id);
+}
+
+/* The k-th repeat comes 2^k first waits after the message itself. */
+static void wait_for_answer(struct dapl_cm_id *cm_id)
+{
+	uint64_t wait = cm_id->timeout->first_wait + cm_id->ucm->awaiting * WAIT_PER_CM_ID;
+	unsigned int doublings = cm_id->message.retries ? cm_id->message.retries - 1U : 0;
+
+	dapl_timer_start(cm_id->ucm->verbs.adapter, &cm_id->timer, wait << MIN(doublings, 16));
+}
+
+static void retransmit(struct dapl_cm_id *cm_id, enum cm_state state,
+		       const struct ucm_timeout *timeout)
+{
+	ucm_cm_id_set_state(cm_id, state);
+	cm_id->timeout = timeout;
+	cm_qp_expect(&cm_id->ucm->cm_qp, ++cm_id->ucm->awaiting);
+	wait_for_answer(cm_id);
+}
+
+void ucm_cm_id_set_state(struct dapl_cm_id *cm_id, enum cm_state state)
+{
+	dapl_timer_stop(&cm_id->timer);
+	cm_id->ucm->awaiting -= cm_id->timeout != NULL;
+	cm_id->timeout = NULL;
+	cm_id->state = state;
+}
+
+void ucm_cm_id_end(struct dapl_cm_id *cm_id, enum dapl_end_reason reason,
+		   struct dapl_bytes private_data)
+{
+	ucm_cm_id_set_state(cm_id, CM_CLOSED);
+	if (cm_id->connection)
+		dapl_connection_ended(cm_id->connection, reason, private_data);
+}
+
+static void answer_overdue(struct dapl_timer *timer)
+{
+	static const DAT_IA_COUNTERS repeats[] = {
+		[CM_REQ_SENT] = DCNT_IA_CM_ERR_REQ_RETRY,
+		[CM_REP_SENT] = DCNT_IA_CM_ERR_REP_RETRY,
+		[CM_DREQ_SENT] = DCNT_IA_CM_ERR_DREQ_RETRY,
+	};
+	struct dapl_cm_id *cm_id = container_of(timer, struct dapl_cm_id, timer);
+	struct dapl_adapter *adapter = cm_id->ucm->verbs.adapter;
+
+	if (cm_id->message.retries < cm_id->timeout->retries) {
+		dapl_count(adapter, repeats[cm_id->state]);
+		ucm_cm_id_resend(cm_id);
+		wait_for_answer(cm_id);
+		return;
+	}
+	dapl_count(adapter, DCNT_IA_CM_ERR_TIMEOUT);
+	cm_id->message.op = MESSAGE_REFUSE;
+	cm_id->message.data_size = 0;
+	ucm_cm_id_end(cm_id, cm_id->active ? DAPL_END_UNREACHABLE : DAPL_END_BROKEN, dapl_no_bytes);
+}
+
+struct dapl_cm_id *ucm_cm_id_create(struct ucm_device *ucm, const struct queue_address *peer_port,
+				    struct message_party peer, const struct message_party *listener)
+{
+	struct dapl_cm_id *cm_id = malloc(sizeof(*cm_id));
+
+	if (!cm_id)
+		return NULL;
+	*cm_id = (struct dapl_cm_id){
+		.ucm = ucm,
+		.active = !listener,
+		.self = { .cm_qp = ucm->cm_qp.qp->qp_num, .port = listener ? listener->port : 0 },
+		.peer = peer,
+		.peer_port = { peer_port->gid, peer.cm_qp, peer_port->lid, IBV_QPT_UD },
+		.timer.expired = answer_overdue,
+	};
+	if (!choose_id(cm_id)) {
+		free(cm_id);
+		return NULL;
+	}
+	cm_id->ah.ia_addr = address_publish(&cm_id->peer_port).ipv6;
+	list_init(&cm_id->node);
+	table_insert(&ucm->cm_ids, &cm_id->by_name, key_of(cm_id));
+	return cm_id;
+}
+
+void ucm_cm_id_free(struct dapl_cm_id *cm_id)
+{
+	ucm_cm_id_set_state(cm_id, CM_CLOSED);
+	list_remove(&cm_id->node);
+	table_remove(&cm_id->ucm->cm_ids, &cm_id->by_name);
+	free(cm_id);
+}
+
+void ucm_timewait_expired(struct dapl_timer *timewait_timer)
+{
+	struct ucm_device *ucm = container_of(timewait_timer, struct ucm_device, timewait_timer);
+	uint64_t now = dapl_now();
+
+	list_for_each_safe(&ucm->closed, struct dapl_cm_id, cm_id, node) {
+		if (cm_id->timewait_end > now) {
+			dapl_timer_start(ucm->verbs.adapter, timewait_timer,
+					 MAX(cm_id->timewait_end - now, DAPL_SECOND));
+			return;
+		}
+		ucm_cm_id_free(cm_id);
+	}
+}
+
+static void fail(struct dapl_cm_id *cm_id, const char *step, int error)
+{
+	log_topic(DAPL_LOG_CM, "cannot %s: %s", step, strerror(error));
+	dapl_count(cm_id->ucm->verbs.adapter, DCNT_IA_CM_ERR);
+	ucm_cm_id_end(cm_id, DAPL_END_UNREACHABLE, dapl_no_bytes);
+}
+
+int ucm_connect(struct dapl_qp *qp, struct dapl_connection *connection,
+		const union dapl_address *address, DAT_CONN_QUAL qualifier,
+		struct dapl_bytes private_data, struct dapl_cm_id **created)
+{
+	struct ucm_device *ucm = ucm_of(qp->device);
+	struct message_party peer = { .port = qualifier & UINT16_MAX };
+	struct queue_address where;
+	const struct verbs_gid *own;
+	struct dapl_cm_id *cm_id;
+	int error = EHOSTUNREACH;
+
+	if (!address_read(&where, address))
+		return EAFNOSUPPORT;
+	peer.cm_qp = where.queue_pair;
+	cm_id = ucm_cm_id_create(ucm, &where, peer, NULL);
+	if (!cm_id)
+		return ENOMEM;
+	cm_id->qp = qp;
+	cm_id->connection = connection;
+	cm_id->datagram = qp->datagram;
+	*created = cm_id;
+
+	where.queue_pair = 0;
+	cm_id->message = (struct message){
+		.version = MESSAGE_VERSION,
+		.op = MESSAGE_REQ,
+		.destination = address_pack(&where),
+	};
+	cm_id->message.destination.any.sa_family = AF_INET6;
+	message_set_data(&cm_id->message, private_data);
+	own = verbs_gid_towards(qp->device, &where.gid);
+	if (own) {
+		path_offer(&cm_id->message, qp, own);
+		error = send_message(cm_id);
+	}
+	if (error)
+		fail(cm_id, "send the request", error);
+	else
+		retransmit(cm_id, CM_REQ_SENT, &ucm->request_timeout);
+	return 0;
+}
+
+/* Replaces the request that a cm_id holds with the start of an answer to it. */
+static void begin_answer(struct dapl_cm_id *cm_id, enum message_op op,
+			 struct dapl_bytes private_data)
+{
+	struct message answer = {
+		.version = MIN(cm_id->message.version, MESSAGE_VERSION),
+		.op = op,
+		.source = address_unpack(&cm_id->message.destination),
+		.destination = address_pack(&cm_id->message.source),
+	};
+
+	message_set_data(&answer, private_data);
+	cm_id->message = answer;
+}
+
+void ucm_accept(struct dapl_cm_id *cm_id, struct dapl_qp *qp, struct dapl_connection *connection,
+		struct dapl_bytes private_data)
+{
+	struct message request = cm_id->message;
+	int error;
+
+	cm_id->qp = qp;
+	cm_id->connection = connection;
+	if (cm_id->state != CM_REQ_RCVD) {
+		ucm_cm_id_end(cm_id, DAPL_END_REFUSED, dapl_no_bytes);
+		return;
+	}
+	begin_answer(cm_id, MESSAGE_REP, private_data);
+	error = path_accept(qp, &request, &cm_id->message, &cm_id->ah);
+	if (!error)
+		error = send_message(cm_id);
+	if (error) {
+		ucm_cm_id_send(cm_id, MESSAGE_REFUSE);
+		fail(cm_id, "accept", error);
+		return;
+	}
+	retransmit(cm_id, CM_REP_SENT, &cm_id->ucm->reply_timeout);
+}
+
+static void decline(struct dapl_cm_id *cm_id, enum message_op op, struct dapl_bytes private_data)
+{
+	begin_answer(cm_id, op, private_data);
+	send_message(cm_id);
+	ucm_cm_id_set_state(cm_id, CM_CLOSED);
+}
+
+void ucm_reject(struct dapl_cm_id *cm_id, struct dapl_bytes private_data)
+{
+	if (cm_id->state == CM_REQ_RCVD)
+		decline(cm_id, MESSAGE_REJECT, private_data);
+}
+
+static void disconnect(struct dapl_cm_id *cm_id)
+{
+	ucm_cm_id_send(cm_id, MESSAGE_DREQ);
+	retransmit(cm_id, CM_DREQ_SENT, &cm_id->ucm->disconnect_timeout);
+}
+
+static void send_close(struct dapl_cm_id *cm_id)
+{
+	switch (cm_id->state) {
+	case CM_REQ_SENT:
+		/* Should a reply still come, this is the answer to it. */
+		cm_id->message.op = MESSAGE_REFUSE;
+		cm_id->message.data_size = 0;
+		break;
+	case CM_REQ_RCVD:
+		decline(cm_id, MESSAGE_REFUSE, dapl_no_bytes);
+		break;
+	case CM_REP_SENT:
+	case CM_ESTABLISHED:
+		/* A peer that has had the reply holds the connection to be established. */
+		if (cm_id->state == CM_REP_SENT || !cm_id->datagram) {
+			disconnect(cm_id);
+			return;
+		}
+		break;
+	default:
+		break;
+	}
+	ucm_cm_id_set_state(cm_id, CM_CLOSED);
+}
+
+/* The cm_id stays in time-wait, so that a repeated message is answered and starts nothing new. */
+void ucm_cm_id_close(struct dapl_cm_id *cm_id, bool broken)
+{
+	struct ucm_device *ucm = cm_id->ucm;
+
+	(void)broken;
+	cm_id->connection = NULL;
+	cm_id->qp = NULL;
+	send_close(cm_id);
+	cm_id->timewait_end = dapl_now() + ucm->time_wait;
+	if (list_empty(&ucm->closed))
+		dapl_timer_start(ucm->verbs.adapter, &ucm->timewait_timer, ucm->time_wait);
+	list_append(&ucm->closed, &cm_id->node);
+}
