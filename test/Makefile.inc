@@ -31,15 +31,16 @@ PHONY_TARGETS += coverage
 coverage:
 	$(MKDIR_P) coverage
 	cd coverage && { test -f Makefile || '$(abs_top_srcdir)/configure' --disable-lto \
-		CFLAGS='-O0 -g --coverage -fprofile-update=atomic' LDFLAGS=--coverage; }
+		--enable-assertions CFLAGS='-O0 -g --coverage -fprofile-update=atomic' \
+		LDFLAGS=--coverage; }
 	find coverage -name '*.gcda' -delete
 	$(MAKE) -C coverage check
 	gcovr --root '$(abs_top_srcdir)' --filter '$(abs_top_srcdir)/(dat|dapl)/' \
 		--html-details coverage/index.html --txt - --print-summary --fail-under-line 90.1 \
 		coverage/dat coverage/dapl
 
-EXTRA_DIST += scripts/lint scripts/packages.sh scripts/quickstart scripts/stages.sh scripts/test \
-	test/install/run .clang-format .clang-tidy test/.clang-tidy
+EXTRA_DIST += scripts test/as-user test/isolate test/lib.sh test/install test/self \
+	.clang-format .clang-tidy test/.clang-tidy
 
 dist_doc_DATA += docs/testing.md
 

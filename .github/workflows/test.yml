@@ -19,9 +19,9 @@ jobs:
       matrix:
         command:
           - scripts/test
-          - scripts/test-arches
-          - scripts/test-options
-          - scripts/test-packages
+          - scripts/test arches
+          - scripts/test options
+          - scripts/test packages
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4
@@ -31,4 +31,4 @@ jobs:
         uses: actions/upload-artifact@v4
         with:
           name: logs-${{ strategy.job-index }}
-          path: build/*/logs
+          path: build/test/logs

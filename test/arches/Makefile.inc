@@ -1,7 +1,5 @@
 dist_doc_DATA += docs/migrating.md docs/packaging.md docs/writing-a-provider.md
-EXTRA_DIST += debian rpm scripts/check-libraries scripts/test-arches scripts/test-options \
-	scripts/test-packages test/arches/debs.sh \
-	test/arches/faults.sh test/arches/harness.sh test/arches/sysroot.sh $(packaging_tests)
+EXTRA_DIST += debian rpm test/arches/check-libraries $(packaging_tests)
 
 packaging_tests = test/arches/libraries.sh test/arches/manual.sh
 TESTS += $(packaging_tests)
@@ -9,6 +7,6 @@ TESTS += $(packaging_tests)
 # A library's one extra dependency is its version script.
 PHONY_TARGETS += check-libraries
 check-libraries: $(lib_LTLIBRARIES)
-	@LINK='$(CC) $(CFLAGS) $(LDFLAGS)' $(srcdir)/scripts/check-libraries \
+	@LINK='$(CC) $(CFLAGS) $(LDFLAGS)' $(srcdir)/test/arches/check-libraries \
 		$(foreach name,$(lib_LTLIBRARIES:.la=), \
 			.libs/$(name).so $(srcdir)/$(EXTRA_$(name)_la_DEPENDENCIES))

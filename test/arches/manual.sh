@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # The manual covers every exported call and every setting, and agrees with the headers.
 # shellcheck disable=SC2317 # absent calls the predicates
-# shellcheck source=../unit/harness.sh
-. "${top_srcdir:?}/test/unit/harness.sh"
+# shellcheck source=../unit/registry.sh
+. "${top_srcdir:?}/test/unit/registry.sh"
 
 MAKEFLAGS='' make -sC "$top_builddir" install-man install-man-links mandir="$scratch" >/dev/null
 
@@ -69,4 +69,3 @@ if command -v mandoc >/dev/null; then
 else
 	skip "mandoc is not installed"
 fi
-finish

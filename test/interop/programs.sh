@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # SPDX-License-Identifier: BSD-2-Clause
 # How each of Debian's programs is started, and what it prints when it has really passed.
-# shellcheck disable=SC2154 # harness.sh sets the variables of each case
+# shellcheck disable=SC2154 # sides.sh sets the variables of each case
 
 # Whether program $1 failed by one of two races that no provider on the other side can prevent.
 # dtest and dtestx give out their address before they listen, and an old client does not try again

@@ -1,6 +1,6 @@
-EXTRA_DIST += test/ofi/bench test/ofi/hosts.sh test/ofi/opening.sh test/ofi/part test/ofi/run
+EXTRA_DIST += test/ofi/bench test/ofi/loss.sh test/ofi/opening.sh
 
-# test/ofi/run runs these. They need network namespaces, so `make check` only builds them.
+# scripts/test runs these. They need network namespaces, so `make check` only builds them.
 if HAVE_OFI
 if HAVE_CMOCKA
 check_PROGRAMS += test/ofi/suite

@@ -1,23 +1,18 @@
 # shellcheck shell=bash
 # SPDX-License-Identifier: BSD-2-Clause
-# Discovery, and what a user is told when an adapter cannot be opened. Sourced after hosts.sh.
-: "${scratch:?}" "${near:?}"
+# Under "test/isolate --pair": discovery, and what a user is told when an adapter does not open.
+# shellcheck source=../lib.sh
+. "${top_srcdir:?}/test/lib.sh"
+: "${DAT_TEST_PEER_NETNS:?}"
+near=192.0.2.1
 
-# expect NAME PATTERN COMMAND...: the command's output, on one line, matches the glob.
-expect() {
-	local output
-
-	output=$("${@:3}" 2>&1 | tr -s '\n ' ' ')
-	# shellcheck disable=SC2053 # it is a pattern
-	if [[ $output == $2 ]]; then
-		echo "PASS: $1"
-	else
-		echo "FAIL: $1: $output"
-	fi
+# prints NAME PATTERN COMMAND...: the command's output, on one line, matches.
+prints() {
+	expect "$1" "$2" "$("${@:3}" 2>&1 | tr -s '\n ' ' ')"
 }
 
 open_with() {
-	entry trial "$1" >"$scratch/trial.conf"
+	entry trial "$1" libdaploofi.so.2 >"$scratch/trial.conf"
 	DAT_OVERRIDE=$scratch/trial.conf datinfo trial
 }
 
@@ -28,18 +23,18 @@ libraries_loaded_by_discovery() {
 
 mkdir "$scratch/broken" && : >"$scratch/broken/libfabric.so.1"
 
-expect 'the drop-in file gives ofa-v2-tcp' "*ofa-v2-tcp*$near*" datinfo
-expect 'discovery does not load libfabric' '!(*libfabric*)' libraries_loaded_by_discovery
-expect 'discovery does find the adapter' '*libdaploofi*ofa-v2-tcp*' libraries_loaded_by_discovery
-expect 'a host with only loopback has none' '!(*ofa-v2-tcp*)' unshare --net datinfo
-expect 'the variable picks the interface' '*tcp/lo*127.0.0.1*' env DAPL_OFI_NETDEV=lo datinfo
-DAPL_OFI_NETDEV=lo expect 'the entry outranks the variable' "*tcp/wire*$near*" open_with 'tcp wire'
-expect 'blanks do not matter' '*tcp/lo*' open_with $'  tcp \t lo '
-expect 'no parameters mean tcp' '*tcp/wire*' open_with ''
-FI_PROVIDER=tcp expect 'FI_PROVIDER may name tcp too' '*DAT_OFI_PROVIDER tcp*' open_with tcp
-expect 'an unknown fabric' '*libfabric has no provider tpc*' open_with tpc
-expect 'an unknown interface' '*no network interface eth9*' open_with 'tcp eth9'
-expect 'too many parameters' '*ia_params is "tcp wire 0"*' open_with 'tcp wire 0'
-FI_PROVIDER=^ofi_rxd expect 'an unreliable fabric' '*udp cannot carry DAT*FI_EP_RDM*' open_with udp
+prints 'the drop-in file gives ofa-v2-tcp' "*ofa-v2-tcp*$near*" datinfo
+prints 'discovery does not load libfabric' '!(*libfabric*)' libraries_loaded_by_discovery
+prints 'discovery does find the adapter' '*libdaploofi*ofa-v2-tcp*' libraries_loaded_by_discovery
+prints 'a host with only loopback has none' '!(*ofa-v2-tcp*)' unshare --net datinfo
+prints 'the variable picks the interface' '*tcp/lo*127.0.0.1*' env DAPL_OFI_NETDEV=lo datinfo
+DAPL_OFI_NETDEV=lo prints 'the entry outranks the variable' "*tcp/wire*$near*" open_with 'tcp wire'
+prints 'blanks do not matter' '*tcp/lo*' open_with $'  tcp \t lo '
+prints 'no parameters mean tcp' '*tcp/wire*' open_with ''
+FI_PROVIDER=tcp prints 'FI_PROVIDER may name tcp too' '*DAT_OFI_PROVIDER tcp*' open_with tcp
+prints 'an unknown fabric' '*libfabric has no provider tpc*' open_with tpc
+prints 'an unknown interface' '*no network interface eth9*' open_with 'tcp eth9'
+prints 'too many parameters' '*ia_params is "tcp wire 0"*' open_with 'tcp wire 0'
+FI_PROVIDER=^ofi_rxd prints 'an unreliable fabric' '*udp cannot carry DAT*FI_EP_RDM*' open_with udp
 LD_LIBRARY_PATH=$scratch/broken:$LD_LIBRARY_PATH \
-	expect 'no usable libfabric' '*libfabric.so.1*install libfabric*' open_with tcp
+	prints 'no usable libfabric' '*libfabric.so.1*install libfabric*' open_with tcp

@@ -52,6 +52,6 @@ test_stress_cycles_LDFLAGS = $(test_ldflags)
 test_stress_cycles_SOURCES = test/stress/census.c test/stress/cycles.c
 endif
 
-EXTRA_DIST += scripts/stress test/stress/tcp.conf test/stress/models/check test/stress/models/lock.pml \
+EXTRA_DIST += test/stress/suites.sh test/stress/tcp.conf test/stress/models/check test/stress/models/lock.pml \
 	test/stress/models/memory.pml test/stress/models/revoke.pml test/stress/models/ring.pml \
 	test/stress/models/wake.pml test/stress/tcp.supp

@@ -2,8 +2,8 @@ tool_test_scripts = test/tools/common.sh test/tools/corruption.sh test/tools/dap
 	test/tools/dtest.sh test/tools/dtestcm.sh test/tools/dtestsrq.sh test/tools/dtestx.sh \
 	test/tools/endings.sh
 TESTS += $(tool_test_scripts)
-EXTRA_DIST += $(tool_test_scripts) test/tools/harness.sh test/tools/old-dat.conf \
-	test/tools/old-tools.sh test/tools/records.py test/tools/run
+EXTRA_DIST += $(tool_test_scripts) test/tools/tools.sh test/tools/old-dat.conf \
+	test/tools/old-tools.sh test/tools/records.py
 
 # Without -rpath, libtool would make no shared object of a library that is not installed.
 check_LTLIBRARIES += test/tools/libfaulty.la

@@ -1,18 +1,15 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
 # What all the tools have in common: the choice of an adapter, help, and manuals.
-# shellcheck source=test/tools/harness.sh
-. "${top_srcdir:?}/test/tools/harness.sh"
+# shellcheck source=test/tools/tools.sh
+. "${top_srcdir:?}/test/tools/tools.sh"
 
 thorough
 
 tests=$top_srcdir/test/tools
 registry=$(<"${DAT_OVERRIDE:?}")
-entry() {
-	printf '%s u2.0 nonthreadsafe default "%s" dapl.2.0 "%s" ""\n' "$@"
-}
-entry broken /nowhere/libnone.so '' >"$work/broken.conf"
-printf '%s\n' "$(<"$work/broken.conf")" "$(grep "^$adapter " <<<"$registry")" >"$work/second.conf"
+entry broken '' /nowhere/libnone.so >"$scratch/broken.conf"
+printf '%s\n' "$(<"$scratch/broken.conf")" "$(grep "^$adapter " <<<"$registry")" >"$scratch/second.conf"
 
 for tool in dtest dtestx dtestcm dtestsrq dapltest; do
 	usage_status=244 small=()
@@ -22,12 +19,12 @@ for tool in dtest dtestx dtestcm dtestsrq dapltest; do
 	dapltest) usage_status=1 small=(-i 1) ;;
 	esac
 
-	DAT_OVERRIDE=$work/second.conf try 0 $tool --loopback "${small[@]}" --json
+	DAT_OVERRIDE=$scratch/second.conf try 0 $tool --loopback "${small[@]}" --json
 	records json "all(row['adapter'] == '$adapter' and row['tool'] == '$tool' for row in rows)"
-	DAT_OVERRIDE=$work/broken.conf try 1 $tool --loopback
+	DAT_OVERRIDE=$scratch/broken.conf try 1 $tool --loopback
 	shows 'none of the 1 adapters opens; broken: .*/nowhere/libnone.so.*DAT_PROVIDER_NOT_FOUND'
 	shows_lines 1 Error
-	DAT_OVERRIDE=$work/broken.conf try 1 $tool --adapter broken --port "$port"
+	DAT_OVERRIDE=$scratch/broken.conf try 1 $tool --adapter broken --port "$port"
 	shows 'cannot open broken: .*/nowhere/libnone.so'
 
 	try $usage_status $tool --no-such-flag
@@ -47,7 +44,7 @@ for command in dtest dtestx dtestcm dtestsrq dapltest 'dapltest -T '{T,P,L,F}; d
 	shows 'Examples:'
 	manual=$(<"$top_srcdir/man/${words[0]}.1")
 	manual=${manual//\\-/-}
-	uses=$(cat "$tests/${words[0]}.sh" "$tests"/{harness,common,endings,dtest}.sh)
+	uses=$(cat "$tests/${words[0]}.sh" "$tests"/{tools,common,endings,dtest}.sh)
 	while IFS= read -r line; do
 		[[ $line =~ ^\ \ (-([A-Za-z]),|\ \ \ )\ (--[a-z-]+) ]] || continue
 		letter=${BASH_REMATCH[2]} long=${BASH_REMATCH[3]}
@@ -61,9 +58,10 @@ done
 name_in_file='=1+1,\"x\"' odd_name='=1+1,"x"'
 {
 	echo "$registry"
-	entry "\"$name_in_file\"" "${top_builddir:?}/test/tools/.libs/libfaulty.so" "$adapter send 9 0"
-} >"$work/odd.conf"
-DAT_OVERRIDE=$work/odd.conf try 0 dtest --loopback -P "$odd_name" -W -B 1 --json
+	entry "\"$name_in_file\"" "$adapter send 9 0" \
+		"\"${top_builddir:?}/test/tools/.libs/libfaulty.so\""
+} >"$scratch/odd.conf"
+DAT_OVERRIDE=$scratch/odd.conf try 0 dtest --loopback -P "$odd_name" -W -B 1 --json
 records json "rows[0]['adapter'] == '$odd_name'"
-DAT_OVERRIDE=$work/odd.conf try 0 dtest --loopback -P "$odd_name" -W -B 1 --csv
+DAT_OVERRIDE=$scratch/odd.conf try 0 dtest --loopback -P "$odd_name" -W -B 1 --csv
 records csv "rows[0]['adapter'] == chr(39) + '$odd_name'"

@@ -1,17 +1,19 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
 # A provider that spoils one byte must fail each validating mode, with the offset.
-# shellcheck source=test/tools/harness.sh
-. "${top_srcdir:?}/test/tools/harness.sh"
+# shellcheck source=test/tools/tools.sh
+. "${top_srcdir:?}/test/tools/tools.sh"
 
 real_adapter=$adapter adapter=faulty
 registry=$(<"${DAT_OVERRIDE:?}")
-export DAT_OVERRIDE=$work/dat.conf
+export DAT_OVERRIDE=$scratch/dat.conf
 
 # spoil KIND OFFSET NTH: of the NTH transfer of that kind in each process, or of all if it is 0.
 spoil() {
-	printf '%s\nfaulty u2.0 nonthreadsafe default "%s" dapl.2.0 "%s" ""\n' "$registry" \
-		"${top_builddir:?}/test/tools/.libs/libfaulty.so" "$real_adapter $*" >"$DAT_OVERRIDE"
+	{
+		echo "$registry"
+		entry faulty "$real_adapter $*" "\"${top_builddir:?}/test/tools/.libs/libfaulty.so\""
+	} >"$DAT_OVERRIDE"
 }
 
 # catches KIND OFFSET NTH COMMAND...

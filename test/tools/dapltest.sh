@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
 # Each mode and flag of dapltest.
-# shellcheck source=test/tools/harness.sh
-. "${top_srcdir:?}/test/tools/harness.sh"
+# shellcheck source=test/tools/tools.sh
+. "${top_srcdir:?}/test/tools/tools.sh"
 
 ending='DT_cs_Client: ========== End of Work -- Client Exiting'
 
@@ -66,13 +66,13 @@ records json '[row["test"] for row in rows] == ["mem case0", "mem case3", "verdi
 
 # A script as an editor on another system saves it.
 printf '\357\273\277# A comment\r\n-T T\t-i 250 # another\r\n\r\nclient SR 4000 -f\r\nserver SR -f' \
-	>"$work/script"
-loop 0 dapltest -f "$work/script"
+	>"$scratch/script"
+loop 0 dapltest -f "$scratch/script"
 shows 'Total Send +: +1\.00 MB'
-echo '-T F' >"$work/script"
-try 0 dapltest -f "$work/script" -f pz -D "$adapter"
+echo '-T F' >"$scratch/script"
+try 0 dapltest -f "$scratch/script" -f pz -D "$adapter"
 shows_lines 3 'Result: PASS'
-try 1 dapltest -f "$work/absent"
+try 1 dapltest -f "$scratch/absent"
 shows 'cannot read .*absent: No such file'
 try 1 dapltest -f /dev/zero
 shows 'not a text of at most 65536 bytes'

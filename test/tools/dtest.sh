@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
 # Each flag of dtest.
-# shellcheck source=test/tools/harness.sh
-. "${top_srcdir:?}/test/tools/harness.sh"
+# shellcheck source=test/tools/tools.sh
+. "${top_srcdir:?}/test/tools/tools.sh"
 
 row="( +$number){5} +[0-9]+$"
 passed='[0-9]+: DAPL Test Complete. PASSED'
@@ -79,6 +79,11 @@ try 0 dtest -U
 shows '^Usage: dtest'
 try 244 dtest --loopback --sweep -W
 shows 'a sweep takes none of'
+try 244 dtest --loopback -a -i 100 -b 64
+shows '-i 100 leaves no size to measure up to -b 64'
+lacks PASSED
+loop 0 dtest -a -i 100 -b 99 -B 1
+shows_lines 1 'PingPong: \(1 x 99\)'
 try 244 dtest --sizes 8-4
 shows "expected a number from 8 to 1073741824, found '4'"
 try 244 dtest --ops send,sned

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
 # Each flag of dtestcm.
-# shellcheck source=test/tools/harness.sh
-. "${top_srcdir:?}/test/tools/harness.sh"
+# shellcheck source=test/tools/tools.sh
+. "${top_srcdir:?}/test/tools/tools.sh"
 
 serve dtestcm -s -p "$qualifier" -v
 client 0 dtestcm -h localhost -c 12 -b 5 -m
@@ -26,6 +26,8 @@ loop 0 dtestcm -c 3 -w -d 1
 shows 'Total [1-9][0-9.]* secs, poll_cnt=0, Num=3'
 loop 0 dtestcm -c 20 --mode cno --csv
 records csv 'rows[0]["test"] == "connections" and rows[0]["count"] == "20"'
+loop 1 prlimit --nofile=1024 dtestcm -c 2000
+shows '2000 connections may need a file descriptor, and ulimit -n allows 1024'
 for flag in -q -l; do
 	try 244 dtestcm "$flag"
 	shows 'Usage: dtestcm'

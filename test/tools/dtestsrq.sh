@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
 # Each flag of dtestsrq.
-# shellcheck source=test/tools/harness.sh
-. "${top_srcdir:?}/test/tools/harness.sh"
+# shellcheck source=test/tools/tools.sh
+. "${top_srcdir:?}/test/tools/tools.sh"
 
 serve dtestsrq -s -p "$qualifier" -v
 client 0 dtestsrq -h localhost -c 4 -B 5 -t 6 -b 700 -l 0x1 -q 0x48

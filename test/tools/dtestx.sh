@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
 # Each flag of dtestx.
-# shellcheck source=test/tools/harness.sh
-. "${top_srcdir:?}/test/tools/harness.sh"
+# shellcheck source=test/tools/tools.sh
+. "${top_srcdir:?}/test/tools/tools.sh"
 
 lines=('RDMA_WRITE_WITH_IMMEDIATE_DATA test - PASSED' 'CMP_SWAP test - PASSED'
 	'FETCH_ADD test - PASSED' 'IB extension test - immed/atomic test PASSED')

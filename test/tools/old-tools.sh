@@ -1,21 +1,17 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
-# What the tools say on meeting those of dapl 2.1, found in the folder given.
-# shellcheck source=test/tools/harness.sh
-. "${top_srcdir:?}/test/tools/harness.sh"
+# What the tools say on meeting those of dapl 2.1, which is unpacked in DAT_TEST_OLD.
+# shellcheck source=test/tools/tools.sh
+. "${top_srcdir:?}/test/tools/tools.sh"
 
 # The old programs have fixed ports, so this is for the guest or a network namespace.
-old=${1:?the folder of the old programs}
-host=${2:-192.0.2.1}
+old=${DAT_TEST_OLD:?}/usr/bin
+host=192.0.2.1
 differ='old one of dapl 2\.1.*cannot test each other'
-
-listens() {
-	[[ $(</proc/net/tcp) == *':3DD4 00000000:0000 0A'* ]]
-}
 
 # Starts an old program, whose own fate is of no interest.
 start_old() {
-	timeout --kill-after=1 30 "$old/$1" "${@:2}" </dev/null >"$work/old" 2>&1 &
+	timeout --kill-after=1 30 "$old/$1" "${@:2}" </dev/null >"$scratch/old" 2>&1 &
 	old_program=$!
 }
 
@@ -32,7 +28,7 @@ lacks 'libdapl[^ ]* [^ ]* +destroying link map'
 
 # An old server cannot bind its port soon after another has used it, so it goes first.
 start "$old/dtest" -P "$adapter" -b 64
-await listens
+await listens_on 15828
 try 1 dtest -h "$host" -P "$adapter"
 shows "the server is not dapl-ng's dtest.*$differ"
 kill -KILL "$background"

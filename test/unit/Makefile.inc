@@ -4,7 +4,7 @@ EXTRA_DIST += \
 	test/unit/datconf \
 	test/unit/fuzz \
 	test/unit/fuzz-parser.c \
-	test/unit/harness.sh \
+	test/unit/registry.sh \
 	test/unit/stock-check
 
 unit_scripts = test/unit/datconf.sh test/unit/datinfo.sh test/unit/library.sh

@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # SPDX-License-Identifier: BSD-2-Clause
 # Files as people type them give the list, the findings and the opens of datconf/expected.tsv.
-# shellcheck source=harness.sh
-. "${top_srcdir:?}/test/unit/harness.sh"
+# shellcheck source=registry.sh
+. "${top_srcdir:?}/test/unit/registry.sh"
 
 cd "$top_srcdir/test/unit/datconf" || exit 99
 
@@ -56,4 +56,3 @@ done <expected.tsv
 
 files=(*.conf)
 expect "every file has a row" "${#files[@]}" "$rows"
-finish

@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # SPDX-License-Identifier: BSD-2-Clause
 # Every mode of datinfo, as text and as JSON, on fake providers.
-# shellcheck source=harness.sh
-. "${top_srcdir:?}/test/unit/harness.sh"
+# shellcheck source=registry.sh
+. "${top_srcdir:?}/test/unit/registry.sh"
 
 # expect_json TITLE PYTHON-EXPRESSION ARGUMENT...: the expression sees the output as o.
 expect_json() {
@@ -133,4 +133,3 @@ completions() {
 expect "names are completed" 'good gone' "$(completions go)"
 expect "every option is completed" "$(datinfo --help | grep -o -- ' --[a-z]*' | sort -u | xargs)" \
 	"$(completions -)"
-finish

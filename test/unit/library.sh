@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # SPDX-License-Identifier: BSD-2-Clause
 # libdat2 from outside: headers, dependencies, loading, logging, privilege and installation.
-# shellcheck source=harness.sh
-. "${top_srcdir:?}/test/unit/harness.sh"
+# shellcheck source=registry.sh
+. "${top_srcdir:?}/test/unit/registry.sh"
 
 read -ra cc <<<"${CC:-cc}"
 read -ra cxx <<<"${CXX:-c++}"
@@ -84,4 +84,3 @@ before=$(grep -r '' root | sort)
 config install
 config uninstall
 expect "neither touches an edited file" "$before" "$(grep -r '' root | sort)"
-finish

@@ -1,5 +1,5 @@
-EXTRA_DIST += test/verbs/checks.sh test/verbs/guest.conf test/verbs/no-device.sh \
-	test/verbs/opening.sh test/verbs/run
+EXTRA_DIST += test/verbs/adapters.sh test/verbs/guest.conf test/verbs/no-device.sh \
+	test/verbs/opening.sh
 
 if HAVE_VERBS
 check_PROGRAMS += test/verbs/open-adapter
@@ -22,7 +22,7 @@ test_verbs_units_SOURCES = \
 	test/verbs/units.c \
 	test/verbs/wire.h
 
-# This one needs the guest, where test/verbs/run starts it.
+# This one needs the guest, where scripts/test starts it.
 test_verbs_peers_CFLAGS = $(test_cflags) $(VERBS_CFLAGS)
 test_verbs_peers_LDFLAGS = $(test_ldflags)
 test_verbs_peers_LDADD = libdat2.la $(VERBS_LIBS) $(CMOCKA_LIBS)

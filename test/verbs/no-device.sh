@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # The verbs providers on a host with no RDMA device.
 set -u
-# shellcheck source=test/verbs/checks.sh
-. "${top_srcdir:?}/test/verbs/checks.sh"
+# shellcheck source=test/verbs/adapters.sh
+. "${top_srcdir:?}/test/verbs/adapters.sh"
 
 if compgen -G '/sys/class/infiniband/*' >/dev/null; then
 	echo "this host has an RDMA device"
@@ -18,5 +18,4 @@ for library in ofa oscm oucm; do
 			"DAT_INVALID_ADDRESS/DAT_INVALID_ADDRESS_MALFORMED: ia_params is \"$params\"; *"
 	done
 done
-judge discovery "$(discovered)" ""
-conclude
+expect discovery "" "$(discovered)"

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # Inside the guest: what opens, what is discovered, and the code and reason of each failure.
 set -u
-# shellcheck source=test/verbs/checks.sh
-. "${top_srcdir:?}/test/verbs/checks.sh"
+# shellcheck source=test/verbs/adapters.sh
+. "${top_srcdir:?}/test/verbs/adapters.sh"
 
 no_device=DAT_PROVIDER_NOT_FOUND/DAT_RESOURCE_DEVICE
 down=DAT_INVALID_ADDRESS/DAT_INVALID_ADDRESS_UNREACHABLE
@@ -48,9 +48,8 @@ opens ofa spare0 "$no_address: interface spare0 has no IP address; *"
 rdma link delete spare
 ip link delete spare0
 
-judge "discovery of a port that is down" "$names" '!(*spare*)'
+expect "discovery of a port that is down" '!(*spare*)' "$names"
 # The link's two ends are faster than rxe0.
-judge discovery "$names" "ofa-v2-cma-roe-rdma[12] ofa-v2-cma-roe-rdma[12] \
+expect discovery "ofa-v2-cma-roe-rdma[12] ofa-v2-cma-roe-rdma[12] \
 ofa-v2-rxe1-1 ofa-v2-rxe2-1 ofa-v2-rxe1-1u ofa-v2-rxe2-1u \
-ofa-v2-cma-roe-rdma0 ofa-v2-rxe0-1 ofa-v2-rxe0-1u * ofa-v2-rxe0-1s ofa-v2-scm-roe-rxe0-1 "
-conclude
+ofa-v2-cma-roe-rdma0 ofa-v2-rxe0-1 ofa-v2-rxe0-1u * ofa-v2-rxe0-1s ofa-v2-scm-roe-rxe0-1 " "$names"

@@ -194,22 +194,32 @@ static void run_writes_reads_sends(void)
 	bench_run(&round, show);
 }
 
-static void run_classic(void)
+static bool is_ping_pong(void)
 {
-	bool is_ping_pong;
+	return classic.ping_pong || classic.all_sizes || sweep.check_each;
+}
 
+static void complete_classic_options(void)
+{
 	classic.all_sizes |= classic.step;
-	is_ping_pong = classic.ping_pong || classic.all_sizes || sweep.check_each;
 	if (!classic.size)
-		classic.size =
-			is_ping_pong && !classic.all_sizes && !sweep.check_each ? 1 : DEFAULT_SIZE;
+		classic.size = is_ping_pong() && !classic.all_sizes && !sweep.check_each ?
+				       1 :
+				       DEFAULT_SIZE;
+	/* The smallest size that -i measures is one below its step. */
+	if (classic.step > classic.size + 1)
+		usage_error("-i %u leaves no size to measure up to -b %u", classic.step,
+			    classic.size);
 	if (!classic.burst)
 		classic.burst = DEFAULT_BURST;
 	if (!sweep.signal_every)
-		sweep.signal_every = is_ping_pong ? 1 : DEFAULT_SIGNAL_RATE;
+		sweep.signal_every = is_ping_pong() ? 1 : DEFAULT_SIGNAL_RATE;
+}
 
+static void run_classic(void)
+{
 	bench_open(classic.size, 1, MIN(MAX(2 * sweep.signal_every, SMALLEST_WINDOW), MAX_WINDOW));
-	if (is_ping_pong)
+	if (is_ping_pong())
 		run_ping_pong();
 	else
 		run_writes_reads_sends();
@@ -249,6 +259,8 @@ int main(int argc, char **argv)
 	options_parse(argc, argv, dtest_family_flags, flags, NULL);
 	settings.server = !settings.host;
 	sweeps = is_sweep();
+	if (!sweeps)
+		complete_classic_options();
 
 	session_start(sweeps ? MODE_POLL : MODE_WAIT);
 	if (settings.server) {

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* dtestcm: times the making of many connections. */
+#include <stdio.h>
+#include <sys/resource.h>
+
 #include "tools/lib/adapter.h"
 #include "tools/lib/link.h"
 #include "tools/lib/options.h"
@@ -9,12 +12,29 @@
 #include "tools/lib/watch.h"
 
 #define MAX_CONNECTIONS 1000000U
+/* Enough for the standard streams, this program's own descriptors and an adapter's. */
+#define OTHER_DESCRIPTORS 32U
 
 static struct links links = { .count = 1000, .burst = 100 };
 static uint32_t many_listeners, datagram;
 
+/* DAT has no status for running out of descriptors, and only some providers use them this way. */
+static void mention_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (!is_silent() && !getrlimit(RLIMIT_NOFILE, &limit) &&
+	    limit.rlim_cur < links.count + links.listeners + OTHER_DESCRIPTORS)
+		fprintf(stderr,
+			"%s: each of the %u connections may need a file descriptor, "
+			"and ulimit -n allows %ju descriptors\n",
+			tool.name, links.count, (uintmax_t)limit.rlim_cur);
+}
+
 static void verdict(bool passed)
 {
+	if (!passed)
+		mention_descriptor_limit();
 	say(" DAPL Connection Test %s.", passed ? "Complete" : "FAILED");
 }
 

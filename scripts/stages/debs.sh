@@ -1,33 +1,35 @@
 # shellcheck shell=bash
 # SPDX-License-Identifier: BSD-2-Clause
-# The deb job of scripts/test-packages: builds the packages, and installs them in fresh roots.
-# shellcheck disable=SC2154 # it sets work, scratch and as_nobody
+# The deb stage: builds the packages, and installs them in fresh roots.
+# shellcheck disable=SC2154 # packages.sh sets products and scratch
+
+in_root_as_user='setpriv --reuid=65000 --regid=65000 --clear-groups'
 
 build_debs() {
 	cd "$scratch/source" || return
-	isolated dpkg-buildpackage --no-sign --jobs="$cores"
-	rm -f "$work"/*.deb
-	cp "$scratch"/*.deb "$work"
+	isolated dpkg-buildpackage --no-sign --jobs="$jobs"
+	rm -f "$products"/*.deb
+	cp "$scratch"/*.deb "$products"
 }
 
 bootstrap() {
 	local archive release
 
-	[[ ! -d $work/root ]] || return 0
+	[[ ! -d $products/root ]] || return 0
 	read -r archive release < <(debian_archive)
-	rm -rf --one-file-system "$work/root.new"
+	rm -rf --one-file-system "$products/root.new"
 	unshare --mount debootstrap --variant=minbase --include=libibverbs1,librdmacm1 "$release" \
-		"$work/root.new" "$archive"
-	mkdir "$work/root.new/old"
-	cd "$work/root.new/old" || return
+		"$products/root.new" "$archive"
+	mkdir "$products/root.new/old"
+	cd "$products/root.new/old" || return
 	apt-get download -o APT::Sandbox::User=root libdapl2 libdapl-dev dapl2-utils
-	mv "$work/root.new" "$work/root"
+	mv "$products/root.new" "$products/root"
 }
 
 fresh_root() {
 	root=$scratch/root
 	rm -rf --one-file-system "$root"
-	cp -a "$work/root" "$root"
+	cp -a "$products/root" "$root"
 	mkdir "$root/new"
 	cp "$scratch"/{libdapl2,libdapl-dev,dapl2-utils}_*.deb "$root/new"
 }
@@ -38,8 +40,8 @@ inside() {
 }
 
 use_root() {
-	says 'ofa-v2-shm +ready' inside "${as_nobody[*]} datinfo"
-	says PASSED inside "${as_nobody[*]} dtest --loopback"
+	says 'ofa-v2-shm +ready' inside "$in_root_as_user datinfo"
+	says PASSED inside "$in_root_as_user dtest --loopback"
 }
 
 install_fresh() {
@@ -67,11 +69,12 @@ upgrade_edited() {
 	cp "$root/etc/dat.conf" "$scratch/edited"
 	inside 'echo | apt-get install -y --no-install-recommends /new/*.deb'
 	cmp "$root/etc/dat.conf" "$scratch/edited"
-	says 'site +ready' inside "${as_nobody[*]} datinfo"
+	says 'site +ready' inside "$in_root_as_user datinfo"
 	use_root
 }
 
-job_deb() {
+stage_deb() {
+	use_scratch
 	need "the tarball is made" make_tarball
 	need "dpkg-buildpackage" build_debs
 	step "lintian has no error or warning" lintian --allow-root --fail-on error,warning \

@@ -1,18 +1,11 @@
-#!/usr/bin/env bash
+# shellcheck shell=bash
 # SPDX-License-Identifier: BSD-2-Clause
-# On x86-64 Debian: builds and tests for each architecture named, or for all, under qemu-user.
-set -uo pipefail
-
-top=$(realpath "$(dirname "$0")/..")
-work=$top/build/arches
-# shellcheck source=../test/arches/harness.sh
-. "$top/test/arches/harness.sh"
-# shellcheck source=../test/arches/sysroot.sh
-. "$top/test/arches/sysroot.sh"
-# shellcheck source=../test/arches/faults.sh
-. "$top/test/arches/faults.sh"
-
-all_jobs=(gcc clang i686 aarch64 ppc64le s390x powerpc riscv64)
+# The stages that build and test for an architecture, under qemu-user, or with a compiler.
+# shellcheck disable=SC2034,SC2154 # the variables are shared with scripts/test and common.sh
+# shellcheck source=sysroot.sh
+. "$top/scripts/stages/sysroot.sh"
+# shellcheck source=faults.sh
+. "$top/scripts/stages/faults.sh"
 
 # The names that GNU, Debian and QEMU use, and whether Debian 12 has packages for it.
 declare -A cross=(
@@ -25,14 +18,14 @@ declare -A cross=(
 )
 
 describe_cross() {
-	read -r cpu debian qemu packaged <<<"${cross[$job]}"
+	read -r cpu debian qemu packaged <<<"${cross[$stage]}"
 	triplet=$cpu-linux-gnu
 	multiarch=${triplet/i686/i386}
-	folder=$work/$job
+	folder=$top/build/arches/$stage
 	root=$folder/root
 	launcher="qemu-$qemu -L $root"
 	# The kernel runs these itself, and unlike QEMU it offers cross-memory attach.
-	[[ $job != i686 ]] || launcher="$root/lib/ld-linux.so.2 --library-path \
+	[[ $stage != i686 ]] || launcher="$root/lib/ld-linux.so.2 --library-path \
 		\${LD_LIBRARY_PATH:-/}:$root/lib:$root/lib/$multiarch:$root/usr/lib/$multiarch"
 }
 
@@ -40,25 +33,25 @@ describe_cross() {
 cross_check() {
 	local tests
 
-	cd "$folder/build"
+	cd "$folder/build" || return
 	# shellcheck disable=SC2016 # make expands it
-	tests=$(make -s --eval 'tests: ; @echo $(filter test/unit/% test/verbs/% %/libraries.sh, \
-		$(filter-out %/library.sh,$(TESTS)))' tests | tail -n 1)
-	isolated make -j "$cores" check TESTS="$tests" VERBOSE=1
+	tests=$(listed_tests '$(filter test/unit/% test/verbs/% %/libraries.sh, \
+		$(filter-out %/library.sh,$(TESTS)))')
+	isolated make -j "$jobs" check TESTS="$tests" VERBOSE=1
 }
 
-conformance() {
-	local pattern='*'
+cross_conformance() {
+	local pattern=$active_tests
 
 	# QEMU reserves a 32-bit guest's whole address space, so the kernel sees no hole in it.
 	# And under qemu-ppc 7.2, cancelling a blocked thread aborts any program.
-	[[ $job != powerpc ]] ||
-		pattern='!(lmr.unmapped_memory_is_refused|*cancel*|consumers.mvapich2_teardown)'
+	[[ $stage != powerpc ]] ||
+		pattern='!(timeouts.*|lmr.unmapped_memory_is_refused|*cancel*|consumers.mvapich2_teardown)'
 	isolated test/conformance/conformance "$pattern"
 }
 
 dtest_on_libfabric() {
-	echo 'tcp u2.0 nonthreadsafe default libdaploofi.so.2 dapl.2.0 "tcp lo" ""' >ofi.conf
+	entry tcp 'tcp lo' libdaploofi.so.2 >ofi.conf
 	DAT_OVERRIDE=ofi.conf says PASSED isolated dtest --loopback "${dtest_options[@]}" -P tcp
 }
 
@@ -84,19 +77,17 @@ cross_build() {
 
 	! $packaged || providers=(--with-verbs --with-ofi)
 	# One is built as it would be shipped.
-	[[ $job != ppc64le ]] || optimisation=(--enable-lto)
+	[[ $stage != ppc64le ]] || optimisation=(--enable-lto)
 	export PKG_CONFIG_LIBDIR=$libraries/pkgconfig PKG_CONFIG_SYSROOT_DIR=$root
-	build "$folder/build" --build=x86_64-linux-gnu --host="$triplet" --enable-werror \
+	configure_and_make "$folder/build" --build=x86_64-linux-gnu --host="$triplet" --enable-werror \
 		--with-cmocka "${providers[@]}" "${optimisation[@]}" \
 		LDFLAGS="-Wl,-rpath-link,$libraries:$root/lib/$multiarch"
-	make -j "$cores" test-programs
+	make -j "$jobs" test-programs
 	wrap_programs
 }
 
 in_build() {
-	cd "$folder/build"
-	# shellcheck source=../test/env.in
-	. test/env
+	enter_build "$folder/build"
 	"$@"
 }
 
@@ -114,64 +105,53 @@ converse() {
 		wait $!' bash "$@" "${dtest_options[@]}"
 }
 
-build_peer() {
-	mkdir -p "$work/peer"
-	cd "$work/peer"
-	"$top/configure" --disable-lto CFLAGS=-O0
-	make -j "$cores" dtest libdaploshm.la test/env test/dat.conf
-}
-
 test_word_sizes() {
-	need "a 64-bit peer builds" build_peer
-	step "a 32-bit client talks to a 64-bit server" converse "$work/peer" "$folder/build"
-	step "a 64-bit client talks to a 32-bit server" converse "$folder/build" "$work/peer"
+	prepare build-release make_shared_build release
+	step "a 32-bit client talks to a 64-bit server" converse "$work/release" "$folder/build"
+	step "a 64-bit client talks to a 32-bit server" converse "$folder/build" "$work/release"
 }
 
 test_cross() {
-	local source=build_cmocka
+	local source=build_cmocka step_seconds=1800
 
 	describe_cross
 	! $packaged || source=unpack_libraries
 	need "its libraries are fetched" make_sysroot "$source"
 	need "it builds" cross_build
 	step "library, unit and wire-format tests" cross_check
-	step "the conformance suite" in_build conformance
+	step "the conformance suite" in_build cross_conformance
 	step "dtest" in_build says PASSED isolated dtest --loopback "${dtest_options[@]}"
 	if $packaged; then
 		# libfabric takes a size_t for a socklen_t, which on s390x is the wrong half.
-		if [[ $job == s390x ]]; then
-			echo "not tested: dtest on libfabric, whose tcp cannot open on s390x"
+		if [[ $stage == s390x ]]; then
+			step "dtest on libfabric" skip "libfabric's tcp cannot open on s390x"
 		else
 			step "dtest on libfabric" in_build dtest_on_libfabric
 		fi
 		step "the ABI is that of Debian's dapl" in_build abi_check
 	fi
-	if [[ $job == i686 ]]; then
+	if [[ $stage == i686 ]]; then
 		test_faults
 		test_word_sizes
 	fi
 }
 
 test_native() {
-	folder=$work/$job
-	need "it builds" build "$folder/build" --enable-werror --with-verbs --with-ofi \
-		--with-cmocka CC="$job"
-	step "make check" isolated make -C "$folder/build" -j "$cores" check VERBOSE=1
-	step "the ABI is that of Debian's dapl" in_build "$top/test/unit/abi-check" \
-		"$("$top/test/interop/fetch")"
+	local step_seconds=1800
+
+	folder=$top/build/arches/$stage
+	need "it builds" configure_and_make "$folder/build" --enable-werror --with-verbs \
+		--with-ofi --with-cmocka CC="$stage"
+	step "make check" isolated make -C "$folder/build" -j "$jobs" check VERBOSE=1
+	use_debian
+	step "the ABI is that of Debian's dapl" in_build "$top/test/unit/abi-check" "$debian_dapl"
 }
 
-run_job() {
-	if [[ -v cross[$job] ]]; then test_cross; else test_native; fi
-}
-
-choose_jobs "$@"
-packages=(clang python3 libcmocka-dev libfabric-dev mandoc)
-for job in "${jobs[@]}"; do
-	[[ -v cross[$job] ]] || continue
-	describe_cross
-	packages+=(qemu-user "gcc-$triplet" "libc6-dev-$debian-cross")
-	if $packaged; then packages+=("g++-$triplet"); else packages+=(cmake); fi
-done
-run_jobs "${packages[@]}"
-finish
+stage_gcc() { test_native; }
+stage_clang() { test_native; }
+stage_i686() { test_cross; }
+stage_aarch64() { test_cross; }
+stage_ppc64le() { test_cross; }
+stage_s390x() { test_cross; }
+stage_powerpc() { test_cross; }
+stage_riscv64() { test_cross; }

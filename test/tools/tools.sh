@@ -4,49 +4,26 @@
 #
 #   DAT_TEST_ADAPTER  the adapter (ofa-v2-shm)
 #   DAT_TEST_QUICK    if set, each script stops at its "thorough" line
-#   DAT_TEST_OLD      if set, the registry and the provider are those of dapl 2.1
+#   DAT_TEST_OLD      if set, where dapl 2.1 is unpacked, whose registry and providers are used
+# shellcheck source=../lib.sh
+. "${top_srcdir:?}/test/lib.sh"
 
 adapter=${DAT_TEST_ADAPTER:-ofa-v2-shm}
-work=$(mktemp -d)
 # Another run on this host will have other numbers. They lie below the ephemeral ports, since
 # a qualifier is a port too on some providers.
 port=$((10000 + $$ % 5000))
 # shellcheck disable=SC2034 # for the scripts
 qualifier=$((30000 + $$ % 2000)) number='[0-9]+\.[0-9]+'
-cases=0 failed=0 skipped=0 name='' output='' is_failed='' background=''
 
-# A pipe that stays empty: reading it is a sleep that starts no process, which is slow in the guest.
-mkfifo "$work/never"
-exec {never}<>"$work/never"
-
-finish() {
-	local status=$?
-	[[ -z $background ]] || kill -KILL "$background" 2>/dev/null
-	rm -rf "$work"
-	echo "$((cases - failed)) passed, $failed failed, $skipped skipped"
-	exit $((status || failed))
-}
-trap finish EXIT
+if [[ -n ${DAT_TEST_OLD:-} ]]; then
+	old_registry=("$DAT_TEST_OLD"/usr/lib/*/libdat2.so.2)
+	export LD_LIBRARY_PATH=${old_registry[0]%/*} DAT_OVERRIDE=$top_srcdir/test/tools/old-dat.conf
+	[[ $(LD_TRACE_LOADED_OBJECTS=1 dtest) == *"${old_registry[0]}"* ]] ||
+		{ echo "dtest does not load ${old_registry[0]}" >&2 && exit 1; }
+fi
 
 thorough() {
 	[[ -z ${DAT_TEST_QUICK:-} ]] || exit 0
-}
-
-skip() {
-	echo "skipped: $*"
-	skipped=$((skipped + 1))
-}
-
-begin() {
-	name=$* is_failed=''
-	cases=$((cases + 1))
-	echo "case: $name"
-}
-
-wrong() {
-	[[ -n $is_failed ]] || failed=$((failed + 1))
-	is_failed=1
-	printf 'FAILED: %s\n  %s\n%s\n' "$name" "$*" "$output"
 }
 
 # judge EXPECTED-STATUS STATUS FILE-STEM
@@ -61,8 +38,8 @@ try() {
 	local expected=$1
 	shift
 	begin "$@"
-	timeout --kill-after=5 120 "$@" </dev/null >"$work/case.out" 2>"$work/case.err"
-	judge "$expected" $? "$work/case"
+	timeout --kill-after=5 120 "$@" </dev/null >"$scratch/case.out" 2>"$scratch/case.err"
+	judge "$expected" $? "$scratch/case"
 }
 
 # The same, for both ends of a tool on the adapter under test.
@@ -75,53 +52,27 @@ client() {
 	try "$@" --port "$port" --adapter "$adapter"
 }
 
-shows() {
-	local pattern
-	for pattern; do
-		[[ $output =~ $pattern ]] || wrong "it never printed: $pattern"
-	done
-}
-
-lacks() {
-	[[ ! $output =~ $1 ]] || wrong "it printed: ${BASH_REMATCH[0]}"
-}
-
-holds() {
-	"$@" || wrong "not so: $*"
-}
-
-# shows_lines COUNT PATTERN
-shows_lines() {
-	local line count=0
-	while IFS= read -r line; do
-		[[ ! $line =~ $2 ]] || count=$((count + 1))
-	done <<<"$output"
-	((count == $1)) || wrong "$count lines, not $1, match: $2"
-}
-
 # Evaluates a Python condition on `rows`, the records of the last command's --json or --csv.
 records() {
-	python3 "${top_srcdir:?}/test/tools/records.py" "$1" "$2" <"$work/case.out" || wrong "not so: $2"
+	python3 "${top_srcdir:?}/test/tools/records.py" "$1" "$2" <"$scratch/case.out" ||
+		wrong "not so: $2"
 }
 
 # Runs a command in the background, with its process id in $background.
 start() {
 	background_name=$*
-	: >"$work/background.out" 2>"$work/background.err"
-	"$@" </dev/null >"$work/background.out" 2>"$work/background.err" &
+	: >"$scratch/background.out" 2>"$scratch/background.err"
+	"$@" </dev/null >"$scratch/background.out" 2>"$scratch/background.err" &
 	background=$!
 }
 
 # Waits until a condition holds, or the background command has ended, or a minute has passed.
 await() {
-	local deadline=$((SECONDS + 60))
-	until "$@" || ((SECONDS > deadline)) || ! kill -0 "$background" 2>/dev/null; do
-		read -r -t 0.02 -u "$never"
-	done
+	await_while "$background" "$@"
 }
 
 has_printed() {
-	[[ $(<"$work/background.out")$(<"$work/background.err") =~ $1 ]]
+	[[ $(<"$scratch/background.out")$(<"$scratch/background.err") =~ $1 ]]
 }
 
 serve() {
@@ -135,7 +86,7 @@ ends() {
 	await false
 	kill -KILL "$background" 2>/dev/null
 	wait "$background" 2>/dev/null
-	judge "$1" $? "$work/background"
+	judge "$1" $? "$scratch/background"
 	background=''
 }
 

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # SPDX-License-Identifier: BSD-2-Clause
-# Spoils a copy of a build in each way that the link or scripts/check-libraries has to catch.
-# shellcheck disable=SC2154 # scripts/test-arches sets top, folder and triplet
+# Spoils a copy of a build in each way that the link or "make check-libraries" has to catch.
+# shellcheck disable=SC2154 # arches.sh sets top, folder and triplet
 
 copy_build() {
 	rm -rf "$folder/spoilt"
@@ -30,8 +30,8 @@ test_faults() {
 	local lax="libdaploshm_la_LDFLAGS=-Wl,-z,relro,-z,now -version-info 2"
 
 	need "a copy to spoil" copy_build
-	objects="am_libdapl_core_la_OBJECTS=$(cd "$folder/spoilt" && printf '%s\n' dapl/*.lo dapl/*/*.lo |
-		grep -v extensions | xargs)"
+	objects="am_libdapl_core_la_OBJECTS=$(cd "$folder/spoilt" && find dapl -name '*.lo' \
+		! -name '*extensions*' | sort | xargs)"
 
 	step "the unspoilt copy passes" relink "$lax $map"
 	caught "the link fails without extensions.c" 'ld: .*dapl_extensions' "$objects"

@@ -1,24 +1,17 @@
-#!/usr/bin/env bash
+# shellcheck shell=bash
 # SPDX-License-Identifier: BSD-2-Clause
-# On Debian: builds with every configure switch and automake conditional both ways.
-# shellcheck disable=SC2317 # steps are called by name
-set -uo pipefail
-
-top=$(realpath "$(dirname "$0")/..")
-work=$top/build/options
-# shellcheck source=../test/arches/harness.sh
-. "$top/test/arches/harness.sh"
-
-all_jobs=(on off mixed static bare refusals both-ways)
+# The stage that builds with every configure switch and automake conditional both ways.
+# shellcheck disable=SC2154 # scripts/test and common.sh set the variables
 
 # The system as configure sees it when rdma-core, libfabric and cmocka are not installed.
 bare=PKG_CONFIG_LIBDIR=/nonexistent
 
-declare -A options=(
+declare -A switches=(
 	[on]="--with-verbs --with-ofi --with-cmocka --enable-werror --enable-lto --enable-relocatable
-		--enable-static --enable-shared"
+		--enable-static --enable-shared --enable-assertions"
 	[off]="--without-verbs --without-ofi --without-cmocka --disable-werror --disable-lto
-		--disable-relocatable --disable-static --disable-largefile --disable-dependency-tracking"
+		--disable-relocatable --disable-static --disable-largefile --disable-dependency-tracking
+		--disable-assertions"
 	[mixed]="--without-verbs --with-ofi --with-cmocka --enable-werror dapl_cv_thread_pointer=no"
 	[static]="--with-verbs --without-ofi --without-cmocka --enable-werror --enable-static
 		--disable-shared"
@@ -26,7 +19,7 @@ declare -A options=(
 )
 
 # The libraries that each must install.
-declare -A libraries=(
+declare -A installed_libraries=(
 	[on]="libdaplofa libdaploofi libdaploscm libdaploshm libdaploucm libdat2"
 	[off]="libdaploshm libdat2"
 	[mixed]="libdaploofi libdaploshm libdat2"
@@ -37,11 +30,12 @@ declare -A libraries=(
 build_and_install() {
 	rm -rf "$folder/install"
 	# shellcheck disable=SC2086 # a list
-	build "$folder" --prefix="$folder/install" CFLAGS='-O0 -fexceptions' ${options[$job]}
+	configure_and_make "$folder" --prefix="$folder/install" CFLAGS='-O0 -fexceptions' \
+		${switches[$variant]}
 	# The tests load providers, so they need shared libraries.
-	[[ $job == static ]] || make -j "$cores" test-programs
+	[[ $variant == static ]] || make -j "$jobs" test-programs
 	make install
-	diff <(basename -s .la install/lib/*.la) <(xargs -n 1 <<<"${libraries[$job]}")
+	diff <(basename -s .la install/lib/*.la) <(xargs -n 1 <<<"${installed_libraries[$variant]}")
 }
 
 configure_afresh() {
@@ -49,7 +43,7 @@ configure_afresh() {
 }
 
 test_refusals() {
-	local feature
+	local feature folder=$top/build/options/refusals
 
 	for feature in verbs ofi cmocka; do
 		step "--with-$feature needs its library" refuses "error: --with-$feature needs" \
@@ -67,8 +61,8 @@ switches_go_both_ways() {
 		sed -E 's/--[a-z]+-//' | grep -Fx -f <(grep -oE '\(\[[a-z-]+\]' "$top/configure.ac" |
 		tr -d '([]')); do
 		echo "$name"
-		grep -qE -- "--(with|enable)-$name\\b" <<<"${options[*]}"
-		grep -qE -- "--(without|disable)-$name\\b" <<<"${options[*]}"
+		grep -qE -- "--(with|enable)-$name\\b" <<<"${switches[*]}"
+		grep -qE -- "--(without|disable)-$name\\b" <<<"${switches[*]}"
 	done
 	[[ $name ]]
 }
@@ -77,34 +71,31 @@ conditionals_go_both_ways() {
 	local name
 
 	for name in $(git -C "$top" grep -hoP '^if !?\K\w+' -- '*Makefile.*' | sort -u); do
-		grep -F "S[\"${name}_TRUE\"]=\"\"" "$work"/{on,off,mixed,static}/config.status
-		grep -F "S[\"${name}_TRUE\"]=\"#\"" "$work"/{on,off,mixed,static}/config.status
+		grep -F "S[\"${name}_TRUE\"]=\"\"" "$top"/build/options/{on,off,mixed,static}/config.status
+		grep -F "S[\"${name}_TRUE\"]=\"#\"" "$top"/build/options/{on,off,mixed,static}/config.status
 	done
 	[[ $name ]]
 }
 
-test_build() {
-	need "it builds and installs" build_and_install
-	[[ $job != static ]] || return 0
-	step "its libraries pass the check" make -C "$folder" check-libraries
-	step "the installed dtest runs" says PASSED isolated "$folder/install/bin/dtest" --loopback \
-		"${dtest_options[@]}"
-	[[ $job != mixed ]] || step "the conformance suite passes" isolated make -C "$folder" check \
+test_variant() {
+	local folder=$top/build/options/$variant
+
+	need "$variant: it builds and installs" build_and_install
+	[[ $variant != static ]] || return 0
+	step "$variant: its libraries pass the check" make -C "$folder" check-libraries
+	step "$variant: the installed dtest runs" says PASSED isolated "$folder/install/bin/dtest" \
+		--loopback "${dtest_options[@]}"
+	[[ $variant != mixed ]] || step "the conformance suite passes" isolated make -C "$folder" check \
 		TESTS=test/conformance/conformance VERBOSE=1
 }
 
-run_job() {
-	folder=$work/$job
-	case $job in
-	refusals) test_refusals ;;
-	both-ways)
-		step "every switch is given both ways" switches_go_both_ways
-		step "every conditional was built both ways" conditionals_go_both_ways
-		;;
-	*) test_build ;;
-	esac
-}
+stage_options() {
+	local variant
 
-choose_jobs "$@"
-run_jobs clang git libcmocka-dev libfabric-dev
-finish
+	for variant in on off mixed static bare; do
+		(test_variant)
+	done
+	test_refusals
+	step "every switch is given both ways" switches_go_both_ways
+	step "every conditional was built both ways" conditionals_go_both_ways
+}

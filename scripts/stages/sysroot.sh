@@ -1,7 +1,14 @@
 # shellcheck shell=bash
 # SPDX-License-Identifier: BSD-2-Clause
 # Gives a cross build its libraries, by unpacking Debian's packages for that architecture.
-# shellcheck disable=SC2154 # scripts/test-arches describes the architecture
+# shellcheck disable=SC2154 # arches.sh describes the architecture
+
+# Prints the address and the name of the release that this system runs.
+debian_archive() {
+	# shellcheck disable=SC2016 # apt expands them
+	apt-get indextargets --format '$(REPO_URI) $(CODENAME)' \
+		"Codename: $(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" | sed -n 1p
+}
 
 # Works on lists of its own, so that the system's architectures stay as they are.
 foreign_apt() {

@@ -5,11 +5,16 @@
 set -uo pipefail
 
 top=$(realpath "$(dirname "$0")/../..")
-folder=$(realpath "${1:?usage: test/install/run FOLDER}")
+folder=$(realpath "${1:?usage: test/install/files.sh FOLDER}")
 prefix=$folder/install
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+# shellcheck source=../lib.sh
+. "$top/test/lib.sh"
 cd "$scratch" || exit
+
+traced() {
+	set -x
+	"$@"
+}
 
 installed() {
 	env -i timeout 120 "$prefix/bin/$1" "${@:2}"
@@ -82,22 +87,9 @@ soft_roce_comes_first_and_works() {
 	grep PASSED output
 }
 
-passed=0 failed=0
 for case in tools_find_their_library shm_is_discovered dtest_runs_on_shm \
 	an_absent_device_is_explained a_program_builds_with_pkg_config \
 	an_existing_configuration_is_kept the_tarball_has_every_file \
 	soft_roce_comes_first_and_works; do
-	# Not inside the "if", where bash would ignore set -e.
-	(set -ex && "$case") >log 2>&1
-	status=$?
-	if ((status == 0)); then
-		echo "PASS: $case"
-		passed=$((passed + 1))
-	else
-		echo "FAIL: $case"
-		tail -n 40 log
-		failed=$((failed + 1))
-	fi
+	check "$case" traced "$case"
 done
-echo "$passed passed, $failed failed, 0 skipped"
-((failed == 0))

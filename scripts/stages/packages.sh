@@ -1,42 +1,33 @@
-#!/usr/bin/env bash
+# shellcheck shell=bash
 # SPDX-License-Identifier: BSD-2-Clause
-# On Debian: installs dapl-ng in each way that it is distributed, outside the checkout, and uses it
-# as an ordinary user. The system's own packages and /etc are left alone. The deb job needs root.
-# shellcheck disable=SC2317 # steps are called by name
-set -uo pipefail
+# The stages that install dapl-ng in each way that it is distributed, outside the checkout, and use
+# it as an ordinary user. The system's own packages and /etc are left alone.
+# shellcheck disable=SC2154 # scripts/test and common.sh set the variables
+# shellcheck source=debs.sh
+. "$top/scripts/stages/debs.sh"
 
-top=$(realpath "$(dirname "$0")/..")
-work=$top/build/packages
-# shellcheck source=../test/arches/harness.sh
-. "$top/test/arches/harness.sh"
-# shellcheck source=../test/arches/debs.sh
-. "$top/test/arches/debs.sh"
+products=$top/build/packages
 
-all_jobs=(examples distcheck tarball clone deb rpm)
-declare -A job_packages=(
-	[distcheck]="libcmocka-dev python3"
-	[clone]=git
-	[deb]="debhelper debootstrap libcmocka-dev libfabric-dev lintian python3"
-	[rpm]="libfabric-dev rpm"
-)
-
-as_nobody=(setpriv --reuid=65534 --regid=65534 --clear-groups)
-
-as_user() {
-	if ((EUID == 0)); then isolated "${as_nobody[@]}" "$@"; else isolated "$@"; fi
+# Gives the stage a scratch folder of its own, which any user may enter.
+use_scratch() {
+	# shellcheck disable=SC2034 # scripts/test reads it
+	step_seconds=1800
+	scratch=$(mktemp -d) || exit
+	trap 'rm -rf --one-file-system "$scratch"' EXIT
+	chmod 755 "$scratch" && mkdir -p "$products" && cd "$scratch" || exit
 }
 
 # install_from SOURCE CONFIGURE-ARGUMENT...: leaves only the installed tree.
 install_from() {
-	top=$1 build "$scratch/objects" --prefix="$scratch/installed" "${@:2}"
+	top=$1 configure_and_make "$scratch/objects" --prefix="$scratch/installed" "${@:2}"
 	make install
 	rm -rf "$scratch/objects" "$scratch/source"
 }
 
 # use_tree PREFIX
 use_tree() {
-	says "ofa-v2-shm +ready .* $1/etc/dat.conf.d/" as_user "$1/bin/datinfo"
-	says PASSED as_user "$1/bin/dtest" --loopback
+	says "ofa-v2-shm +ready .* $1/etc/dat.conf.d/" isolated --user "$1/bin/datinfo"
+	says PASSED isolated --user "$1/bin/dtest" --loopback
 }
 
 use_and_move() {
@@ -46,11 +37,11 @@ use_and_move() {
 }
 
 make_tarball() {
-	mkdir -p "$work/dist"
-	cd "$work/dist"
-	rm -f dapl-ng-*.tar.gz
-	[[ -f Makefile ]] || "$top/configure"
-	make dist
+	# shellcheck disable=SC2034 # configure_and_make reads it
+	local goals=(dist)
+
+	rm -f "$products/$stage"/dapl-ng-*.tar.gz
+	configure_and_make "$products/$stage"
 	cp dapl-ng-*.tar.gz "$scratch"
 	mkdir "$scratch/source"
 	tar -xf dapl-ng-*.tar.gz -C "$scratch/source" --strip-components=1
@@ -63,8 +54,8 @@ build_examples() {
 }
 
 run_client_and_server() {
-	cd "$scratch/examples"
-	LD_LIBRARY_PATH=$scratch/moved/lib as_user bash -c 'set -o pipefail; ./server ofa-v2-shm |
+	cd "$scratch/examples" || return
+	LD_LIBRARY_PATH=$scratch/moved/lib isolated --user bash -c 'set -o pipefail; ./server ofa-v2-shm |
 		{ read -r && timeout 60 ./client ofa-v2-shm localhost hello && cat; }' >../output
 	diff ../output <(printf '%s\n' 'the server says: received' 'the client says: hello')
 }
@@ -77,20 +68,20 @@ run_linked() {
 }
 
 run_provider() {
-	echo "mine u2.0 nonthreadsafe default $scratch/examples/libexample.so dapl.2.0 dev0 \"\"" \
-		>"$scratch/dat.conf"
-	DAT_OVERRIDE=$scratch/dat.conf says 'mine +ready .*dev0' as_user "$scratch/moved/bin/datinfo"
+	entry mine dev0 "$scratch/examples/libexample.so" >"$scratch/dat.conf"
+	DAT_OVERRIDE=$scratch/dat.conf says 'mine +ready .*dev0' isolated --user "$scratch/moved/bin/datinfo"
 }
 
 # Outside its lib/, libdat2 must not read an etc/ that happens to lie beside it.
 stray_library_keeps_to_sysconfdir() {
 	cp -a "$scratch/moved/lib" "$scratch/moved/elsewhere"
 	LD_LIBRARY_PATH=$scratch/moved/elsewhere DAT_DBG_TYPE=all \
-		as_user "$scratch/moved/bin/datinfo" --names >"$scratch/output" 2>&1 || true
+		isolated --user "$scratch/moved/bin/datinfo" --names >"$scratch/output" 2>&1 || true
 	refuses '^0$' grep -c "$scratch/moved/etc" "$scratch/output"
 }
 
-job_examples() {
+stage_examples() {
+	use_scratch
 	need "it installs, with static libraries" install_from "$top" --enable-static --without-verbs \
 		--without-ofi --disable-lto --disable-dependency-tracking CFLAGS=-O0
 	use_and_move
@@ -101,19 +92,22 @@ job_examples() {
 	step "the bare provider opens" run_provider
 }
 
-job_distcheck() {
+stage_distcheck() {
+	use_scratch
 	need "the tarball is made" make_tarball
 	step "make distcheck" says 'ready for distribution' \
-		isolated make -C "$work/dist" -j "$cores" distcheck VERBOSE=1
+		isolated make -C "$products/$stage" -j "$jobs" distcheck VERBOSE=1
 }
 
-job_tarball() {
+stage_tarball() {
+	use_scratch
 	need "the tarball is made" make_tarball
 	need "it installs" install_from "$scratch/source"
 	use_and_move
 }
 
-job_clone() {
+stage_clone() {
+	use_scratch
 	need "it is cloned" git clone "file://$top" "$scratch/source"
 	need "autoreconf" autoreconf --install "$scratch/source"
 	need "it installs" install_from "$scratch/source"
@@ -124,44 +118,28 @@ job_clone() {
 build_rpms() {
 	isolated rpmbuild -tb --nodeps --define "_topdir $scratch/rpm" --define '_sysconfdir /etc' \
 		"$scratch"/dapl-ng-*.tar.gz
-	rm -f "$work"/*.rpm
-	cp "$scratch"/rpm/RPMS/*/*.rpm "$work"
-	says '/libdat2\.so$' rpm -qlp "$work"/dapl-ng-[0-9]*.rpm
+	rm -f "$products"/*.rpm
+	cp "$scratch"/rpm/RPMS/*/*.rpm "$products"
+	says '/libdat2\.so$' rpm -qlp "$products"/dapl-ng-[0-9]*.rpm
 }
 
 unpack_rpms() {
 	local package
 
 	mkdir "$scratch/moved"
-	for package in "$work"/*.rpm; do
+	for package in "$products"/*.rpm; do
 		rpm2archive - <"$package" | tar -xz -C "$scratch/moved"
 	done
-	cd "$scratch/moved"
+	cd "$scratch/moved" || return
 	LD_LIBRARY_PATH=$(dirname "$PWD"/usr/lib*/libdat2.so)
 	export LD_LIBRARY_PATH
 	ln -s usr/bin bin
 	use_tree "$PWD"
 }
 
-job_rpm() {
+stage_rpm() {
+	use_scratch
 	need "the tarball is made" make_tarball
 	need "rpmbuild" build_rpms
 	step "datinfo and dtest run from the unpacked files" unpack_rpms
 }
-
-run_job() {
-	scratch=$(mktemp -d) || exit
-	trap 'rm -rf --one-file-system "$scratch"' EXIT
-	chmod 755 "$scratch"
-	cd "$scratch" || exit
-	"job_$job"
-}
-
-choose_jobs "$@"
-packages=()
-for job in "${jobs[@]}"; do
-	read -ra more <<<"${job_packages[$job]:-}"
-	packages+=("${more[@]}")
-done
-run_jobs "${packages[@]}"
-finish

@@ -8,7 +8,7 @@
 #   link            if set, the sides use rxe1 and rxe2, and packets must cross between them
 #   DAT_TEST_PEER_NETNS  if set, the network namespace of the client
 
-: "${top_srcdir:?}" "${top_builddir:?}" "${debian:?}" "${logs:?}" "${scratch:?}" "${only?}"
+: "${top_srcdir:?}" "${top_builddir:?}" "${debian:?}" "${scratch:?}"
 
 usual_stack=${INTEROP_STACK:-ours/ours}
 provider=shm
@@ -23,9 +23,6 @@ declare -A provider_library=([shm]=libdaploshm.so.2 [shm-ring]=libdaploshm.so.2
 declare -A pid
 addresses=(192.0.2.1 198.51.100.1 198.51.100.2)
 complaints='error|fail|unexpected|invalid|mismatch|wrong|\<err\>'
-
-# A pipe that stays empty: a read from it sleeps without the cost of a process.
-exec {never}<> <(:)
 
 # Fails the case, giving the reason.
 fail() {
@@ -58,9 +55,8 @@ start() {
 		enter=(nsenter "--net=$DAT_TEST_PEER_NETNS")
 	[[ $program == /* ]] || program=$debian/usr/bin/$program
 
-	printf '%s u2.0 nonthreadsafe default "%s" dapl.2.0 "%s" ""\n' "$adapter" \
-		"${library_folder[${stack#*/}]}/${provider_library[$provider]}" "$parameters" \
-		>"$log.$side.conf"
+	entry "$adapter" "$parameters" \
+		"\"${library_folder[${stack#*/}]}/${provider_library[$provider]}\"" >"$log.$side.conf"
 	: >"$log.$side"
 	"${enter[@]}" timeout --foreground --kill-after=5 "${INTEROP_TIMEOUT:-120}" \
 		stdbuf -oL env "${settings[@]}" \
@@ -72,30 +68,25 @@ start() {
 
 # await SIDE CONDITION...: waits until the condition holds; fails if the side ends first.
 await() {
-	local side=$1
-	shift
-	until "$@"; do
-		kill -0 "${pid[$side]}" 2>/dev/null || "$@" || fail "the $side ended before: $*" || return
-		read -r -t 0.05 -u "$never"
-	done
-	return 0
+	await_seconds=$((${INTEROP_TIMEOUT:-120} + 10)) await_while "${pid[$1]}" "${@:2}" ||
+		fail "the $1 ended before: ${*:2}"
 }
 
 has_printed() {
 	[[ $(<"$log.$1") =~ $2 ]]
 }
 
-# The dtest family hands out the server's address on TCP port 15828 (0x3DD4); 0A is LISTEN.
+# The dtest family hands out the server's address on TCP port 15828.
 offers_address() {
-	[[ $(</proc/net/tcp) == *':3DD4 00000000:0000 0A'* ]]
+	listens_on 15828
 }
 
 gave_address() {
 	! offers_address
 }
 
-# finish SIDE: waits for the side to end, and checks which libraries it had loaded.
-finish() {
+# reap SIDE: waits for the side to end, and checks which libraries it had loaded.
+reap() {
 	local side=$1 stack=${!1} status=0 loaded library
 
 	wait "${pid[$side]}" 2>/dev/null || status=$?
@@ -119,7 +110,7 @@ judge() {
 	local side=$1 pattern line
 	shift
 
-	finish "$side" || return
+	reap "$side" || return
 	for pattern; do
 		has_printed "$side" "$pattern" || fail "the $side never printed: $pattern" || return
 	done
@@ -163,43 +154,41 @@ run_case() {
 		fail "too few packets crossed the link: from ${before[*]} to ${after[*]}"
 }
 
-# In one write, so that the lanes' lines do not mix.
-report_failure() {
-	local part report="FAIL: $name"
+logs_of_case() {
+	local part
 
 	for part in "$log".@(verdict|server|client); do
-		report+=$'\n'$(tail -n 30 "$part" | sed "/^$/d; s/^/    ${part##*.}: /")
+		tail -n 30 "$part" | sed "/^$/d; s/^/${part##*.}: /"
 	done
-	echo "$report"
 }
 
-# check PROGRAM ARGUMENT...: runs the function case_PROGRAM and prints one line of result.
-check() {
+# try PROGRAM ARGUMENT...: runs the function case_PROGRAM and prints one line of result.
+try() {
 	local name=$provider log round races=0 pattern reason began=$SECONDS
 
 	[[ $server == "$usual_stack" && $client == "$usual_stack" ]] ||
 		name+=" server=$server client=$client"
 	name+="${link:+ link}: $*"
-	[[ $name =~ $only ]] || return 0
+	[[ $name =~ ${INTEROP_ONLY:-} ]] || return 0
 
 	while IFS=$'\t' read -r pattern reason; do
 		# shellcheck disable=SC2053 # the list holds patterns
 		if [[ $pattern != '#'* && $name == $pattern ]]; then
-			echo "SKIP: $name ($reason)"
+			skip "$name ($reason)"
 			return
 		fi
 	done <"$top_srcdir/test/interop/exclusions"
 
-	log=$logs/${name//[^a-zA-Z0-9]/_}
+	log=$scratch/${name//[^a-zA-Z0-9]/_}
 	for ((round = 0; round < ${INTEROP_REPEAT:-1}; round++)); do
 		until (run_case "case_$1" "${@:2}"); do
 			if ! lost_its_own_race "$1" || ((++races > 2)); then
-				report_failure
+				verdict FAIL "$name" "$(logs_of_case)"
 				return
 			fi
 			echo "AGAIN: $name (the program lost a race of its own)"
 			rm "$log".*
 		done
 	done
-	echo "PASS: $name ($((SECONDS - began)) s)"
+	verdict PASS "$name ($((SECONDS - began)) s)"
 }

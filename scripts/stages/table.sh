@@ -1,0 +1,64 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: BSD-2-Clause
+# The stages of scripts/test. They start in this order, so the long ones come first.
+# shellcheck disable=SC2034,SC2154 # scripts/test reads the tables and sets the folders
+
+test_packages=(libcmocka-dev clang clang-format clang-tidy libclang-rt-dev shellcheck gcovr git
+	python3 bsdutils mandoc nftables spin iproute2 qemu-system-x86 busybox-static cpio kmod)
+
+define_stage timeouts idle "the conformance tests that only wait, on shm and tcp"
+define_stage interop-guest default "Debian's programs on cma, scm and ucm"
+define_stage lint default "clang-format, clang-tidy, shellcheck and the layers"
+define_stage check default "make check, built with warnings as errors"
+define_stage cma default "conformance and tools on cma, in the guest"
+define_stage scm default "the same on scm"
+define_stage ucm default "the same on ucm"
+define_stage verbs default "the verbs providers' own tests, in the guest"
+define_stage ofi default "the libfabric provider, between network namespaces"
+define_stage sanitize default "make check under ASan and UBSan"
+define_stage sanitize-guest default "conformance on cma, scm and ucm under ASan and UBSan"
+define_stage stress default "short stress suites on shm and tcp, and the models"
+define_stage coverage default "make coverage"
+define_stage i686 default "a 32-bit build, and faults that the library check must catch" \
+	{gcc,g++}-i686-linux-gnu libc6-dev-i386-cross
+define_stage s390x default "a big-endian build, under qemu-user" \
+	qemu-user {gcc,g++}-s390x-linux-gnu libc6-dev-s390x-cross
+define_stage install default "scripts/quickstart, then the installed files"
+define_stage stress-guest default "short stress suites on cma, scm and ucm"
+define_stage interop default "Debian's programs on shm; headers, symbols and dat.conf against Debian's"
+define_stage tools-on-old default "our tools on Debian's libraries, in the guest"
+define_stage examples default "the examples, built against an installed tree that has been moved"
+define_stage fuzz default "short seeded runs of the fuzzers"
+define_stage self default "the tests of this runner, its wrappers and the check of the layers"
+
+define_stage stress-full extra "every stress suite at full length, on every provider"
+define_stage gcc extra "make check and the ABI, built with gcc"
+define_stage clang extra "the same with clang"
+define_stage aarch64 extra "a cross build, under qemu-user" \
+	qemu-user {gcc,g++}-aarch64-linux-gnu libc6-dev-arm64-cross
+define_stage ppc64le extra "the same, with link-time optimisation" \
+	qemu-user {gcc,g++}-powerpc64le-linux-gnu libc6-dev-ppc64el-cross
+define_stage powerpc extra "the same, 32-bit and big-endian, with shm alone" \
+	qemu-user cmake gcc-powerpc-linux-gnu libc6-dev-powerpc-cross
+define_stage riscv64 extra "the same, with shm alone" \
+	qemu-user cmake gcc-riscv64-linux-gnu libc6-dev-riscv64-cross
+define_stage options extra "every configure switch and automake conditional, both ways"
+define_stage distcheck extra "make distcheck"
+define_stage tarball extra "an installation from the tarball"
+define_stage clone extra "an installation from a fresh clone"
+define_stage deb extra "the Debian packages, in a fresh root; needs root" debhelper debootstrap lintian
+define_stage rpm extra "the RPM packages" rpm
+
+groups[arches]="gcc clang i686 aarch64 ppc64le s390x powerpc riscv64"
+groups[packages]="examples distcheck tarball clone deb rpm"
+
+# shellcheck source=common.sh
+. "$top/scripts/stages/common.sh"
+# shellcheck source=native.sh
+. "$top/scripts/stages/native.sh"
+# shellcheck source=arches.sh
+. "$top/scripts/stages/arches.sh"
+# shellcheck source=options.sh
+. "$top/scripts/stages/options.sh"
+# shellcheck source=packages.sh
+. "$top/scripts/stages/packages.sh"
