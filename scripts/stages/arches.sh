@@ -41,12 +41,12 @@ cross_check() {
 }
 
 cross_conformance() {
-	local pattern=$active_tests
+	local pattern='*'
 
 	# QEMU reserves a 32-bit guest's whole address space, so the kernel sees no hole in it.
 	# And under qemu-ppc 7.2, cancelling a blocked thread aborts any program.
 	[[ $stage != powerpc ]] ||
-		pattern='!(timeouts.*|lmr.unmapped_memory_is_refused|*cancel*|consumers.mvapich2_teardown)'
+		pattern='!(lmr.unmapped_memory_is_refused|*cancel*|consumers.mvapich2_teardown)'
 	isolated test/conformance/conformance "$pattern"
 }
 

@@ -6,8 +6,6 @@
 isolate=$top/test/isolate
 as_user=$top/test/as-user
 dtest_options=(-P ofa-v2-shm --sizes '8,4K,1M' --iterations 20 --validate)
-# The conformance tests but for those that only wait, which have a stage of their own.
-active_tests='!(timeouts.*)'
 
 # configure_and_make FOLDER CONFIGURE-ARGUMENT...: enters the folder, and makes ${goals[@]} or all.
 configure_and_make() {
@@ -93,7 +91,7 @@ use_ofi_adapter() {
 # conformance NAME PROVIDER [PATTERN [VARIABLE=VALUE...]]: a step that runs the suite as an ordinary
 # user. PROVIDER is shm, ring (shm without cross-memory attach), cma, scm, ucm, tcp, or ofi:FABRIC.
 conformance() (
-	local suite=(env "${@:4}" test/conformance/conformance "${3:-$active_tests}")
+	local suite=(env "${@:4}" test/conformance/conformance "${3:-*}")
 
 	export DAT_TEST_ADAPTER=ofa-v2-${2/ring/shm}
 	case $2 in

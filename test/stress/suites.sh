@@ -78,7 +78,8 @@ run_suite() {
 	[[ $provider != ring ]] || export DAPL_SHM_CMA=off
 	[[ $provider != tcp ]] || DAT_OVERRIDE=$top/test/stress/tcp.conf
 	# The one changed default only shortens a wait: a silent peer is given up in 2 s, not 8.
-	[[ $form == full ]] || { time_limit=200 && export DAPL_ACK_TIMER=16; }
+	[[ $form == full ]] || export DAPL_ACK_TIMER=16
+	[[ $form == full || $1 == processes ]] || time_limit=200
 	[[ $1 != soak ]] || time_limit=$((DAT_STRESS_COUNT + 200))
 	# These become another user, and take a link down, so they stay root.
 	[[ $1 != @(stranger|link) ]] || as_user=()
