@@ -35,7 +35,7 @@ coverage:
 		LDFLAGS=--coverage; }
 	find coverage -name '*.gcda' -delete
 	$(MAKE) -C coverage check
-	gcovr --root '$(abs_top_srcdir)' --filter '$(abs_top_srcdir)/(dat|dapl)/' \
+	gcovr --root '$(abspath $(top_srcdir))' --filter '$(abspath $(top_srcdir))/(dat|dapl)/' \
 		--html-details coverage/index.html --txt - --print-summary --fail-under-line 90.1 \
 		coverage/dat coverage/dapl
 
