@@ -5,6 +5,9 @@ TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
 AM_TESTS_ENVIRONMENT = . '$(abs_top_builddir)/test/env';
 
+# Cancels a built-in rule, which would put a copy of datconf.sh in place of the folder datconf.
+%: %.sh
+
 noinst_DATA = test/env test/dat.conf
 CLEANFILES += test/env test/dat.conf
 EXTRA_DIST += test/env.in test/dat.conf.in test/vm/run test/vm/build-image test/vm/init \
