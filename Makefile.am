@@ -28,10 +28,15 @@ PHONY_TARGETS =
 dropindir = $(pkgdatadir)/dat.conf.d
 dist_dropin_DATA =
 
+developerdocdir = $(docdir)/developer
+dist_developerdoc_DATA =
+
 include include/Makefile.inc
 include common/Makefile.inc
 include dat/Makefile.inc
 include dapl/Makefile.inc
+include providers/sockcm/Makefile.inc
+include providers/swrc/Makefile.inc
 include providers/shm/Makefile.inc
 include providers/verbs/Makefile.inc
 include providers/ofi/Makefile.inc
@@ -39,6 +44,7 @@ include tools/Makefile.inc
 include tools/datinfo/Makefile.inc
 include etc/Makefile.inc
 include man/Makefile.inc
+include docs/Makefile.inc
 include examples/Makefile.inc
 include test/Makefile.inc
 include test/unit/Makefile.inc

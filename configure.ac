@@ -21,14 +21,6 @@ AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([pthread_create], [pthread])
 DAPL_SEARCH_ATOMICS
 
-AC_CACHE_CHECK([for __builtin_thread_pointer], [dapl_cv_thread_pointer], [
-	AC_LINK_IFELSE(
-		[AC_LANG_PROGRAM([void *volatile self;], [self = __builtin_thread_pointer();])],
-		[dapl_cv_thread_pointer=yes], [dapl_cv_thread_pointer=no])
-])
-AS_IF([test "$dapl_cv_thread_pointer" = yes],
-	[AC_DEFINE([HAVE_BUILTIN_THREAD_POINTER], [1], [A thread can name itself without a call.])])
-
 DAPL_OPTIONAL_PACKAGE([verbs], [VERBS], [libibverbs librdmacm], [build the verbs providers])
 DAPL_OPTIONAL_PACKAGE([ofi], [OFI], [libfabric >= 1.11], [build the libfabric provider])
 DAPL_OPTIONAL_PACKAGE([cmocka], [CMOCKA], [cmocka], [build the tests])
@@ -37,6 +29,12 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 	[], [enable_werror=no])
 AS_IF([test "$enable_werror" = yes], [WERROR_CFLAGS=-Werror])
 AC_SUBST([WERROR_CFLAGS])
+
+AC_ARG_ENABLE([assertions],
+	[AS_HELP_STRING([--enable-assertions], [check lock and state preconditions, for tests])],
+	[], [enable_assertions=no])
+AS_IF([test "$enable_assertions" = yes],
+	[AC_DEFINE([ENABLE_ASSERTIONS], [1], [A broken precondition aborts the process.])])
 
 dnl The core and a transport are separate sources; only the linker can inline across them.
 AC_ARG_ENABLE([lto], [AS_HELP_STRING([--disable-lto], [no link-time optimisation of providers])],
@@ -85,5 +83,6 @@ AC_MSG_NOTICE([$PACKAGE_STRING
 	static libraries:       $enable_static
 	link-time optimisation: $enable_lto
 	relocatable:            $enable_relocatable
+	assertions:             $enable_assertions
 	warnings are errors:    $enable_werror
 ])

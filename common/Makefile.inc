@@ -12,5 +12,6 @@ libcommon_la_SOURCES = \
 	common/text.h \
 	common/thread_text.c \
 	common/thread_text.h \
+	common/tunable.h \
 	common/util.h
 libcommon_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden

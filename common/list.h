@@ -38,6 +38,25 @@ static inline void list_remove(struct list *node)
 	list_init(node);
 }
 
+/* Moves @node, which may be on no list, to the end of @list. */
+static inline void list_move(struct list *list, struct list *node)
+{
+	list_remove(node);
+	list_append(list, node);
+}
+
+/* Moves all of @from to the end of @list. */
+static inline void list_splice(struct list *list, struct list *from)
+{
+	if (list_empty(from))
+		return;
+	from->next->prev = list->prev;
+	list->prev->next = from->next;
+	from->prev->next = list;
+	list->prev = from->prev;
+	list_init(from);
+}
+
 /* The entry that holds @node, or NULL if @node is the list's head. */
 #define list_entry(list, node, type, member) \
 	((node) == (list) ? NULL : container_of(node, type, member))

@@ -34,27 +34,46 @@ static void push_chain(struct table *table, struct table_node *chain)
 	}
 }
 
-/* Without memory the chains only get longer. */
-static void grow(struct table *table)
+unsigned int table_bits_wanted(const struct table *table)
 {
-	struct table old = *table;
-	struct table_node **buckets = calloc((size_t)4 << old.bits, sizeof(struct table_node *));
+	return table->count > (size_t)1 << table->bits ? table->bits + 2 : 0;
+}
 
-	if (!buckets)
-		return;
-	*table = (struct table){ .buckets = buckets, .bits = old.bits + 2, .count = old.count };
+struct table_node **table_buckets_create(unsigned int bits)
+{
+	return bits ? calloc((size_t)1 << bits, sizeof(struct table_node *)) : NULL;
+}
+
+/* Without memory the chains only get longer. */
+struct table_node **table_rehash(struct table *table, struct table_node **buckets,
+				 unsigned int bits)
+{
+	const struct table old = *table;
+
+	if (!buckets || bits <= old.bits)
+		return buckets;
+	*table = (struct table){ .buckets = buckets, .bits = bits, .count = old.count };
 	push_chain(table, old.only_bucket);
 	for (size_t i = 0; old.buckets && i < (size_t)1 << old.bits; i++)
 		push_chain(table, old.buckets[i]);
-	free(old.buckets);
+	return old.buckets;
+}
+
+void table_link(struct table *table, struct table_node *node, uint64_t key)
+{
+	table->count++;
+	node->key = key;
+	push(table, node);
 }
 
 void table_insert(struct table *table, struct table_node *node, uint64_t key)
 {
-	if (++table->count > (size_t)1 << table->bits)
-		grow(table);
-	node->key = key;
-	push(table, node);
+	unsigned int bits;
+
+	table_link(table, node, key);
+	bits = table_bits_wanted(table);
+	if (bits)
+		free(table_rehash(table, table_buckets_create(bits), bits));
 }
 
 void table_remove(struct table *table, struct table_node *node)

@@ -2,6 +2,7 @@
 #ifndef COMMON_UTIL_H
 #define COMMON_UTIL_H
 
+#include <assert.h>
 #include <stddef.h>
 #include <sys/param.h> /* MIN, MAX */
 
@@ -17,6 +18,16 @@
 #define FLATTEN __attribute__((flatten))
 #define COLD __attribute__((cold, noinline))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+/* CPUs fetch cache lines in pairs, so data that different CPUs write is kept this far apart. */
+#define CACHE_LINE_PAIR 128
+
+/* A library never aborts, so preconditions are checked only with --enable-assertions. */
+#ifdef ENABLE_ASSERTIONS
+#define ASSERT(condition) assert(condition)
+#else
+#define ASSERT(condition) ((void)sizeof(!(condition)))
+#endif
 
 /* A DAT_RETURN of the error class. */
 #define DAT_FAILURE(type, subtype) (DAT_CLASS_ERROR | (DAT_RETURN)(type) | (DAT_RETURN)(subtype))

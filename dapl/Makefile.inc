@@ -30,6 +30,8 @@ libdapl_core_la_SOURCES = \
 	dapl/dto/wait.c \
 	dapl/dto/wait.h \
 	dapl/extensions.c \
+	dapl/group.c \
+	dapl/group.h \
 	dapl/inet.c \
 	dapl/inet.h \
 	dapl/objects/cno.c \
@@ -43,6 +45,8 @@ libdapl_core_la_SOURCES = \
 	dapl/objects/evd.h \
 	dapl/objects/ia.c \
 	dapl/objects/ia.h \
+	dapl/objects/key.c \
+	dapl/objects/key.h \
 	dapl/objects/lmr.c \
 	dapl/objects/lmr.h \
 	dapl/objects/object.c \
@@ -53,19 +57,16 @@ libdapl_core_la_SOURCES = \
 	dapl/objects/rmr.h \
 	dapl/objects/srq.c \
 	dapl/objects/srq.h \
+	dapl/os/clock.c \
+	dapl/os/clock.h \
 	dapl/os/lock.c \
 	dapl/os/lock.h \
+	dapl/os/loop.c \
 	dapl/os/loop.h \
-	dapl/os/stream.c \
-	dapl/os/stream.h \
+	dapl/os/sleeper.c \
+	dapl/os/sleeper.h \
 	dapl/os/thread.c \
 	dapl/os/thread.h \
 	dapl/provider.c \
-	dapl/software.c \
-	dapl/software.h \
 	dapl/transport.h \
-	dapl/wr.h \
-	providers/swrc/place.c \
-	providers/swrc/place.h
-
-dist_doc_DATA += docs/architecture.md docs/behaviour.md
+	dapl/wr.h

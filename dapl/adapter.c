@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Opens and closes a transport's device. */
+/* Opens and closes a transport's device, and locks it. */
 #include "dapl/adapter.h"
 
 #include "dapl/cm/connection.h"
@@ -11,20 +11,68 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct dapl_guard dapl_enter(struct dapl_adapter *adapter)
+void dapl_adapter_lock(struct dapl_adapter *adapter)
+{
+	struct dapl_thread *self = dapl_thread_self();
+
+	ASSERT(!atomic_load(&self->inside));
+	self->depth++;
+	pthread_mutex_lock(&adapter->mutex);
+	atomic_store_explicit(&adapter->holder, self, memory_order_relaxed);
+}
+
+void dapl_adapter_unlock(struct dapl_adapter *adapter)
+{
+	dapl_groups_unlock(adapter);
+	atomic_store_explicit(&adapter->holder, NULL, memory_order_relaxed);
+	pthread_mutex_unlock(&adapter->mutex);
+	dapl_self->depth--;
+}
+
+void dapl_adapter_yield(struct dapl_adapter *adapter, unsigned int tries)
+{
+	dapl_adapter_unlock(adapter);
+	dapl_back_off(tries);
+	dapl_adapter_lock(adapter);
+}
+
+struct dapl_guard dapl_guard_begin(struct dapl_adapter *adapter, const struct dapl_member *member)
 {
 	struct dapl_guard guard = { .adapter = adapter };
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &guard.cancel_state);
-	dapl_lock(&adapter->lock);
+	dapl_adapter_lock(adapter);
+	if (member && dapl_group_of(member))
+		dapl_group_enter(member);
 	return guard;
 }
 
-void dapl_leave(const struct dapl_guard *guard)
+void dapl_guard_end(const struct dapl_guard *guard)
 {
-	dapl_run_deferred(guard->adapter);
-	dapl_unlock(&guard->adapter->lock);
+	dapl_adapter_unlock(guard->adapter);
 	pthread_setcancelstate(guard->cancel_state, NULL);
+}
+
+static void loop_lock(struct dapl_loop *loop)
+{
+	dapl_adapter_lock(container_of(loop, struct dapl_adapter, loop));
+}
+
+static void loop_unlock(struct dapl_loop *loop)
+{
+	dapl_adapter_unlock(container_of(loop, struct dapl_adapter, loop));
+}
+
+static void loop_handled(struct dapl_loop *loop)
+{
+	dapl_groups_unlock(container_of(loop, struct dapl_adapter, loop));
+}
+
+static const struct dapl_loop_ops loop_ops = { loop_lock, loop_unlock, loop_handled };
+
+void dapl_device_init(struct dapl_device *device, struct dapl_adapter *adapter)
+{
+	*device = (struct dapl_device){ .adapter = adapter, .loop = &adapter->loop };
 }
 
 /* A name that is given again keeps its place. */
@@ -76,7 +124,7 @@ static void describe_extensions(struct dapl_adapter *adapter)
 
 static DAT_RETURN open_device(struct dapl_adapter *adapter)
 {
-	const int error = dapl_loop_init(adapter);
+	const int error = dapl_loop_init(&adapter->loop, &loop_ops);
 	DAT_RETURN status;
 
 	if (error)
@@ -96,8 +144,11 @@ static DAT_RETURN open_device(struct dapl_adapter *adapter)
 
 static void adapter_free(struct dapl_adapter *adapter)
 {
-	dapl_loop_destroy(adapter);
-	dapl_lock_destroy(&adapter->lock);
+	dapl_groups_destroy(adapter);
+	dapl_loop_destroy(&adapter->loop);
+	table_release(&adapter->keys.entries);
+	pthread_mutex_destroy(&adapter->keys.mutex);
+	pthread_mutex_destroy(&adapter->mutex);
 	free(adapter);
 }
 
@@ -109,10 +160,11 @@ DAT_RETURN dapl_adapter_open(struct dapl_entry *entry, struct dapl_adapter **res
 	if (!adapter)
 		return dapl_open_failed(DAPL_OUT_OF(MEMORY), "out of memory");
 	adapter->entry = entry;
-	dapl_lock_init(&adapter->lock);
-	dapl_poll_mode_init(adapter);
-	list_init(&adapter->ended);
-	list_init(&adapter->agents);
+	adapter->mutex = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+	adapter->keys.mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	list_init(&adapter->groups);
+	list_init(&adapter->spare_groups);
+	list_init(&adapter->entered_groups);
 	list_init(&adapter->ias);
 
 	status = open_device(adapter);
@@ -126,24 +178,13 @@ DAT_RETURN dapl_adapter_open(struct dapl_entry *entry, struct dapl_adapter **res
 
 void dapl_adapter_close(struct dapl_adapter *adapter)
 {
-	dapl_thread_join(adapter);
-	dapl_waiting_destroy(adapter);
+	dapl_adapter_lock(adapter);
+	for (unsigned int tries = 0; adapter->aborted_waiters; tries++)
+		dapl_adapter_yield(adapter, tries);
+	dapl_adapter_unlock(adapter);
+	dapl_loop_stop(&adapter->loop);
 	dapl_cm_ops.close(adapter->device);
 	adapter_free(adapter);
-}
-
-void dapl_adapter_atfork_child(struct dapl_adapter *adapter)
-{
-	list_for_each(&adapter->ias, struct dapl_ia, ia, object.node) {
-		ia->object.magic = 0;
-		for (size_t type = 0; type < DAPL_OBJECT_TYPES; type++) {
-			list_for_each(&ia->objects[type], struct dapl_object, object, node)
-				object->magic = 0;
-		}
-	}
-	dapl_loop_atfork_child(adapter);
-	if (dapl_data_ops.atfork_child)
-		dapl_data_ops.atfork_child(adapter->device);
 }
 
 void dapl_count(struct dapl_adapter *adapter, DAT_IA_COUNTERS counter)
@@ -158,7 +199,9 @@ void dapl_device_failed(struct dapl_adapter *adapter, bool fatal)
 				  fatal ? DAT_IA_CATASTROPHIC_ERROR : DAT_IA_OTHER_ERROR);
 		if (!fatal)
 			continue;
-		list_for_each(&ia->objects[DAT_HANDLE_TYPE_EP], struct dapl_ep, ep, object.node)
+		list_for_each(&ia->objects[DAT_HANDLE_TYPE_EP], struct dapl_ep, ep, object.node) {
+			dapl_group_enter(&ep->object.member);
 			dapl_ep_break(ep);
+		}
 	}
 }

@@ -1,14 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What all the IAs opened under one name share: a device, its progress thread, and one lock. */
+/* What all the IAs opened under one name share: a device, its event loop, and a lock. */
 #ifndef DAPL_ADAPTER_H
 #define DAPL_ADAPTER_H
 
-#include "dapl/dto/poll_mode.h"
-#include "dapl/dto/wait.h"
+#include "dapl/objects/key.h"
 #include "dapl/objects/object.h"
-#include "dapl/os/lock.h"
-#include "dapl/os/thread.h"
-#include "dapl/transport.h"
 
 #define DAPL_NAMED_ATTRS_MAX 24
 #define DAPL_NAMED_VALUE_SIZE 64
@@ -23,14 +19,17 @@ struct dapl_entry {
 };
 
 struct dapl_adapter {
-	struct dapl_lock lock;
+	/* For connections, the loop's handlers, and the life of every object but an LMR. */
+	pthread_mutex_t mutex;
+	_Atomic(const struct dapl_thread *) holder;
 	struct dapl_device *device;
-	struct list ended; /* connections that dapl_run_deferred() has yet to take down */
-	struct dapl_poll_mode poll_mode;
-	struct dapl_waiting waiting;
 	struct dapl_loop loop;
+	struct list groups;
+	struct list spare_groups;
+	struct list entered_groups;
+	unsigned int aborted_waiters;	/* that have yet to leave their groups */
 	const struct dapl_cno *calling; /* whose proxy agent is running */
-	struct list agents;		/* CNOs whose proxy agent is due */
+	struct dapl_key_table keys;
 
 	struct dapl_entry *entry;
 	unsigned int references; /* under the provider's mutex */
@@ -48,40 +47,31 @@ void dapl_adapter_put(struct dapl_adapter *adapter);
 
 DAT_RETURN dapl_adapter_open(struct dapl_entry *entry, struct dapl_adapter **result);
 void dapl_adapter_close(struct dapl_adapter *adapter);
-/* In a forked child: makes its handles stale, and lets go of the parent's connections. */
-void dapl_adapter_atfork_child(struct dapl_adapter *adapter);
 
-void dapl_connections_close_ended(struct dapl_adapter *adapter);
+/* The caller holds no group's lock. Unlocking includes dapl_groups_unlock(). */
+void dapl_adapter_lock(struct dapl_adapter *adapter);
+void dapl_adapter_unlock(struct dapl_adapter *adapter);
+/* One step of waiting for a thread that needs the lock. */
+void dapl_adapter_yield(struct dapl_adapter *adapter, unsigned int tries);
 
-/* Follows every call into the transport that may have ended a connection. */
-static ALWAYS_INLINE void dapl_run_deferred(struct dapl_adapter *adapter)
-{
-	if (unlikely(!list_empty(&adapter->ended)))
-		dapl_connections_close_ended(adapter);
-}
-
-/* The consumer has found nothing, and drives the transport. Settle afterwards. */
-static ALWAYS_INLINE void dapl_adapter_poll(struct dapl_adapter *adapter)
-{
-	if (!dapl_data_ops.progress)
-		return;
-	dapl_poll_mode_add(&adapter->poll_mode.polls, 1);
-	if (unlikely(!adapter->poll_mode.polling))
-		dapl_poll_mode_claim(adapter);
-	adapter->poll_mode.productive += dapl_data_ops.progress(adapter->device);
-}
+#define ASSERT_ADAPTER_LOCKED(adapter) \
+	ASSERT(dapl_self &&atomic_load(&(adapter)->holder) == dapl_self)
 
 struct dapl_guard {
 	struct dapl_adapter *adapter;
 	int cancel_state;
 };
 
-struct dapl_guard dapl_enter(struct dapl_adapter *adapter);
-void dapl_leave(const struct dapl_guard *guard);
+struct dapl_guard dapl_guard_begin(struct dapl_adapter *adapter, const struct dapl_member *member);
+void dapl_guard_end(const struct dapl_guard *guard);
 
-/* Holds the lock to the end of the block, where a thread cannot be cancelled, and then settles. */
-#define DAPL_GUARD(owner)                                                            \
-	const struct dapl_guard guard __attribute__((cleanup(dapl_leave), unused)) = \
-		dapl_enter((owner)->object.adapter)
+#define DAPL_GUARD_WITH(adapter, member)                                                 \
+	const struct dapl_guard guard __attribute__((cleanup(dapl_guard_end), unused)) = \
+		dapl_guard_begin(adapter, member)
+
+/* Holds the adapter's lock to the end of the block, where a thread cannot be cancelled. */
+#define DAPL_ADAPTER_GUARD(adapter) DAPL_GUARD_WITH(adapter, NULL)
+/* The same for @owner's adapter, and also enters its group if it has one. */
+#define DAPL_GUARD(owner) DAPL_GUARD_WITH((owner)->object.adapter, &(owner)->object.member)
 
 #endif

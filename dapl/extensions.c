@@ -156,8 +156,7 @@ DAT_RETURN dapl_extensions(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list argume
 	case DAT_IB_CLOSE_QUERY_OP:
 		return dapl_ia_close_query(handle);
 	default:
-		/* The collectives among them: they need a vendor's library that no longer exists.
-		 */
+		/* The collectives need a vendor's library that no longer exists. */
 		return DAT_NOT_IMPLEMENTED;
 	}
 }

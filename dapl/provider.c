@@ -73,22 +73,28 @@ DAT_RETURN dapl_open_failed(DAT_RETURN status, const char *format, ...)
 	return status;
 }
 
+/*
+ * The child needs each loop's table of descriptors whole, and nothing else. A signal handler that
+ * forks may have interrupted the holder of these locks, so it goes without them.
+ */
 static void before_fork(void)
 {
+	if (dapl_thread_in_library())
+		return;
 	pthread_mutex_lock(&mutex);
 	list_for_each(&entries, struct dapl_entry, entry, node) {
 		if (entry->adapter)
-			dapl_lock(&entry->adapter->lock);
+			pthread_mutex_lock(&entry->adapter->mutex);
 	}
-	dapl_objects_lock();
 }
 
-static void after_fork(void)
+static void after_fork_in_parent(void)
 {
-	dapl_objects_unlock();
+	if (dapl_thread_in_library())
+		return;
 	list_for_each(&entries, struct dapl_entry, entry, node) {
 		if (entry->adapter)
-			dapl_unlock(&entry->adapter->lock);
+			pthread_mutex_unlock(&entry->adapter->mutex);
 	}
 	pthread_mutex_unlock(&mutex);
 }
@@ -97,18 +103,23 @@ static void after_fork(void)
 static void after_fork_in_child(void)
 {
 	list_for_each(&entries, struct dapl_entry, entry, node) {
-		if (entry->adapter)
-			dapl_adapter_atfork_child(entry->adapter);
+		if (!entry->adapter)
+			continue;
+		dapl_loop_atfork_child(&entry->adapter->loop);
+		dapl_data_ops.atfork_child(entry->adapter->device);
 		entry->adapter = NULL;
 	}
-	after_fork();
+	dapl_objects_atfork_child();
+	dapl_threads_atfork_child();
+	mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
 static void start_up(void)
 {
 	log_configure("dapl", setting_number(&log_type) | setting_number(&log_level),
 		      &log_destination);
-	pthread_atfork(before_fork, after_fork, after_fork_in_child);
+	dapl_threads_init();
+	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 /* The newest, if one name was initialised under several keys. */
@@ -210,8 +221,7 @@ void dat_provider_fini(const DAT_PROVIDER_INFO *info)
 static void discover(DAT_DISCOVERY *discovery, DAT_OFFER_FUNC offer)
 {
 	pthread_once(&once, start_up);
-	if (dapl_cm_ops.discover)
-		dapl_cm_ops.discover(discovery, offer);
+	dapl_cm_ops.discover(discovery, offer);
 }
 
 static const DAT_SETTING *setting_at(DAT_COUNT index)
@@ -221,8 +231,7 @@ static const DAT_SETTING *setting_at(DAT_COUNT index)
 	if (skip < ARRAY_SIZE(core_settings))
 		return core_settings[skip];
 	skip -= ARRAY_SIZE(core_settings);
-	for (const DAT_SETTING *const *const *group = dapl_cm_ops.settings; group && *group;
-	     group++) {
+	for (const DAT_SETTING *const *const *group = dapl_cm_ops.settings; *group; group++) {
 		for (const DAT_SETTING *const *setting = *group; *setting; setting++) {
 			if (!skip--)
 				return *setting;

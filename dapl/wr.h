@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A posted operation. One slot carries it from the post, through the transport, to the EVD. */
+/* A work request. One slot carries it from the post, through the transport, to the EVD. */
 #ifndef DAPL_WR_H
 #define DAPL_WR_H
 
@@ -37,11 +37,11 @@ enum dapl_op {
 	DAPL_OP_EVENT,
 };
 
-/* A range of a local region, opened to the peer under a key of its own. */
+/* A range of a local MR, opened to the peer under a key of its own. */
 struct dapl_binding {
 	struct dapl_mw *mw; /* NULL: the bind only has to complete in its turn */
 	struct dapl_mr *mr;
-	uint64_t address; /* as the region's own key would address it */
+	uint64_t address; /* as the MR's own key would address it */
 	uint32_t length;  /* 0 only unbinds */
 	uint32_t key;	  /* set by the transport, before the post returns */
 	DAT_MEM_PRIV_FLAGS access;

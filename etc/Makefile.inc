@@ -1,6 +1,5 @@
 dist_pkgdata_DATA = etc/dat.conf
 dist_man_MANS += man/dat.conf.5
-dist_doc_DATA += docs/configuration.md
 
 # Configuration belongs to the administrator: it is installed only where there is none, and
 # uninstalled only if it is unedited. The originals are in $(pkgdatadir).

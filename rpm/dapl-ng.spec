@@ -77,6 +77,7 @@ dtest --loopback -P ofa-v2-shm --sizes 8,1M --iterations 20 --validate
 %dir %{_docdir}/%{name}
 %{_docdir}/%{name}/*.md
 %{_docdir}/%{name}/*.svg
+%{_docdir}/%{name}/developer/
 %{_mandir}/man5/*
 %{_mandir}/man7/*
 

@@ -45,8 +45,6 @@ coverage:
 EXTRA_DIST += scripts test/as-user test/isolate test/lib.sh test/install test/self \
 	.clang-format .clang-tidy test/.clang-tidy
 
-dist_doc_DATA += docs/testing.md
-
 # What "make check" builds, without running anything.
 PHONY_TARGETS += test-programs
 test-programs: $(check_LTLIBRARIES) $(check_PROGRAMS) $(check_DATA)

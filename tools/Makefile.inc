@@ -43,4 +43,3 @@ dapltest_LDADD = $(tool_libraries)
 dapltest_LDFLAGS = $(tool_ldflags)
 
 dist_man_MANS += man/dtest.1 man/dtestx.1 man/dtestcm.1 man/dtestsrq.1 man/dapltest.1
-dist_doc_DATA += docs/tools.md

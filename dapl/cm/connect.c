@@ -85,9 +85,10 @@ DAT_RETURN dapl_ep_dup_connect(DAT_EP_HANDLE handle, DAT_EP_HANDLE model_handle,
 		return DAPL_UNSUPPORTED;
 
 	DAPL_GUARD(ep);
+	dapl_group_enter(&model->object.member);
 	if (model->state != DAT_EP_STATE_CONNECTED)
 		return dapl_ep_state_error(model);
-	/* Only the side that dialled knows of a service point to dial again. */
+	/* Only the active side knows of a service point to connect to again. */
 	if (!model->connection.active)
 		return DAPL_BAD_ARGUMENT(2);
 	return start(ep, &model->connection.address, model->connection.remote_qualifier, &attempt);
@@ -104,7 +105,10 @@ DAT_RETURN dapl_ep_disconnect(DAT_EP_HANDLE handle, DAT_CLOSE_FLAGS flags)
 		return DAPL_BAD_ARGUMENT(2);
 
 	DAPL_GUARD(ep);
-	if (dapl_ep_is_datagram(ep) || ep->state == DAT_EP_STATE_DISCONNECTED)
+	if (dapl_ep_is_datagram(ep))
+		return DAT_SUCCESS;
+	dapl_connection_disconnect_called(ep);
+	if (ep->state == DAT_EP_STATE_DISCONNECTED)
 		return DAT_SUCCESS;
 	if (!ep->connection.open)
 		return dapl_ep_state_error(ep);

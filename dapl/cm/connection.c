@@ -15,9 +15,6 @@
 #define FIRST_RETRY_DELAY DAPL_MILLISECOND
 #define LONGEST_RETRY_DELAY (128 * DAPL_MILLISECOND)
 
-/* A send may be waiting for a receive that the peer will never post. */
-#define DRAIN_TIMEOUT (5 * DAPL_SECOND)
-
 DAT_RETURN dapl_check_private_data(DAT_COUNT size, const void *data, size_t limit,
 				   DAT_RETURN_SUBTYPE size_argument)
 {
@@ -28,9 +25,9 @@ DAT_RETURN dapl_check_private_data(DAT_COUNT size, const void *data, size_t limi
 	return DAT_SUCCESS;
 }
 
-static struct dapl_adapter *adapter_of(const struct dapl_connection *connection)
+static struct dapl_loop *loop_of(const struct dapl_connection *connection)
 {
-	return connection->ep->object.adapter;
+	return &connection->ep->object.adapter->loop;
 }
 
 static bool is_datagram(const struct dapl_connection *connection)
@@ -52,7 +49,7 @@ static void post_event(struct dapl_connection *connection, struct dapl_event **s
 	struct dapl_event *entry = *spare;
 
 	log_topic(DAPL_LOG_CM, "EP %p: connection event %#x", (void *)connection->ep, number);
-	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a connection is reaped once */
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a connection is closed once */
 	entry->event.event_number = number;
 	entry->event.event_data.connect_event_data = (DAT_CONNECTION_EVENT_DATA){
 		.ep_handle = connection->ep,
@@ -60,6 +57,7 @@ static void post_event(struct dapl_connection *connection, struct dapl_event **s
 		.private_data = connection->data_size ? connection->data : NULL,
 	};
 	*spare = NULL;
+	dapl_group_enter(&evd->object.member);
 	evd->counters[DCNT_EVD_CONN_CALLBACK]++;
 	dapl_event_post(evd, entry);
 }
@@ -78,16 +76,31 @@ static void post_datagram_event(struct dapl_connection *connection, DAT_IB_EVENT
 	post_event(connection, &connection->established_event, (DAT_EVENT_NUMBER)number);
 }
 
-void dapl_connection_ended(struct dapl_connection *connection, enum dapl_end_reason reason,
-			   struct dapl_bytes private_data)
+COLD void dapl_connection_end(struct dapl_connection *connection, enum dapl_end_reason reason)
 {
+	struct dapl_group *group = dapl_group_of(&connection->ep->object.member);
+
+	ASSERT_GROUP_LOCKED(connection->ep);
 	if (!connection->open || connection->ended)
 		return;
 	connection->ended = true;
 	connection->reason = reason;
-	if (reason == DAPL_END_REJECTED)
+	list_append(&group->ended_connections, &connection->ended_node);
+	group->deferred = true;
+}
+
+void dapl_connection_ended(struct dapl_connection *connection, enum dapl_end_reason reason,
+			   struct dapl_bytes private_data)
+{
+	dapl_group_enter(&connection->ep->object.member);
+	if (reason == DAPL_END_REJECTED && !connection->ended)
 		keep_data(connection, private_data);
-	list_append(&adapter_of(connection)->ended, &connection->ended_node);
+	dapl_connection_end(connection, reason);
+}
+
+void dapl_qp_ended(const struct dapl_qp *qp, enum dapl_end_reason reason)
+{
+	dapl_connection_end(&qp->ep->connection, reason);
 }
 
 void dapl_connection_established(struct dapl_connection *connection, struct dapl_bytes private_data,
@@ -95,10 +108,11 @@ void dapl_connection_established(struct dapl_connection *connection, struct dapl
 {
 	struct dapl_ep *ep = connection->ep;
 
+	dapl_group_enter(&ep->object.member);
 	if (connection->ended || connection->established)
 		return;
 	connection->established = true;
-	dapl_timer_stop(&connection->timeout);
+	dapl_timer_stop(loop_of(connection), &connection->timeout);
 	dapl_count(ep->object.adapter,
 		   connection->active ? DCNT_IA_CM_ACTIVE_EST : DCNT_IA_CM_PASSIVE_EST);
 	ep->state = DAT_EP_STATE_CONNECTED;
@@ -122,23 +136,15 @@ void dapl_connection_established(struct dapl_connection *connection, struct dapl
 
 COLD void dapl_ep_break(struct dapl_ep *ep)
 {
-	dapl_connection_ended(&ep->connection, DAPL_END_BROKEN, dapl_no_bytes);
+	dapl_connection_end(&ep->connection, DAPL_END_BROKEN);
 }
 
-static void report_fault(struct dapl_ep *ep)
+COLD void dapl_qp_failed(const struct dapl_qp *qp)
 {
-	if (!ep->connection.fault_reported)
-		dapl_report_async(&ep->object, DAT_ASYNC_ERROR_EP_BROKEN, DAT_EP_TRANSFER_TO_ERROR);
-	ep->connection.fault_reported = true;
-}
+	struct dapl_connection *connection = &qp->ep->connection;
 
-void dapl_qp_failed(struct dapl_ep *ep)
-{
-	if (!ep->connection.open || ep->connection.ended)
-		return;
-	ep->object.ia->counters[DCNT_IA_ASYNC_QP_ERROR]++;
-	report_fault(ep);
-	dapl_ep_break(ep);
+	connection->qp_failed |= connection->open && !connection->ended;
+	dapl_connection_end(connection, DAPL_END_BROKEN);
 }
 
 static void close_cm_id(struct dapl_connection *connection)
@@ -155,8 +161,8 @@ static void close_cm(struct dapl_connection *connection)
 {
 	connection->ended = true;
 	list_remove(&connection->ended_node);
-	dapl_timer_stop(&connection->timeout);
-	dapl_timer_stop(&connection->retry);
+	dapl_timer_stop(loop_of(connection), &connection->timeout);
+	dapl_timer_stop(loop_of(connection), &connection->retry);
 	close_cm_id(connection);
 	connection->open = false;
 }
@@ -217,7 +223,8 @@ DAT_RETURN dapl_connection_release(struct dapl_ep *ep, const void *handle)
 static DAT_EVENT_NUMBER last_event(const struct dapl_connection *connection)
 {
 	if (connection->established)
-		return connection->reason == DAPL_END_DISCONNECTED ?
+		return connection->reason == DAPL_END_DISCONNECTED ||
+				       connection->disconnect_called ?
 			       DAT_CONNECTION_EVENT_DISCONNECTED :
 			       DAT_CONNECTION_EVENT_BROKEN;
 	if (!connection->active)
@@ -241,12 +248,13 @@ static void close_with_event(struct dapl_connection *connection, DAT_EVENT_NUMBE
 	if (number != DAT_CONNECTION_EVENT_PEER_REJECTED)
 		connection->data_size = 0;
 	close_endpoint(ep);
+	ep->object.ia->counters[DCNT_IA_ASYNC_QP_ERROR] += connection->qp_failed;
+	/* Programs wait for this event before they free an endpoint of an SRQ. */
+	if (connection->qp_failed || (ep->setup.srq && connection->established))
+		dapl_report_async(&ep->object, DAT_ASYNC_ERROR_EP_BROKEN, DAT_EP_TRANSFER_TO_ERROR);
 	if (ep->setup.connect_evd)
 		post_event(connection, &connection->disconnect_event, number);
 	free_events(connection);
-	/* Programs wait for this before they free an endpoint of an SRQ. */
-	if (ep->setup.srq && connection->established)
-		report_fault(ep);
 }
 
 static void close_ud_connection(struct dapl_connection *connection)
@@ -263,11 +271,17 @@ static void close_ud_connection(struct dapl_connection *connection)
 	free_events(connection);
 }
 
+/* The group does not wait for the device. Its connection may have failed meanwhile, and be closed.
+ */
 static int start_connect(struct dapl_connection *connection)
 {
 	const struct dapl_bytes data = { connection->data, connection->data_size };
+	struct dapl_ep *ep = connection->ep;
 
-	return dapl_cm_ops.connect(connection->ep->qp, connection, &connection->address,
+	dapl_groups_unlock(ep->object.adapter);
+	if (!connection->open)
+		return 0;
+	return dapl_cm_ops.connect(ep->qp, connection, &connection->address,
 				   connection->remote_qualifier, data, &connection->cm_id);
 }
 
@@ -292,17 +306,16 @@ static bool retry_later(struct dapl_connection *connection)
 	close_cm_id(connection);
 	connection->ended = false;
 	connection->retry_delay = MIN(2 * delay, LONGEST_RETRY_DELAY);
-	dapl_timer_start(adapter_of(connection), &connection->retry, delay);
+	dapl_timer_start(loop_of(connection), &connection->retry, delay);
 	return true;
 }
 
-COLD void dapl_connections_close_ended(struct dapl_adapter *adapter)
+void dapl_connections_close_ended(struct dapl_group *group)
 {
 	struct dapl_connection *connection;
-	int cancel_state;
 
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	while ((connection = list_first(&adapter->ended, struct dapl_connection, ended_node))) {
+	while ((connection = list_first(&group->ended_connections, struct dapl_connection,
+					ended_node))) {
 		if (retry_later(connection))
 			continue;
 		if (is_datagram(connection))
@@ -310,7 +323,6 @@ COLD void dapl_connections_close_ended(struct dapl_adapter *adapter)
 		else
 			close_with_event(connection, last_event(connection));
 	}
-	pthread_setcancelstate(cancel_state, NULL);
 }
 
 static void timed_out(struct dapl_timer *timer)
@@ -318,9 +330,7 @@ static void timed_out(struct dapl_timer *timer)
 	struct dapl_connection *connection = container_of(timer, struct dapl_connection, timeout);
 	enum dapl_end_reason reason = DAPL_END_TIMED_OUT;
 
-	if (connection->established)
-		reason = DAPL_END_DISCONNECTED;
-	else if (connection->retry_delay > FIRST_RETRY_DELAY && !connection->cm_id)
+	if (connection->retry_delay > FIRST_RETRY_DELAY && !connection->cm_id)
 		reason = DAPL_END_REFUSED;
 	dapl_connection_ended(connection, reason, dapl_no_bytes);
 }
@@ -395,12 +405,13 @@ DAT_RETURN dapl_connection_connect(struct dapl_ep *ep, const union dapl_address 
 	connection->retry_until = dapl_now() + RETRY_WINDOW;
 	connection->retry_delay = FIRST_RETRY_DELAY;
 	if (timeout != DAT_TIMEOUT_INFINITE)
-		dapl_timer_start(ep->object.adapter, &connection->timeout,
+		dapl_timer_start(loop_of(connection), &connection->timeout,
 				 timeout * DAPL_MICROSECOND);
 	if (!is_datagram(connection))
 		ep->state = DAT_EP_STATE_ACTIVE_CONNECTION_PENDING;
 
 	error = start_connect(connection);
+	dapl_group_enter(&ep->object.member);
 	if (!error) {
 		ep->counters[DCNT_EP_CONNECT]++;
 		return DAT_SUCCESS;
@@ -416,21 +427,55 @@ DAT_RETURN dapl_connection_connect(struct dapl_ep *ep, const union dapl_address 
 	return dapl_transport_error(error, DAT_RESOURCE_DEVICE);
 }
 
-NOINLINE void dapl_drain_advanced(struct dapl_ep *ep)
+/* The newest event with @number that is queued for @ep. */
+static DAT_EVENT *queued_event(const struct dapl_ep *ep, DAT_EVENT_NUMBER number)
 {
-	if (ep->requests.head)
-		dapl_timer_start(ep->object.adapter, &ep->connection.timeout, DRAIN_TIMEOUT);
-	else
-		dapl_connection_ended(&ep->connection, DAPL_END_DISCONNECTED, dapl_no_bytes);
+	DAT_EVENT *found = NULL;
+
+	ASSERT_GROUP_LOCKED(ep->setup.connect_evd);
+	for (struct dapl_wr *wr = ep->setup.connect_evd->events.head; wr; wr = wr->next) {
+		DAT_EVENT *event;
+
+		if (wr->op != DAPL_OP_EVENT)
+			continue;
+		event = &container_of(wr, struct dapl_event, wr)->event;
+		if (event->event_number == number &&
+		    event->event_data.connect_event_data.ep_handle == ep)
+			found = event;
+	}
+	return found;
+}
+
+void dapl_connection_disconnect_called(struct dapl_ep *ep)
+{
+	struct dapl_connection *connection = &ep->connection;
+
+	if (ep->state == DAT_EP_STATE_DISCONNECTED &&
+	    last_event(connection) == DAT_CONNECTION_EVENT_BROKEN) {
+		DAT_EVENT *event;
+
+		dapl_group_enter(&ep->setup.connect_evd->object.member);
+		event = queued_event(ep, DAT_CONNECTION_EVENT_BROKEN);
+		if (event)
+			event->event_number = DAT_CONNECTION_EVENT_DISCONNECTED;
+	}
+	connection->disconnect_called = true;
+}
+
+bool dapl_connection_rejection_seen(const struct dapl_ep *ep)
+{
+	if (ep->state != DAT_EP_STATE_DISCONNECTED || dapl_ep_is_datagram(ep) ||
+	    last_event(&ep->connection) != DAT_CONNECTION_EVENT_PEER_REJECTED)
+		return false;
+	dapl_group_enter(&ep->setup.connect_evd->object.member);
+	return !queued_event(ep, DAT_CONNECTION_EVENT_PEER_REJECTED);
 }
 
 void dapl_connection_drain(struct dapl_ep *ep)
 {
 	ep->state = DAT_EP_STATE_DISCONNECT_PENDING;
 	ep->setup.request_evd->draining++;
-	dapl_drain_advanced(ep);
-	if (dapl_data_ops.qp_drain)
-		dapl_data_ops.qp_drain(ep->qp);
+	dapl_data_ops.qp_drain(ep->qp);
 	dapl_evd_watch(ep->setup.request_evd);
 }
 

@@ -11,11 +11,12 @@ struct dapl_event;
 struct dapl_connection {
 	struct dapl_ep *ep;
 	struct dapl_cm_id *cm_id;
-	bool open; /* from connect or accept until it has been taken down */
+	bool open; /* from connect or accept until it has been closed */
 	bool active;
 	bool established;
 	bool ended;
-	bool fault_reported;
+	bool qp_failed;
+	bool disconnect_called;
 	enum dapl_end_reason reason;
 	struct list ended_node;
 	struct list ep_node;
@@ -24,7 +25,7 @@ struct dapl_connection {
 	DAT_CONN_QUAL local_qualifier;
 	DAT_CONN_QUAL remote_qualifier;
 
-	struct dapl_timer timeout; /* of the attempt, and later of a graceful disconnect */
+	struct dapl_timer timeout; /* of the attempt */
 	struct dapl_timer retry;
 	uint64_t retry_until;
 	uint64_t retry_delay;
@@ -55,12 +56,21 @@ void dapl_connection_ud_clear(struct dapl_ep *ep);
 /* Disconnects once the outstanding requests, of which there are some, have completed. */
 void dapl_connection_drain(struct dapl_ep *ep);
 void dapl_connection_abort(struct dapl_ep *ep);
+/*
+ * The consumer has asked for a disconnect. From then on the last event is DISCONNECTED, even if the
+ * connection has broken and BROKEN is still queued: consumers count these events, and MVAPICH2
+ * frees its buffers under the last messages. The completions tell what failed.
+ */
+void dapl_connection_disconnect_called(struct dapl_ep *ep);
+/* Whether @ep's own connect was rejected, and the consumer has dequeued the event. */
+bool dapl_connection_rejection_seen(const struct dapl_ep *ep);
 /* Flushes @ep and ends its connections with no event. */
 void dapl_connections_destroy(struct dapl_ep *ep);
 /* Frees a datagram connection that @handle names. */
 DAT_RETURN dapl_connection_release(struct dapl_ep *ep, const void *handle);
 
-/* A request has completed during a graceful disconnect. */
-void dapl_drain_advanced(struct dapl_ep *ep);
+/* With the lock of the endpoint's group: leaves it for dapl_connections_close_ended(). */
+void dapl_connection_end(struct dapl_connection *connection, enum dapl_end_reason reason);
+void dapl_connections_close_ended(struct dapl_group *group);
 
 #endif

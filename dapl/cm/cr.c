@@ -18,6 +18,7 @@ static void release_endpoint(struct dapl_ep *ep)
 {
 	if (!ep)
 		return;
+	dapl_group_enter(&ep->object.member);
 	if (ep->state == DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING)
 		dapl_ep_destroy(ep);
 	else
@@ -56,6 +57,7 @@ static bool announce(struct dapl_cr *cr, struct dapl_sp *sp)
 		event.event_number = (DAT_EVENT_NUMBER)DAT_IB_UD_CONNECTION_REQUEST_EVENT;
 		dapl_extension_data(&event)->type = DAT_IB_UD_CONNECT_REQUEST;
 	}
+	dapl_group_enter(&sp->evd->object.member);
 	return dapl_evd_offer(sp->evd, &event) == DAT_SUCCESS;
 }
 
@@ -87,6 +89,7 @@ bool dapl_conn_req_arrived(struct dapl_sp *sp, const struct dapl_conn_req *reque
 	if (sp->ep) {
 		sp->spent = true;
 		cr->ep = sp->ep;
+		dapl_group_enter(&cr->ep->object.member);
 		cr->ep->state = DAT_EP_STATE_PASSIVE_CONNECTION_PENDING;
 	}
 	ia->counters[DCNT_IA_SP_CR]++;
@@ -134,7 +137,13 @@ DAT_RETURN dapl_cr_accept(DAT_CR_HANDLE handle, DAT_EP_HANDLE ep_handle, DAT_COU
 	if (!ep || ep->object.adapter != cr->object.adapter || (cr->ep && ep != cr->ep) ||
 	    dapl_ep_is_datagram(ep) != cr->datagram)
 		return DAPL_BAD_HANDLE(_EP);
-	status = dapl_ep_check_connectable(ep, cr->ep ? ep->state : DAT_EP_STATE_UNCONNECTED);
+	dapl_group_enter(&ep->object.member);
+	/* After crossed connects, MVAPICH2 can drop the rejection that would have made it reset. */
+	if (dapl_connection_rejection_seen(ep))
+		status = dapl_ep_make_unconnected(ep);
+	if (!status)
+		status = dapl_ep_check_connectable(ep,
+						   cr->ep ? ep->state : DAT_EP_STATE_UNCONNECTED);
 	if (status)
 		return status;
 	connection = dapl_connection_begin(ep, &cr->address,
@@ -142,14 +151,20 @@ DAT_RETURN dapl_cr_accept(DAT_CR_HANDLE handle, DAT_EP_HANDLE ep_handle, DAT_COU
 	if (!connection)
 		return DAPL_OUT_OF(MEMORY);
 
-	connection->cm_id = cr->cm_id;
 	connection->local_qualifier = cr->qualifier;
 	if (!cr->datagram)
 		ep->state = DAT_EP_STATE_COMPLETION_PENDING;
 	else if (cr->ep)
 		ep->state = DAT_EP_STATE_UNCONNECTED;
-	dapl_cm_ops.accept(cr->cm_id, ep->qp, connection,
-			   (struct dapl_bytes){ data, (size_t)data_size });
+	/* The group does not wait for the device. Its connection may have failed, and be closed. */
+	dapl_groups_unlock(cr->object.adapter);
+	if (connection->open) {
+		connection->cm_id = cr->cm_id;
+		dapl_cm_ops.accept(cr->cm_id, ep->qp, connection,
+				   (struct dapl_bytes){ data, (size_t)data_size });
+	} else {
+		dapl_cm_ops.cm_id_close(cr->cm_id, false);
+	}
 	cr->object.ia->counters[DCNT_IA_SP_CR_ACCEPTED]++;
 	dapl_object_destroy(&cr->object);
 	return DAT_SUCCESS;

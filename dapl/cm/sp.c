@@ -61,6 +61,8 @@ static DAT_RETURN sp_create(struct dapl_ia *ia, DAT_HANDLE_TYPE type, const stru
 		return DAPL_BAD_ARGUMENT(5);
 
 	DAPL_GUARD(ia);
+	if (model->ep)
+		dapl_group_enter(&model->ep->object.member);
 	if (model->ep && model->ep->state != DAT_EP_STATE_UNCONNECTED)
 		return dapl_ep_state_error(model->ep);
 	sp = dapl_object_create(ia, type, sizeof(*sp));
@@ -203,8 +205,10 @@ void dapl_sp_destroy(struct dapl_sp *sp)
 {
 	sp->object.ia->counters[sp->ep ? DCNT_IA_RSP_FREE : DCNT_IA_PSP_FREE]++;
 	dapl_cm_ops.unlisten(sp->listener);
-	if (sp->ep && !sp->spent)
+	if (sp->ep && !sp->spent) {
+		dapl_group_enter(&sp->ep->object.member);
 		sp->ep->state = DAT_EP_STATE_UNCONNECTED;
+	}
 	dapl_drop(sp->evd);
 	dapl_object_destroy(&sp->object);
 }

@@ -30,27 +30,30 @@ static NOINLINE void finish_requests_before(struct dapl_ep *ep, const struct dap
 		finish_request(ep, dapl_queue_pop(&ep->requests));
 }
 
-struct dapl_wr *dapl_oldest_request(const struct dapl_ep *ep)
+struct dapl_wr *dapl_oldest_request(const struct dapl_qp *qp)
 {
-	return ep->requests.head;
+	return qp->ep->requests.head;
 }
 
 void dapl_request_done(struct dapl_wr *wr, DAT_DTO_COMPLETION_STATUS status)
 {
 	struct dapl_ep *ep = wr->ep;
 
+	ASSERT_GROUP_LOCKED(ep);
 	if (unlikely(ep->requests.head != wr))
 		finish_requests_before(ep, wr);
 	if (unlikely(status))
 		fail(wr, status);
 	dapl_queue_pop_head(&ep->requests, wr);
 	finish_request(ep, wr);
-	if (unlikely(ep->state == DAT_EP_STATE_DISCONNECT_PENDING))
-		dapl_drain_advanced(ep);
+	if (unlikely(ep->state == DAT_EP_STATE_DISCONNECT_PENDING) && !ep->requests.head)
+		dapl_connection_end(&ep->connection, DAPL_END_DISCONNECTED);
 }
 
-NOINLINE void dapl_receive_claimed(struct dapl_ep *ep, struct dapl_wr *wr)
+NOINLINE void dapl_receive_claimed(const struct dapl_qp *qp, struct dapl_wr *wr)
 {
+	struct dapl_ep *ep = qp->ep;
+
 	dapl_srq_give_up(ep->setup.srq, wr);
 	wr->ep = ep;
 	dapl_queue_push(&ep->receives, wr);
@@ -58,15 +61,17 @@ NOINLINE void dapl_receive_claimed(struct dapl_ep *ep, struct dapl_wr *wr)
 		dapl_ep_watermark_passed(ep);
 }
 
-struct dapl_wr *dapl_oldest_receive(const struct dapl_ep *ep)
+struct dapl_wr *dapl_oldest_receive(const struct dapl_qp *qp)
 {
-	return ep->receives.head;
+	return qp->ep->receives.head;
 }
 
-struct dapl_wr *dapl_next_receive(struct dapl_ep *ep)
+struct dapl_wr *dapl_next_receive(const struct dapl_qp *qp)
 {
+	const struct dapl_ep *ep = qp->ep;
+
 	if (!ep->receives.head && ep->setup.srq && ep->setup.srq->receives.head)
-		dapl_receive_claimed(ep, ep->setup.srq->receives.head);
+		dapl_receive_claimed(qp, ep->setup.srq->receives.head);
 	return ep->receives.head;
 }
 
@@ -87,6 +92,7 @@ void dapl_receive_done(struct dapl_wr *wr, DAT_DTO_COMPLETION_STATUS status, uin
 {
 	struct dapl_ep *ep = wr->ep;
 
+	ASSERT_GROUP_LOCKED(ep);
 	dapl_queue_pop_head(&ep->receives, wr);
 	if (unlikely(status)) {
 		fail(wr, status);

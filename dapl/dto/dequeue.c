@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* How events leave an EVD. */
 #include "dapl/calls.h"
+#include "dapl/dto/wait.h"
 #include "dapl/objects/cno.h"
 #include "dapl/objects/evd.h"
 
@@ -125,13 +126,12 @@ static ALWAYS_INLINE void deliver(struct dapl_evd *evd, DAT_EVENT *event)
 }
 
 /* Returns false if nothing can have changed. */
-static ALWAYS_INLINE bool poll_for(struct dapl_evd *evd, uint32_t count)
+static ALWAYS_INLINE bool poll_for(struct dapl_evd *evd, struct dapl_group *group, uint32_t count)
 {
-	if (!dapl_evd_collect(evd, count) && !dapl_data_ops.progress)
-		return false;
-	dapl_adapter_poll(evd->object.adapter);
-	dapl_run_deferred(evd->object.adapter);
-	return true;
+	const bool collected = dapl_evd_collect(evd, count);
+
+	dapl_group_poll(group);
+	return collected || dapl_data_ops.worker_size;
 }
 
 static ALWAYS_INLINE DAT_RETURN deliver_found(struct dapl_evd *evd, DAT_EVENT *event)
@@ -141,65 +141,76 @@ static ALWAYS_INLINE DAT_RETURN deliver_found(struct dapl_evd *evd, DAT_EVENT *e
 	return DAT_SUCCESS;
 }
 
-static ALWAYS_INLINE DAT_RETURN poll_and_deliver(struct dapl_evd *evd, DAT_EVENT *event)
+static ALWAYS_INLINE DAT_RETURN found_nothing(struct dapl_evd *evd, struct dapl_group *group)
 {
-	if (!poll_for(evd, 1) || !evd->events.head) {
-		evd->counters[DCNT_EVD_DEQUEUE_NOT_FOUND]++;
-		return evd->empty_status;
-	}
+	evd->counters[DCNT_EVD_DEQUEUE_NOT_FOUND]++;
+	dapl_lock_idle(&group->lock);
+	return evd->empty_status;
+}
+
+static ALWAYS_INLINE DAT_RETURN deliver_polled(struct dapl_evd *evd, struct dapl_group *group,
+					       DAT_EVENT *event)
+{
+	if (!evd->events.head)
+		return found_nothing(evd, group);
 	evd->counters[DCNT_EVD_DEQUEUE_POLL_FOUND]++;
 	return deliver_found(evd, event);
 }
 
-static NOINLINE DAT_RETURN dequeue_slowly(struct dapl_evd *evd, DAT_EVENT *event)
+static NOINLINE DAT_RETURN dequeue_any(struct dapl_evd *evd, DAT_EVENT *event)
 {
-	struct dapl_lock *lock = &evd->object.adapter->lock;
-	DAT_RETURN status = DAPL_BAD_STATE(EVD_WAITER);
+	DAPL_GROUP_GUARD(evd);
 
-	dapl_lock(lock);
-	if (list_empty(&evd->waiters)) {
-		evd->watched = evd->cno;
-		status =
-			evd->events.head ? deliver_found(evd, event) : poll_and_deliver(evd, event);
-	}
-	dapl_unlock(lock);
-	return status;
+	if (!list_empty(&evd->waiters))
+		return DAPL_BAD_STATE(EVD_WAITER);
+	evd->watched = evd->cno;
+	if (evd->events.head)
+		return deliver_found(evd, event);
+	poll_for(evd, group, 1);
+	return deliver_polled(evd, group, event);
 }
 
 static FLATTEN NOINLINE DAT_RETURN poll_and_unlock(struct dapl_evd *evd, DAT_EVENT *event,
-						   struct dapl_owner_slot *owner_slot)
+						   struct dapl_group *group)
 {
-	const DAT_RETURN status = poll_and_deliver(evd, event);
+	DAT_RETURN status;
 
-	dapl_unlock_biased(owner_slot);
+	/* An empty CQ defers nothing. */
+	if (!poll_for(evd, group, 1)) {
+		status = found_nothing(evd, group);
+		dapl_unlock_biased();
+		return status;
+	}
+	status = deliver_polled(evd, group, event);
+	dapl_group_unlock_biased(group);
 	return status;
 }
 
-/* Makes no call but a last one, so it has no registers to save. */
+/* Each call in here is a tail call, so that taking a queued completion saves no registers. */
 DAT_RETURN dapl_evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT *event)
 {
 	struct dapl_evd *evd = handle;
-	struct dapl_owner_slot *owner_slot;
+	struct dapl_group *group;
 
 	if (unlikely(!dapl_object_is(handle, DAT_HANDLE_TYPE_EVD)))
 		return DAPL_BAD_HANDLE(1);
 	if (unlikely(!event))
 		return DAPL_BAD_ARGUMENT(2);
-	owner_slot = dapl_lock_biased(&evd->object.adapter->lock);
-	if (unlikely(!owner_slot))
-		return dequeue_slowly(evd, event);
+	group = dapl_group_of(&evd->object.member);
+	if (unlikely(!dapl_trylock_biased(&group->lock)))
+		return dequeue_any(evd, event);
 	if (likely(!evd->watched)) {
 		if (!evd->events.head)
-			return poll_and_unlock(evd, event, owner_slot);
+			return poll_and_unlock(evd, event, group);
 		if (likely(is_plain(evd))) {
 			deliver_plain(evd, event);
 			evd->counters[DCNT_EVD_DEQUEUE_FOUND]++;
-			dapl_unlock_biased(owner_slot);
+			dapl_unlock_biased();
 			return DAT_SUCCESS;
 		}
 	}
-	dapl_unlock_biased(owner_slot);
-	return dequeue_slowly(evd, event);
+	dapl_unlock_biased();
+	return dequeue_any(evd, event);
 }
 
 static bool wait_satisfied(struct dapl_waiter *waiter)
@@ -208,7 +219,7 @@ static bool wait_satisfied(struct dapl_waiter *waiter)
 	struct dapl_evd *evd = wait->evd;
 
 	if (evd->events.count < wait->threshold)
-		poll_for(evd, wait->threshold);
+		poll_for(evd, dapl_group_of(&waiter->member), wait->threshold);
 	return evd->events.count >= wait->threshold && (!wait->solicited_only || evd->signalled);
 }
 
@@ -228,13 +239,11 @@ static void wait_arm(struct dapl_waiter *waiter)
 
 static const struct dapl_wait_ops wait_ops = { .satisfied = wait_satisfied, .arm = wait_arm };
 
-static DAT_RETURN await_events(struct dapl_evd *evd, uint32_t threshold, DAT_TIMEOUT timeout,
-			       int cancel_state)
+static DAT_RETURN await_events(struct dapl_evd *evd, struct dapl_group *group, uint32_t threshold,
+			       DAT_TIMEOUT timeout, int cancel_state)
 {
 	struct evd_waiter wait = {
-		.waiter = { .ops = &wait_ops,
-			    .adapter = evd->object.adapter,
-			    .for_data = evd->flags & DAPL_DATA_STREAMS },
+		.waiter = { .ops = &wait_ops, .for_data = evd->flags & DAPL_DATA_STREAMS },
 		.evd = evd,
 		.threshold = threshold,
 		.solicited_only =
@@ -244,39 +253,37 @@ static DAT_RETURN await_events(struct dapl_evd *evd, uint32_t threshold, DAT_TIM
 	/* A device shows that a message was solicited only to a queue that was armed for it. */
 	if (wait.solicited_only)
 		arm(evd, true);
-	poll_for(evd, threshold);
+	poll_for(evd, group, threshold);
 	if (evd->events.count >= threshold)
 		return DAT_SUCCESS;
 	evd->signalled = false;
 	evd->watched = true;
 	evd->counters[DCNT_EVD_WAIT_BLOCKED]++;
-	return dapl_wait(&wait.waiter, &evd->waiters, timeout, cancel_state);
+	return dapl_wait(&wait.waiter, group, &evd->waiters, timeout, cancel_state);
 }
 
-DAT_RETURN dapl_evd_wait(DAT_EVD_HANDLE handle, DAT_TIMEOUT timeout, DAT_COUNT threshold,
-			 DAT_EVENT *event, DAT_COUNT *remaining)
+static DAT_RETURN check_wait(const struct dapl_evd *evd, DAT_COUNT threshold)
 {
-	struct dapl_evd *evd = dapl_object_from(handle, DAT_HANDLE_TYPE_EVD);
-	DAT_RETURN status = DAT_SUCCESS;
-
-	if (!evd)
-		return DAPL_BAD_HANDLE(1);
-	if (!event)
-		return DAPL_BAD_ARGUMENT(4);
-	if (!remaining)
-		return DAPL_BAD_ARGUMENT(5);
-
-	DAPL_GUARD(evd);
 	if (threshold < 1 || (uint32_t)threshold > evd->length)
 		return DAPL_BAD_ARGUMENT(3);
 	if (evd->unwaitable)
 		return DAPL_BAD_STATE(EVD_UNWAITABLE);
-	if (!list_empty(&evd->waiters))
-		return DAPL_BAD_STATE(EVD_WAITER);
+	return list_empty(&evd->waiters) ? DAT_SUCCESS : DAPL_BAD_STATE(EVD_WAITER);
+}
 
+static DAT_RETURN wait_and_deliver(struct dapl_evd *evd, DAT_TIMEOUT timeout, DAT_COUNT threshold,
+				   DAT_EVENT *event, DAT_COUNT *remaining, int cancel_state)
+{
+	struct dapl_group *group = dapl_group_lock(&evd->object.member);
+	DAT_RETURN status = check_wait(evd, threshold);
+
+	if (status) {
+		dapl_group_unlock(group);
+		return status;
+	}
 	evd->counters[DCNT_EVD_WAIT]++;
 	if (evd->events.count < (uint32_t)threshold)
-		status = await_events(evd, (uint32_t)threshold, timeout, guard.cancel_state);
+		status = await_events(evd, group, (uint32_t)threshold, timeout, cancel_state);
 	if (status & DAT_CLASS_ERROR)
 		return status;
 	evd->watched = evd->cno;
@@ -285,5 +292,26 @@ DAT_RETURN dapl_evd_wait(DAT_EVD_HANDLE handle, DAT_TIMEOUT timeout, DAT_COUNT t
 	else if (evd->cno || !(evd->flags & DAPL_DATA_STREAMS))
 		status |= DAT_CLASS_ERROR; /* programs compare the others with the bare type */
 	*remaining = (DAT_COUNT)evd->events.count;
+	dapl_group_unlock(dapl_group_of(&evd->object.member));
+	return status;
+}
+
+DAT_RETURN dapl_evd_wait(DAT_EVD_HANDLE handle, DAT_TIMEOUT timeout, DAT_COUNT threshold,
+			 DAT_EVENT *event, DAT_COUNT *remaining)
+{
+	struct dapl_evd *evd = dapl_object_from(handle, DAT_HANDLE_TYPE_EVD);
+	DAT_RETURN status;
+	int cancel_state;
+
+	if (!evd)
+		return DAPL_BAD_HANDLE(1);
+	if (!event)
+		return DAPL_BAD_ARGUMENT(4);
+	if (!remaining)
+		return DAPL_BAD_ARGUMENT(5);
+	/* MVAPICH2 cancels a waiting thread asynchronously, which must not leave a lock held. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	status = wait_and_deliver(evd, timeout, threshold, event, remaining, cancel_state);
+	pthread_setcancelstate(cancel_state, NULL);
 	return status;
 }

@@ -1,148 +1,140 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/*
- * Decides whether the consumer can be relied on to poll.
- *
- * One that polls now and then and spins on memory in between must not be: each message would wait
- * for the next check. It gives itself away by coming back as soon as the progress thread has placed
- * what was left waiting, and then has to poll for longer before it is believed again.
- */
+/* Hands a group over between a polling consumer and the progress thread. */
 #include "dapl/dto/poll_mode.h"
 
+#include "common/tunable.h"
 #include "dapl/adapter.h"
 
 #define FIRST_INTERVAL DAPL_MILLISECOND
 #define LONGEST_INTERVAL (4 * DAPL_MILLISECOND)
 
-#define WAS_WAITING_WITHIN (100 * DAPL_MICROSECOND)
-#define BACKOFF_MIN 4096U
-#define BACKOFF_FACTOR 8U
-#define BACKOFF_MAX (1U << 21)
-#define PRODUCTIVE_POLLS_TO_RESET 256
+/*
+ * A consumer that polls now and then, and spins on memory in between, would leave each message
+ * waiting for the next check. So once a message has been found waiting, the worker stays armed for
+ * this many polls. They take a fraction of a millisecond, which is all that a rank loses when it
+ * had only been preempted.
+ */
+#define HOLD_OFF_POLLS TUNABLE(POLL_HOLD_OFF, 16384U)
 
-void dapl_poll_mode_init(struct dapl_adapter *adapter)
+static void check_after(struct dapl_group *group, uint64_t interval)
 {
-	adapter->poll_mode.next_check = DAPL_NEVER;
+	dapl_timer_start(&group->adapter->loop, &group->poll_mode.timer, interval);
 }
 
-static void set_backoff(struct dapl_poll_mode *poll_mode)
+static void start_checking(struct dapl_group *group)
 {
-	if (dapl_now() - poll_mode->taken_over_at > WAS_WAITING_WITHIN)
-		poll_mode->backoff = 0;
-	else if (!poll_mode->backoff)
-		poll_mode->backoff = BACKOFF_MIN;
-	else
-		poll_mode->backoff = MIN(poll_mode->backoff * BACKOFF_FACTOR, BACKOFF_MAX);
-	poll_mode->backoff_left = poll_mode->backoff;
-	poll_mode->taken_over_at = 0;
+	if (!group->poll_mode.checking)
+		check_after(group, FIRST_INTERVAL);
+	group->poll_mode.checking = true;
 }
 
-NOINLINE void dapl_poll_mode_claim(struct dapl_adapter *adapter)
+NOINLINE void dapl_poll_mode_enter(struct dapl_group *group)
 {
-	struct dapl_poll_mode *poll_mode = &adapter->poll_mode;
+	struct dapl_poll_mode *mode = &group->poll_mode;
 
-	if (poll_mode->notifiers)
+	mode->poller = dapl_self;
+	if (mode->notifiers || !atomic_load_explicit(&mode->qps, memory_order_relaxed))
 		return;
-	if (poll_mode->taken_over_at)
-		set_backoff(poll_mode);
-	if (poll_mode->backoff_left) {
-		poll_mode->backoff_left--;
+	if (mode->hold_off) {
+		mode->hold_off--;
 		return;
 	}
-	poll_mode->polling = true;
-	poll_mode->productive = 0;
-	dapl_data_ops.set_polling(adapter->device, true);
-	if (!poll_mode->checking)
-		dapl_thread_kick(adapter);
-	poll_mode->checking = true;
+	mode->polling = true;
+	dapl_data_ops.worker_arm(&group->worker, false);
+	start_checking(group);
 }
 
-static bool sweep(struct dapl_adapter *adapter)
+bool dapl_poll_mode_leave(struct dapl_group *group)
 {
-	const bool found = dapl_data_ops.sweep(adapter->device);
-
-	dapl_run_deferred(adapter);
-	return found;
-}
-
-static void stop_polling(struct dapl_adapter *adapter)
-{
-	struct dapl_poll_mode *poll_mode = &adapter->poll_mode;
-
-	poll_mode->polling = false;
-	if (poll_mode->productive >= PRODUCTIVE_POLLS_TO_RESET)
-		poll_mode->backoff = 0;
-	poll_mode->backoff_left = poll_mode->backoff;
-	/* Counts as activity, which keeps the checks going for the sweep that must follow. */
-	dapl_poll_mode_add(&poll_mode->polls, 1);
-	dapl_data_ops.set_polling(adapter->device, false);
-}
-
-void dapl_poll_mode_release(struct dapl_adapter *adapter)
-{
-	if (!adapter->poll_mode.polling)
-		return;
-	stop_polling(adapter);
-	sweep(adapter);
-}
-
-void dapl_poll_mode_stalled(struct dapl_adapter *adapter)
-{
-	if (!adapter->poll_mode.polling)
-		return;
-	stop_polling(adapter);
-	if (dapl_data_ops.sweep(adapter->device))
-		adapter->poll_mode.taken_over_at = dapl_now();
-}
-
-void dapl_poll_mode_busy(struct dapl_adapter *adapter)
-{
-	struct dapl_poll_mode *poll_mode = &adapter->poll_mode;
-
-	dapl_poll_mode_add(&poll_mode->polls,
-			   (int)atomic_load_explicit(&poll_mode->qps, memory_order_relaxed) + 1);
-}
-
-static void schedule_check(struct dapl_poll_mode *poll_mode, unsigned int polls, uint64_t interval)
-{
-	poll_mode->polls_seen = polls;
-	poll_mode->interval = MIN(interval, LONGEST_INTERVAL);
-	poll_mode->next_check = dapl_now() + poll_mode->interval;
-}
-
-/* With a poll for each QP, even the quiet ones have had their turn. */
-bool dapl_poll_mode_holds(struct dapl_adapter *adapter)
-{
-	struct dapl_poll_mode *poll_mode = &adapter->poll_mode;
-	const unsigned int polls = atomic_load_explicit(&poll_mode->polls, memory_order_relaxed);
-	const unsigned int qps = atomic_load_explicit(&poll_mode->qps, memory_order_relaxed);
-
-	if (polls - poll_mode->polls_seen <= qps)
+	ASSERT(dapl_lock_held(&group->lock));
+	if (!group->poll_mode.polling)
 		return false;
-	schedule_check(poll_mode, polls, 2 * poll_mode->interval);
-	return true;
+	group->poll_mode.polling = false;
+	group->poll_mode.just_armed = true;
+	dapl_data_ops.worker_arm(&group->worker, true);
+	return dapl_data_ops.worker_sweep(&group->worker);
 }
 
-void dapl_poll_mode_check(struct dapl_adapter *adapter, uint64_t now)
+void dapl_worker_stalled(struct dapl_worker *worker)
 {
-	struct dapl_poll_mode *poll_mode = &adapter->poll_mode;
-	const unsigned int polls = atomic_load_explicit(&poll_mode->polls, memory_order_relaxed);
+	struct dapl_group *group = container_of(worker, struct dapl_group, worker);
 
-	if (!poll_mode->checking)
+	if (dapl_poll_mode_leave(group))
+		group->poll_mode.hold_off = HOLD_OFF_POLLS;
+}
+
+bool dapl_qp_polled_here(const struct dapl_qp *qp)
+{
+	return container_of(dapl_qp_worker(qp), struct dapl_group, worker)->poll_mode.poller ==
+	       dapl_self;
+}
+
+void dapl_worker_busy(struct dapl_worker *worker)
+{
+	struct dapl_poll_mode *mode = &container_of(worker, struct dapl_group, worker)->poll_mode;
+
+	dapl_poll_mode_add(&mode->polls,
+			   (int)atomic_load_explicit(&mode->qps, memory_order_relaxed) + 1);
+}
+
+/* With a poll for each QP, even the idle ones have had their turn. */
+static bool has_kept_polling(struct dapl_poll_mode *mode)
+{
+	const unsigned int polls = atomic_load_explicit(&mode->polls, memory_order_relaxed);
+	const unsigned int since_last_check = polls - mode->polls_seen;
+
+	mode->polls_seen = polls;
+	return since_last_check > atomic_load_explicit(&mode->qps, memory_order_relaxed);
+}
+
+/* It leaves a busy consumer's lock alone. */
+static void check(struct dapl_timer *timer)
+{
+	struct dapl_group *group = container_of(timer, struct dapl_group, poll_mode.timer);
+	struct dapl_poll_mode *mode = &group->poll_mode;
+
+	if (has_kept_polling(mode)) {
+		mode->interval = MIN(2 * mode->interval, LONGEST_INTERVAL);
+		check_after(group, mode->interval);
 		return;
-	if (poll_mode->next_check != DAPL_NEVER) {
-		if (now < poll_mode->next_check)
-			return;
-		if (polls != poll_mode->polls_seen) {
-			sweep(adapter);
-		} else if (poll_mode->polling) {
-			dapl_poll_mode_stalled(adapter);
-			dapl_run_deferred(adapter);
-		} else {
-			sweep(adapter);
-			poll_mode->checking = false;
-			poll_mode->next_check = DAPL_NEVER;
-			return;
-		}
 	}
-	schedule_check(poll_mode, polls, FIRST_INTERVAL);
+	dapl_worker_lock(&group->worker);
+	mode->interval = FIRST_INTERVAL;
+	if (mode->polling)
+		dapl_worker_stalled(&group->worker);
+	else
+		dapl_data_ops.worker_sweep(&group->worker);
+	mode->checking = mode->just_armed;
+	mode->just_armed = false;
+	if (mode->checking)
+		check_after(group, FIRST_INTERVAL);
+}
+
+void dapl_poll_mode_init(struct dapl_group *group)
+{
+	group->poll_mode =
+		(struct dapl_poll_mode){ .interval = FIRST_INTERVAL, .timer.expired = check };
+}
+
+void dapl_poll_mode_reset(struct dapl_group *group)
+{
+	dapl_poll_mode_leave(group);
+	dapl_timer_stop(&group->adapter->loop, &group->poll_mode.timer);
+	dapl_poll_mode_init(group);
+}
+
+void dapl_poll_mode_merge(struct dapl_group *into, struct dapl_group *from)
+{
+	const unsigned int qps = atomic_load(&from->poll_mode.qps);
+
+	into->poll_mode.notifiers += from->poll_mode.notifiers;
+	if (!dapl_data_ops.worker_size || (!qps && !into->poll_mode.notifiers))
+		return;
+	dapl_poll_mode_leave(into);
+	dapl_poll_mode_leave(from);
+	dapl_data_ops.worker_merge(&into->worker, &from->worker);
+	dapl_poll_mode_add(&into->poll_mode.qps, (int)qps);
+	/* The last sweep of @from is now due here. */
+	into->poll_mode.just_armed = true;
+	start_checking(into);
 }

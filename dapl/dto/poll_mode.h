@@ -1,47 +1,47 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Who drives a transport that moves data only when it is called. A polling consumer does, and its
- * peers then make no system call. The progress thread checks that it keeps polling, and takes over
- * when it stops.
+ * Who drives a transport that moves data only when it is called. While the consumer polls a group,
+ * its worker is disarmed and peers make no system call. A timer checks that the polling goes on,
+ * and otherwise arms the worker, so that doorbells bring the progress thread.
  */
 #ifndef DAPL_POLL_MODE_H
 #define DAPL_POLL_MODE_H
 
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "dapl/os/loop.h"
 
-struct dapl_adapter;
+#include <stdatomic.h>
+
+struct dapl_group;
 
 struct dapl_poll_mode {
-	/* Written under the lock, and read by the progress thread without it. */
+	/* Written under the group's lock, and read by the timer's handler without it. */
 	atomic_uint polls;
 	atomic_uint qps;
 
-	bool polling;	     /* as the peers have been told */
-	bool checking;	     /* the progress thread is, or is about to be */
-	uint32_t productive; /* polls that found work since then */
-	uint32_t backoff;    /* polls that it takes to be believed again */
-	uint32_t backoff_left;
-	uint64_t taken_over_at; /* when the progress thread found work left waiting, or 0 */
-	uint32_t notifiers;	/* CNOs whose consumer may be asleep outside the library */
+	bool polling;	    /* the worker is disarmed */
+	bool checking;	    /* the timer is running */
+	bool just_armed;    /* since the timer's handler last had the group's lock */
+	uint32_t hold_off;  /* polls still to come before the worker is disarmed */
+	uint32_t notifiers; /* CNOs whose consumer may be asleep outside the library */
+	const struct dapl_thread *poller; /* the last to begin polling; at first, the creator */
 
-	/* The progress thread's own. */
+	/* Under the adapter's lock. */
 	unsigned int polls_seen;
 	uint64_t interval;
-	uint64_t next_check;
+	struct dapl_timer timer;
 };
 
-void dapl_poll_mode_init(struct dapl_adapter *adapter);
-/* The consumer polls, and its peers have not been told so. */
-void dapl_poll_mode_claim(struct dapl_adapter *adapter);
-/* The consumer is about to sleep. */
-void dapl_poll_mode_release(struct dapl_adapter *adapter);
+void dapl_poll_mode_init(struct dapl_group *group);
+/* These two need the adapter's lock. The second also merges the workers. */
+void dapl_poll_mode_reset(struct dapl_group *group);
+void dapl_poll_mode_merge(struct dapl_group *into, struct dapl_group *from);
 
-/* For the progress thread. The first needs no lock. */
-bool dapl_poll_mode_holds(struct dapl_adapter *adapter);
-void dapl_poll_mode_check(struct dapl_adapter *adapter, uint64_t now);
+/* The consumer polls a group that is armed. */
+void dapl_poll_mode_enter(struct dapl_group *group);
+/* The consumer is about to sleep. Returns whether the sweep after the arming did anything. */
+bool dapl_poll_mode_leave(struct dapl_group *group);
 
+/* Only one thread writes a counter at a time, so this needs no atomic instruction. */
 static inline void dapl_poll_mode_add(atomic_uint *counter, int change)
 {
 	const unsigned int value = atomic_load_explicit(counter, memory_order_relaxed);

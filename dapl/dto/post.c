@@ -4,7 +4,6 @@
 
 #include "dapl/calls.h"
 #include "dapl/objects/evd.h"
-#include "dapl/objects/rmr.h"
 
 #define KNOWN_FLAGS 0x3fU
 
@@ -94,7 +93,7 @@ COLD DAT_RETURN dapl_wr_refused(struct dapl_queue *queue, struct dapl_wr *wr, in
 	return dapl_transport_error(error, DAT_RESOURCE_MEMORY);
 }
 
-/* Hands prepared work to the transport. The endpoint has a QP. */
+/* Hands a prepared WR to the transport. The endpoint has a QP. */
 static ALWAYS_INLINE DAT_RETURN submit(struct dapl_ep *ep, struct dapl_wr *wr,
 				       const struct dapl_post *post)
 {
@@ -121,7 +120,7 @@ static DAT_RETURN check_receive(const struct dapl_ep *ep)
 	return ep->setup.pz ? DAT_SUCCESS : DAPL_BAD_STATE(EP_PZ);
 }
 
-static DAT_RETURN check_request(struct dapl_ep *ep, const struct dapl_post *post)
+static DAT_RETURN check_request(const struct dapl_ep *ep, const struct dapl_post *post)
 {
 	if (dapl_ep_is_datagram(ep) != (post->op == DAPL_OP_SEND_DATAGRAM))
 		return DAPL_BAD_HANDLE(_EP);
@@ -136,13 +135,15 @@ static DAT_RETURN check_request(struct dapl_ep *ep, const struct dapl_post *post
 		return is_one_sided(post->op) ? DAPL_BAD_ARGUMENT(6) : DAPL_BAD_ARGUMENT(5);
 	if (is_one_sided(post->op) && post->segment_count && !post->remote)
 		return DAPL_BAD_ARGUMENT(5);
-
-	/* Suppressed requests may have finished unseen, and give their slots back. */
-	if (ep->request_pool->used >= ep->request_pool->limit) {
-		dapl_evd_collect(ep->setup.request_evd, UINT32_MAX);
-		dapl_adapter_poll(ep->object.adapter);
-	}
 	return DAT_SUCCESS;
+}
+
+void dapl_ep_reclaim_slots(struct dapl_ep *ep)
+{
+	if (!ep->requests.head || ep->request_pool->used < ep->request_pool->limit)
+		return;
+	dapl_evd_collect(ep->setup.request_evd, UINT32_MAX);
+	dapl_group_poll(dapl_group_of(&ep->object.member));
 }
 
 NOINLINE DAT_RETURN dapl_post_locked(struct dapl_ep *ep, const struct dapl_post *post)
@@ -151,6 +152,7 @@ NOINLINE DAT_RETURN dapl_post_locked(struct dapl_ep *ep, const struct dapl_post 
 	DAT_RETURN status = receiving ? check_receive(ep) : check_request(ep, post);
 	struct dapl_wr *wr;
 
+	ASSERT_GROUP_LOCKED(ep);
 	if (!status)
 		status =
 			dapl_wr_prepare(receiving ? ep->receive_pool : ep->request_pool, post, &wr);
@@ -173,17 +175,14 @@ NOINLINE DAT_RETURN dapl_post_locked(struct dapl_ep *ep, const struct dapl_post 
 NOINLINE DAT_RETURN dapl_post(DAT_EP_HANDLE handle, const struct dapl_post *post)
 {
 	struct dapl_ep *ep = dapl_ep_from(handle);
-	struct dapl_adapter *adapter;
-	DAT_RETURN status;
 
 	if (!ep)
 		return DAPL_BAD_HANDLE(_EP);
-	adapter = ep->object.adapter;
-	dapl_lock(&adapter->lock);
-	status = dapl_post_locked(ep, post);
-	dapl_run_deferred(adapter);
-	dapl_unlock(&adapter->lock);
-	return status;
+
+	DAPL_GROUP_GUARD(ep);
+	if (post->op != DAPL_OP_RECEIVE)
+		dapl_ep_reclaim_slots(ep);
+	return dapl_post_locked(ep, post);
 }
 
 #define TRANSFER(operation, ...)                      \
@@ -225,21 +224,18 @@ static ALWAYS_INLINE struct dapl_wr *reuse_slot(struct dapl_ep *ep, const struct
 	return wr;
 }
 
-static ALWAYS_INLINE DAT_RETURN submit_and_unlock(struct dapl_ep *ep, const struct dapl_post *post,
-						  struct dapl_owner_slot *owner_slot)
+static ALWAYS_INLINE DAT_RETURN submit_and_unlock(struct dapl_ep *ep, const struct dapl_post *post)
 {
 	struct dapl_wr *wr = reuse_slot(ep, post, post->segments->segment_length);
 	DAT_RETURN status;
 
 	wr->segments[0] = post->segments[0];
 	status = submit(ep, wr, post);
-	dapl_run_deferred(ep->object.adapter);
-	dapl_unlock_biased(owner_slot);
+	dapl_group_unlock_biased(dapl_group_of(&ep->object.member));
 	return status;
 }
 
 static FLATTEN NOINLINE DAT_RETURN submit_send_and_unlock(struct dapl_ep *ep,
-							  struct dapl_owner_slot *owner_slot,
 							  const DAT_LMR_TRIPLET *segments,
 							  uint64_t cookie_bits,
 							  DAT_COMPLETION_FLAGS flags)
@@ -247,49 +243,46 @@ static FLATTEN NOINLINE DAT_RETURN submit_send_and_unlock(struct dapl_ep *ep,
 	const DAT_DTO_COOKIE cookie = { .as_64 = cookie_bits };
 	const DAT_COUNT count = 1;
 
-	return submit_and_unlock(ep, TRANSFER(DAPL_OP_SEND), owner_slot);
+	return submit_and_unlock(ep, TRANSFER(DAPL_OP_SEND));
 }
 
-/* A message that is complete at once skips the endpoint's queue, and takes a slot only as an event.
- */
-static ALWAYS_INLINE DAT_RETURN send_and_unlock(struct dapl_ep *ep, const struct dapl_post *post,
-						struct dapl_owner_slot *owner_slot)
+/* An eager send skips the endpoint's queue, and takes a slot only for its event. */
+static ALWAYS_INLINE DAT_RETURN send_and_unlock(struct dapl_ep *ep, const struct dapl_post *post)
 {
 	const uint32_t length = post->segments->segment_length;
 
 	if (unlikely(ep->requests.head) ||
 	    unlikely(post->flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) ||
-	    unlikely(!dapl_data_ops.send_eager(ep->qp, post->segments)))
-		return submit_send_and_unlock(ep, owner_slot, post->segments, post->cookie.as_64,
-					      post->flags);
+	    unlikely(!dapl_qp_send_eager(ep->qp, post->segments)))
+		return submit_send_and_unlock(ep, post->segments, post->cookie.as_64, post->flags);
 	count_post(ep, DAPL_OP_SEND, length);
 	if (!(post->flags & DAT_COMPLETION_SUPPRESS_FLAG))
 		dapl_evd_push(ep->setup.request_evd, reuse_slot(ep, post, length));
-	dapl_unlock_biased(owner_slot);
+	dapl_unlock_biased();
 	return DAT_SUCCESS;
 }
 
 /*
- * The usual post: one segment, from the favoured thread, to a connected endpoint with a slot at
- * hand. Such a slot has been used before, which vouches for the endpoint's EVD and segment limit.
+ * The usual post: one segment, to a connected endpoint with a slot on its free list. That slot has
+ * been used by an earlier post, which shows that the endpoint has an EVD and allows one segment.
+ * Anything else, and a lock that has to be waited for, goes through dapl_post().
  */
 static ALWAYS_INLINE DAT_RETURN post_quickly(struct dapl_ep *ep, const struct dapl_post *post)
 {
 	const enum dapl_op op = post->op;
-	struct dapl_owner_slot *owner_slot;
 
 	if (likely(post->segment_count == 1) &&
 	    likely(dapl_object_is(&ep->object, DAT_HANDLE_TYPE_EP)) && likely(post->segments) &&
 	    likely(!is_one_sided(op) || post->remote) &&
-	    likely(owner_slot = dapl_lock_biased(&ep->object.adapter->lock))) {
+	    likely(dapl_trylock_biased(&dapl_group_of(&ep->object.member)->lock))) {
 		if (likely(ep->state == DAT_EP_STATE_CONNECTED) &&
 		    likely(!(post->flags & ~KNOWN_FLAGS)) && likely(pool_for(ep, op)->free) &&
 		    likely(op == DAPL_OP_RECEIVE || !dapl_ep_is_datagram(ep))) {
-			if (op == DAPL_OP_SEND && dapl_data_ops.send_eager)
-				return send_and_unlock(ep, post, owner_slot);
-			return submit_and_unlock(ep, post, owner_slot);
+			if (op == DAPL_OP_SEND && dapl_data_ops.worker_size)
+				return send_and_unlock(ep, post);
+			return submit_and_unlock(ep, post);
 		}
-		dapl_unlock_biased(owner_slot);
+		dapl_unlock_biased();
 	}
 	return post_slowly(ep, post->segment_count, post->segments, post->cookie.as_64,
 			   (struct post_kind){ post->flags, op }, post->remote);
@@ -340,7 +333,7 @@ DAT_RETURN dapl_ep_post_rdma_read_to_rmr(DAT_EP_HANDLE handle, const DAT_RMR_TRI
 					 DAT_COMPLETION_FLAGS flags)
 {
 	struct dapl_ep *ep = dapl_ep_from(handle);
-	const struct dapl_key *key_entry;
+	struct dapl_key key;
 	DAT_LMR_TRIPLET segments[1];
 	const DAT_COUNT count = 1;
 
@@ -351,19 +344,20 @@ DAT_RETURN dapl_ep_post_rdma_read_to_rmr(DAT_EP_HANDLE handle, const DAT_RMR_TRI
 	if (!remote)
 		return DAPL_BAD_ARGUMENT(4);
 
-	DAPL_GUARD(ep);
-	key_entry = ep->setup.pz ? dapl_key_find(ep->setup.pz, sink->rmr_context) : NULL;
-	if (!key_entry ||
-	    !dapl_key_covers(key_entry, sink->virtual_address, sink->segment_length) ||
-	    (key_entry->rmr && key_entry->rmr->ep && key_entry->rmr->ep != ep))
+	DAPL_GROUP_GUARD(ep);
+	dapl_ep_reclaim_slots(ep);
+	if (!dapl_key_find(&ep->object.adapter->keys, ep->setup.pz, DAPL_RKEY, sink->rmr_context,
+			   &key) ||
+	    !dapl_range_covers(key.address, key.length, sink->virtual_address,
+			       sink->segment_length) ||
+	    (key.ep && key.ep != ep))
 		return DAT_FAILURE(DAT_PROTECTION_VIOLATION, DAT_PROTECTION_RDMA_WRITE);
-	if (!(key_entry->access & DAT_MEM_PRIV_REMOTE_WRITE_FLAG))
+	if (!(key.access & DAT_MEM_PRIV_REMOTE_WRITE_FLAG))
 		return DAT_FAILURE(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_WRITE);
 	segments[0] = (DAT_LMR_TRIPLET){
-		.virtual_address =
-			key_entry->local_address + (sink->virtual_address - key_entry->address),
+		.virtual_address = key.local_address + (sink->virtual_address - key.address),
 		.segment_length = sink->segment_length,
-		.lmr_context = key_entry->local_key,
+		.lmr_context = key.lkey,
 	};
 	return dapl_post_locked(ep, TRANSFER(DAPL_OP_READ, .remote = remote));
 }

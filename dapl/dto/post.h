@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Posting work to an endpoint. */
+/* Posting WRs to an endpoint. */
 #ifndef DAPL_POST_H
 #define DAPL_POST_H
 
@@ -23,6 +23,9 @@ struct dapl_post {
 };
 
 DAT_RETURN dapl_post(DAT_EP_HANDLE handle, const struct dapl_post *post);
+/* If the pool is full, polls: suppressed requests may have finished unseen. */
+void dapl_ep_reclaim_slots(struct dapl_ep *ep);
+/* It does not poll, so no completion changes anything under the caller. */
 DAT_RETURN dapl_post_locked(struct dapl_ep *ep, const struct dapl_post *post);
 
 /* Completes all that is outstanding as flushed. The QP is gone. */
@@ -44,7 +47,7 @@ static ALWAYS_INLINE void dapl_wr_fill(struct dapl_wr *wr, const struct dapl_pos
 DAT_RETURN dapl_wr_prepare(struct dapl_pool *pool, const struct dapl_post *post,
 			   struct dapl_wr **result);
 
-/* Takes back work that the transport has refused with @error. */
+/* Takes back a WR that the transport has refused with @error. */
 DAT_RETURN dapl_wr_refused(struct dapl_queue *queue, struct dapl_wr *wr, int error);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Where work lives: pools of slots, and the queues that a slot passes through. */
+/* Where WRs live: pools of slots, and the queues that a slot passes through. */
 #ifndef DAPL_QUEUE_H
 #define DAPL_QUEUE_H
 
@@ -16,8 +16,8 @@ struct dapl_pool {
 	bool released; /* by its owner: it goes when its last event is dequeued */
 	uint32_t capacity;
 	size_t stride;
-	char *untouched; /* slots are first used in order, so a deep queue costs only what it fills
-			  */
+	/* Slots are first used in order, so a deep queue costs only the pages that it fills. */
+	char *untouched;
 	char *end;
 	struct dapl_chunk *chunks;
 };
@@ -46,7 +46,7 @@ static ALWAYS_INLINE struct dapl_wr *dapl_pool_reuse(struct dapl_pool *pool)
 /* Returns NULL at the limit. */
 struct dapl_wr *dapl_pool_take(struct dapl_pool *pool);
 
-/* Unless the pool is abandoned, this is all that releasing takes. */
+/* For a pool that its owner has not released. */
 static ALWAYS_INLINE void dapl_pool_put(struct dapl_pool *pool, struct dapl_wr *wr)
 {
 	wr->next = pool->free;
@@ -90,6 +90,7 @@ static ALWAYS_INLINE void dapl_queue_unlink(struct dapl_queue *queue, struct dap
 
 static ALWAYS_INLINE void dapl_queue_pop_head(struct dapl_queue *queue, const struct dapl_wr *head)
 {
+	ASSERT(head == queue->head);
 	dapl_queue_unlink(queue, &queue->head, head);
 }
 
@@ -98,6 +99,7 @@ static ALWAYS_INLINE struct dapl_wr *dapl_queue_pop(struct dapl_queue *queue)
 {
 	struct dapl_wr *wr = queue->head;
 
+	ASSERT(wr);
 	if (!wr)
 		__builtin_unreachable();
 	dapl_queue_pop_head(queue, wr);

@@ -9,6 +9,7 @@
 #include "dapl/objects/cno.h"
 
 #include "dapl/calls.h"
+#include "dapl/dto/wait.h"
 #include "dapl/objects/evd.h"
 
 #include <sys/eventfd.h>
@@ -59,16 +60,16 @@ static void update_fd(struct dapl_cno *cno)
 /* With a descriptor or an agent, the consumer can be asleep where the library cannot see it. */
 static void update_notifies(struct dapl_cno *cno)
 {
-	struct dapl_adapter *adapter = cno->object.adapter;
+	struct dapl_poll_mode *mode = &dapl_group_of(&cno->object.member)->poll_mode;
 	const bool notifies = cno->fd >= 0 || cno->agent.proxy_agent_func;
 
 	if (notifies == cno->notifies)
 		return;
 	cno->notifies = notifies;
 	if (notifies)
-		adapter->poll_mode.notifiers++;
+		mode->notifiers++;
 	else
-		adapter->poll_mode.notifiers--;
+		mode->notifiers--;
 }
 
 static void schedule_agent(struct dapl_cno *cno, struct dapl_evd *evd)
@@ -77,8 +78,13 @@ static void schedule_agent(struct dapl_cno *cno, struct dapl_evd *evd)
 	cno->due_evd = evd;
 	cno->agent = DAT_OS_WAIT_PROXY_AGENT_NULL;
 	update_notifies(cno);
-	list_append(&cno->object.adapter->agents, &cno->due_node);
-	dapl_thread_kick(cno->object.adapter);
+	dapl_timer_start(&cno->object.adapter->loop, &cno->agent_timer, 0);
+}
+
+static void cancel_agent(struct dapl_cno *cno)
+{
+	dapl_timer_stop(&cno->object.adapter->loop, &cno->agent_timer);
+	cno->due_agent = DAT_OS_WAIT_PROXY_AGENT_NULL;
 }
 
 void dapl_cno_notify(struct dapl_evd *evd)
@@ -90,7 +96,7 @@ void dapl_cno_notify(struct dapl_evd *evd)
 	if (!is_watched(evd))
 		return;
 	dapl_waiters_wake(&cno->waiters);
-	if (cno->agent.proxy_agent_func && list_empty(&cno->due_node))
+	if (cno->agent.proxy_agent_func && !cno->due_agent.proxy_agent_func)
 		schedule_agent(cno, evd);
 }
 
@@ -101,25 +107,29 @@ NOINLINE void dapl_cno_consumed(struct dapl_cno *cno)
 	dapl_waiters_wake(&cno->waiters);
 }
 
-void dapl_cno_call_agents(struct dapl_adapter *adapter)
+/* The agent may call DAT and may take long, so it runs with no lock and no wake-up held back. */
+static void call_agent(struct dapl_timer *timer)
 {
-	struct dapl_cno *cno;
+	struct dapl_cno *cno = container_of(timer, struct dapl_cno, agent_timer);
+	struct dapl_adapter *adapter = cno->object.adapter;
+	DAT_OS_WAIT_PROXY_AGENT agent;
+	DAT_EVD_HANDLE evd;
 
-	while ((cno = list_first(&adapter->agents, struct dapl_cno, due_node))) {
-		const DAT_OS_WAIT_PROXY_AGENT agent = cno->due_agent;
-		DAT_EVD_HANDLE evd = cno->due_evd;
-
-		list_remove(&cno->due_node);
-		adapter->calling = cno;
-		dapl_unlock(&adapter->lock);
-		agent.proxy_agent_func(agent.instance_data, evd);
-		dapl_lock(&adapter->lock);
-		adapter->calling = NULL;
-	}
+	dapl_group_enter(&cno->object.member);
+	agent = cno->due_agent;
+	evd = cno->due_evd;
+	cno->due_agent = DAT_OS_WAIT_PROXY_AGENT_NULL;
+	adapter->calling = cno;
+	dapl_adapter_unlock(adapter);
+	dapl_sleepers_flush(&adapter->loop);
+	agent.proxy_agent_func(agent.instance_data, evd);
+	dapl_adapter_lock(adapter);
+	adapter->calling = NULL;
 }
 
 void dapl_cno_attach(struct dapl_cno *cno, struct dapl_evd *evd)
 {
+	dapl_group_merge(&evd->object.member, &cno->object.member);
 	dapl_hold(cno);
 	evd->cno = cno;
 	evd->watched = true;
@@ -135,7 +145,7 @@ void dapl_cno_detach(struct dapl_evd *evd)
 	list_remove(&evd->cno_node);
 	update_fd(cno);
 	if (list_empty(&cno->evds))
-		dapl_waiters_dismiss(&cno->waiters, DAPL_BAD_STATE(CNO_DEAD));
+		dapl_waiters_abort(&cno->waiters, DAPL_BAD_STATE(CNO_DEAD));
 }
 
 static void set_agent(struct dapl_cno *cno, DAT_OS_WAIT_PROXY_AGENT agent)
@@ -144,7 +154,7 @@ static void set_agent(struct dapl_cno *cno, DAT_OS_WAIT_PROXY_AGENT agent)
 	update_notifies(cno);
 	if (!cno->notifies)
 		return;
-	dapl_poll_mode_release(cno->object.adapter);
+	dapl_poll_mode_leave(dapl_group_of(&cno->object.member));
 	list_for_each(&cno->evds, struct dapl_evd, evd, cno_node) {
 		dapl_evd_watch(evd);
 		if (evd->events.head)
@@ -169,7 +179,11 @@ static DAT_RETURN cno_create(DAT_IA_HANDLE ia_handle, DAT_OS_WAIT_PROXY_AGENT ag
 		return DAPL_OUT_OF(MEMORY);
 	list_init(&cno->evds);
 	list_init(&cno->waiters);
-	list_init(&cno->due_node);
+	cno->agent_timer.expired = call_agent;
+	if (!dapl_group_create(ia->object.adapter, &cno->object.member)) {
+		dapl_object_destroy(&cno->object);
+		return DAPL_OUT_OF(MEMORY);
+	}
 	cno->fd = fd ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
 	if (fd && cno->fd < 0) {
 		dapl_object_destroy(&cno->object);
@@ -203,7 +217,7 @@ DAT_RETURN dapl_cno_modify_agent(DAT_CNO_HANDLE handle, DAT_OS_WAIT_PROXY_AGENT 
 		return DAPL_BAD_HANDLE(_CNO);
 
 	DAPL_GUARD(cno);
-	list_remove(&cno->due_node);
+	cancel_agent(cno);
 	set_agent(cno, agent);
 	return DAT_SUCCESS;
 }
@@ -240,8 +254,7 @@ static bool wait_satisfied(struct dapl_waiter *waiter)
 		if (is_watched(evd))
 			dapl_evd_collect(evd, 1);
 	}
-	dapl_adapter_poll(waiter->adapter);
-	dapl_run_deferred(waiter->adapter);
+	dapl_group_poll(dapl_group_of(&cno->object.member));
 	return next_to_report(cno) != NULL;
 }
 
@@ -272,15 +285,21 @@ static struct dapl_evd *report(struct dapl_cno *cno)
 static DAT_RETURN cno_wait(struct dapl_cno *cno, DAT_TIMEOUT timeout, DAT_EVD_HANDLE *evd)
 {
 	struct cno_waiter wait = {
-		.waiter = { .ops = &wait_ops, .adapter = cno->object.adapter, .for_data = true },
+		.waiter = { .ops = &wait_ops, .for_data = true },
 		.cno = cno,
 	};
 	DAT_RETURN status = DAT_SUCCESS;
+	struct dapl_group *group;
+	int cancel_state;
 
-	DAPL_GUARD(cno);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	group = dapl_group_lock(&cno->object.member);
 	if (!wait_satisfied(&wait.waiter))
-		status = dapl_wait(&wait.waiter, &cno->waiters, timeout, guard.cancel_state);
+		status = dapl_wait(&wait.waiter, group, &cno->waiters, timeout, cancel_state);
 	*evd = status ? NULL : report(cno);
+	if (!(status & DAT_CLASS_ERROR))
+		dapl_group_unlock(dapl_group_of(&cno->object.member));
+	pthread_setcancelstate(cancel_state, NULL);
 	/* The last EVD has gone: that is a wake-up with no handle, not an error. */
 	if (status == DAPL_BAD_STATE(CNO_DEAD))
 		return DAT_SUCCESS;
@@ -309,16 +328,18 @@ void dapl_cno_destroy(struct dapl_cno *cno)
 {
 	struct dapl_adapter *adapter = cno->object.adapter;
 
-	dapl_waiters_dismiss(&cno->waiters, DAT_FAILURE(DAT_ABORT, DAT_NO_SUBTYPE));
-	list_remove(&cno->due_node);
+	dapl_group_enter(&cno->object.member);
+	dapl_waiters_abort(&cno->waiters, DAT_FAILURE(DAT_ABORT, DAT_NO_SUBTYPE));
+	cancel_agent(cno);
 	if (cno->fd >= 0)
 		close(cno->fd);
 	cno->fd = -1;
 	set_agent(cno, DAT_OS_WAIT_PROXY_AGENT_NULL);
 	dapl_object_destroy(&cno->object);
 	/* The consumer may free the agent's data next. */
-	for (unsigned int tries = 0; adapter->calling == cno && !dapl_on_thread(adapter); tries++)
-		dapl_lock_yield(&adapter->lock, tries);
+	for (unsigned int tries = 0;
+	     adapter->calling == cno && !dapl_loop_is_current(&adapter->loop); tries++)
+		dapl_adapter_yield(adapter, tries);
 }
 
 DAT_RETURN dapl_cno_free(DAT_CNO_HANDLE handle)

@@ -14,9 +14,9 @@ struct dapl_cno {
 	int fd;
 	bool fd_raised;
 	DAT_OS_WAIT_PROXY_AGENT agent;
-	DAT_OS_WAIT_PROXY_AGENT due_agent;
+	DAT_OS_WAIT_PROXY_AGENT due_agent; /* that the timer is about to call */
 	DAT_EVD_HANDLE due_evd;
-	struct list due_node;
+	struct dapl_timer agent_timer;
 };
 
 void dapl_cno_attach(struct dapl_cno *cno, struct dapl_evd *evd);
@@ -26,8 +26,6 @@ void dapl_cno_notify(struct dapl_evd *evd);
 /* One of its EVDs has lost an event. */
 void dapl_cno_consumed(struct dapl_cno *cno);
 
-/* For the progress thread. Lets go of the lock around each call. */
-void dapl_cno_call_agents(struct dapl_adapter *adapter);
 void dapl_cno_destroy(struct dapl_cno *cno);
 
 #endif

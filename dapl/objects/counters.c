@@ -76,7 +76,7 @@ struct counter_set {
 
 static const uint64_t *adapter_totals(struct dapl_adapter *adapter, DAT_IA_COUNTER_TYPE group)
 {
-	if (group != DCNT_IA_CM && dapl_data_ops.read_counters)
+	if (group != DCNT_IA_CM)
 		dapl_data_ops.read_counters(adapter->device, adapter->counters);
 	return adapter->counters;
 }
@@ -96,6 +96,10 @@ void dapl_counters_run(struct dapl_ia *ia, DAT_IA_COUNTER_TYPE group, bool run)
 static void gather_ia(struct dapl_ia *ia, struct counter_set *set)
 {
 	*set = (struct counter_set){ ia_names, DCNT_IA_ALL_COUNTERS, ia->counters, { 0 } };
+	pthread_mutex_lock(&ia->object.adapter->keys.mutex);
+	set->derived[DCNT_IA_LMR_CREATE] = ia->lmrs_created;
+	set->derived[DCNT_IA_LMR_FREE] = ia->lmrs_freed;
+	pthread_mutex_unlock(&ia->object.adapter->keys.mutex);
 	for (DAT_IA_COUNTER_TYPE group = 0; group < DAPL_COUNTER_GROUPS; group++) {
 		const uint64_t *totals;
 
@@ -150,7 +154,7 @@ DAT_RETURN dapl_counters_read(DAT_HANDLE handle, int id, DAT_UINT64 *values, boo
 	if (!ia && !ep && !evd)
 		return DAPL_BAD_HANDLE(1);
 
-	DAPL_GUARD(object->ia);
+	DAPL_GUARD_WITH(object->adapter, &object->member);
 	if (ia)
 		gather_ia(ia, &set);
 	else if (evd)

@@ -59,7 +59,7 @@ void dapl_ep_close_qp(struct dapl_ep *ep)
 		return;
 	dapl_data_ops.qp_destroy(ep->qp);
 	ep->qp = NULL;
-	dapl_poll_mode_add(&ep->object.adapter->poll_mode.qps, -1);
+	dapl_poll_mode_add(&dapl_group_of(&ep->object.member)->poll_mode.qps, -1);
 }
 
 static bool receives_fit(const struct dapl_ep *ep, const struct dapl_qp_spec *spec)
@@ -82,7 +82,7 @@ static void move_receives(struct dapl_ep *ep)
 		dapl_wr_release(old);
 		dapl_queue_push(&ep->receives, wr);
 		if (dapl_qp_post_recv(ep->qp, wr))
-			dapl_qp_failed(ep);
+			dapl_qp_failed(ep->qp);
 	}
 }
 
@@ -94,8 +94,10 @@ DAT_RETURN dapl_ep_renew(struct dapl_ep *ep, const struct dapl_ep_setup *setup)
 	struct dapl_qp *qp = NULL;
 	DAT_RETURN status = DAPL_OUT_OF(MEMORY);
 
-	if (!receives_fit(ep, &spec))
-		return DAPL_BAD_STATE(EP_EVD_RECV);
+	if (!dapl_ep_setup_group(ep, setup))
+		return status;
+	if (spec.pd)
+		dapl_groups_unlock(ep->object.adapter);
 	requests = dapl_pool_create(spec.request_depth, spec.request_segments);
 	receives = dapl_pool_create(spec.receive_depth, spec.receive_segments);
 	if (!requests || !receives)
@@ -104,18 +106,22 @@ DAT_RETURN dapl_ep_renew(struct dapl_ep *ep, const struct dapl_ep_setup *setup)
 		const int error = dapl_data_ops.qp_create(&spec, &qp);
 
 		if (error) {
+			qp = NULL;
 			status = dapl_transport_error(error, DAT_RESOURCE_TEP);
 			goto fail;
 		}
 	}
-	if (qp && spec.datagram && !ep->connection.open && !dapl_connection_ud_init(ep)) {
-		dapl_data_ops.qp_destroy(qp);
+	dapl_group_enter(&ep->object.member);
+	if (!receives_fit(ep, &spec)) {
+		status = DAPL_BAD_STATE(EP_EVD_RECV);
 		goto fail;
 	}
+	if (qp && spec.datagram && !ep->connection.open && !dapl_connection_ud_init(ep))
+		goto fail;
 
 	dapl_ep_close_qp(ep);
 	ep->qp = qp;
-	dapl_poll_mode_add(&ep->object.adapter->poll_mode.qps, qp != NULL);
+	dapl_poll_mode_add(&dapl_group_of(&ep->object.member)->poll_mode.qps, qp != NULL);
 	dapl_ep_setup_count(setup, 1);
 	dapl_ep_setup_count(&ep->setup, -1);
 	ep->setup = *setup;
@@ -127,6 +133,8 @@ DAT_RETURN dapl_ep_renew(struct dapl_ep *ep, const struct dapl_ep_setup *setup)
 	return DAT_SUCCESS;
 
 fail:
+	if (qp)
+		dapl_data_ops.qp_destroy(qp);
 	dapl_pool_release(requests);
 	dapl_pool_release(receives);
 	return status;
@@ -285,10 +293,18 @@ DAT_RETURN dapl_ep_modify(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK mask, const DA
 	return DAT_SUCCESS;
 }
 
+DAT_RETURN dapl_ep_make_unconnected(struct dapl_ep *ep)
+{
+	const DAT_RETURN status = dapl_ep_renew(ep, &ep->setup);
+
+	if (!status)
+		ep->state = DAT_EP_STATE_UNCONNECTED;
+	return status;
+}
+
 DAT_RETURN dapl_ep_reset(DAT_EP_HANDLE handle)
 {
 	struct dapl_ep *ep = dapl_ep_from(handle);
-	DAT_RETURN status;
 
 	if (!ep)
 		return DAPL_BAD_HANDLE(_EP);
@@ -298,16 +314,14 @@ DAT_RETURN dapl_ep_reset(DAT_EP_HANDLE handle)
 		return DAT_SUCCESS;
 	if (ep->state != DAT_EP_STATE_DISCONNECTED)
 		return dapl_ep_state_error(ep);
-	status = dapl_ep_renew(ep, &ep->setup);
-	if (!status)
-		ep->state = DAT_EP_STATE_UNCONNECTED;
-	return status;
+	return dapl_ep_make_unconnected(ep);
 }
 
 void dapl_ep_destroy(struct dapl_ep *ep)
 {
 	struct dapl_ia *ia = ep->object.ia;
 
+	dapl_group_enter(&ep->object.member);
 	dapl_connections_destroy(ep);
 	dapl_ep_close_qp(ep);
 	/* It was never connected, and consumers do not expect to hear of these again. */
@@ -345,7 +359,7 @@ DAT_RETURN dapl_ep_query(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK mask, DAT_EP_PA
 	if (status)
 		return status;
 
-	DAPL_GUARD(ep);
+	DAPL_GROUP_GUARD(ep);
 	local = &ep->object.adapter->info.address;
 	*param = (DAT_EP_PARAM){
 		.ia_handle = dapl_ia_handle(&ep->object),
@@ -376,7 +390,7 @@ DAT_RETURN dapl_ep_get_status(DAT_EP_HANDLE handle, DAT_EP_STATE *state, DAT_BOO
 	if (!ep)
 		return DAPL_BAD_HANDLE(_EP);
 
-	DAPL_GUARD(ep);
+	DAPL_GROUP_GUARD(ep);
 	if (state)
 		*state = ep->state;
 	if (receives)
@@ -394,7 +408,7 @@ DAT_RETURN dapl_ep_recv_query(DAT_EP_HANDLE handle, DAT_COUNT *allocated, DAT_CO
 	if (!ep)
 		return DAPL_BAD_HANDLE(_EP);
 
-	DAPL_GUARD(ep);
+	DAPL_GROUP_GUARD(ep);
 	if (allocated)
 		*allocated = (DAT_COUNT)ep->receives.count;
 	if (span)

@@ -60,12 +60,17 @@ DAT_RETURN dapl_ep_check_connectable(const struct dapl_ep *ep, DAT_EP_STATE expe
 
 /* An endpoint for a connection request, with no zone and no EVDs yet. */
 struct dapl_ep *dapl_ep_new_tentative(struct dapl_ia *ia, bool datagram);
-/* Gives it a fresh QP for @setup and keeps its receives. On failure nothing changes. */
+/*
+ * Gives it a fresh QP for @setup and keeps its receives. On failure it is as it was. With a PZ in
+ * @setup, this calls dapl_groups_unlock(), so that no group waits for the device.
+ */
 DAT_RETURN dapl_ep_renew(struct dapl_ep *ep, const struct dapl_ep_setup *setup);
+/* Resets a disconnected endpoint. */
+DAT_RETURN dapl_ep_make_unconnected(struct dapl_ep *ep);
 void dapl_ep_close_qp(struct dapl_ep *ep);
 void dapl_ep_destroy(struct dapl_ep *ep);
 
-/* Ends its connection as broken, at the next dapl_run_deferred(). */
+/* Ends its connection as broken, once the group's lock is released. */
 void dapl_ep_break(struct dapl_ep *ep);
 void dapl_ep_watermark_passed(struct dapl_ep *ep);
 
@@ -79,6 +84,8 @@ void dapl_ep_setup_attr(struct dapl_ep_setup *setup, DAT_EP_PARAM_MASK mask,
 bool dapl_ep_setup_fits(const struct dapl_object *object, const struct dapl_ep_setup *setup);
 /* Counts an endpoint in (1) or out (-1) as a user of its objects. */
 void dapl_ep_setup_count(const struct dapl_ep_setup *setup, int change);
+/* Puts @ep in one group with the objects of its data path. Returns false without memory. */
+bool dapl_ep_setup_group(struct dapl_ep *ep, const struct dapl_ep_setup *setup);
 struct dapl_qp_spec dapl_ep_setup_qp(struct dapl_ep *ep, const struct dapl_ep_setup *setup);
 
 #endif

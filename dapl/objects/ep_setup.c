@@ -149,6 +149,19 @@ void dapl_ep_setup_count(const struct dapl_ep_setup *setup, int change)
 		setup->pz->object.users += step;
 }
 
+bool dapl_ep_setup_group(struct dapl_ep *ep, const struct dapl_ep_setup *setup)
+{
+	struct dapl_member *member = &ep->object.member;
+
+	if (setup->request_evd)
+		dapl_group_merge(member, &setup->request_evd->object.member);
+	if (setup->receive_evd)
+		dapl_group_merge(member, &setup->receive_evd->object.member);
+	if (setup->srq)
+		dapl_group_merge(member, &setup->srq->object.member);
+	return dapl_group_of(member) || dapl_group_create(ep->object.adapter, member);
+}
+
 /* Programs from before these two fields leave them 0 or unset, and still post RDMA. */
 static DAT_COUNT request_segments(const DAT_EP_ATTR *attr, const DAT_IA_ATTR *limits)
 {

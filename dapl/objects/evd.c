@@ -4,8 +4,10 @@
 
 #include "dapl/calls.h"
 #include "dapl/cm/cr.h"
+#include "dapl/dto/wait.h"
 #include "dapl/objects/cno.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #define CONSUMER_STREAMS                                                               \
@@ -35,6 +37,7 @@ DAT_RETURN dapl_evd_new(struct dapl_ia *ia, DAT_COUNT length, DAT_EVD_FLAGS flag
 			struct dapl_evd **result)
 {
 	struct dapl_evd *evd = dapl_object_create(ia, DAT_HANDLE_TYPE_EVD, sizeof(*evd));
+	int error = 0;
 
 	if (!evd)
 		return DAPL_OUT_OF(MEMORY);
@@ -45,14 +48,17 @@ DAT_RETURN dapl_evd_new(struct dapl_ia *ia, DAT_COUNT length, DAT_EVD_FLAGS flag
 	dapl_queue_init(&evd->events);
 	list_init(&evd->waiters);
 	list_init(&evd->cno_node);
-	if (flags & DAPL_DATA_STREAMS && dapl_data_ops.cq_create) {
-		const int error = dapl_data_ops.cq_create(ia->object.adapter->device, evd,
-							  evd->length, &evd->cq);
-
-		if (error) {
-			dapl_object_destroy(&evd->object);
-			return dapl_transport_error(error, DAT_RESOURCE_TEVD);
-		}
+	if (flags & DAPL_DATA_STREAMS)
+		error = dapl_data_ops.cq_create(ia->object.adapter->device, evd, evd->length,
+						&evd->cq);
+	if (!error && !dapl_group_create(ia->object.adapter, &evd->object.member)) {
+		if (evd->cq)
+			dapl_data_ops.cq_destroy(evd->cq);
+		error = ENOMEM;
+	}
+	if (error) {
+		dapl_object_destroy(&evd->object);
+		return dapl_transport_error(error, DAT_RESOURCE_TEVD);
 	}
 	*result = evd;
 	return DAT_SUCCESS;
@@ -101,7 +107,7 @@ static void discard_event(struct dapl_event *entry)
 void dapl_evd_destroy(struct dapl_evd *evd)
 {
 	evd->object.ia->counters[DCNT_IA_EVD_FREE]++;
-	dapl_waiters_dismiss(&evd->waiters, DAT_FAILURE(DAT_ABORT, DAT_NO_SUBTYPE));
+	dapl_waiters_abort(&evd->waiters, DAT_FAILURE(DAT_ABORT, DAT_NO_SUBTYPE));
 	dapl_evd_set_cno(evd, NULL);
 	while (evd->events.head) {
 		struct dapl_wr *wr = dapl_queue_pop(&evd->events);
@@ -248,7 +254,7 @@ static DAT_RETURN set_unwaitable(DAT_EVD_HANDLE handle, bool unwaitable)
 	DAPL_GUARD(evd);
 	evd->unwaitable = unwaitable;
 	if (unwaitable)
-		dapl_waiters_dismiss(&evd->waiters, DAPL_BAD_STATE(EVD_UNWAITABLE));
+		dapl_waiters_abort(&evd->waiters, DAPL_BAD_STATE(EVD_UNWAITABLE));
 	return DAT_SUCCESS;
 }
 
@@ -276,18 +282,20 @@ NOINLINE void dapl_evd_announce(struct dapl_evd *evd, const struct dapl_wr *wr)
 
 NOINLINE void dapl_evd_collect_more(struct dapl_evd *evd, uint32_t count)
 {
-	while (dapl_data_ops.cq_create && evd->events.count < count &&
-	       dapl_cq_poll(evd->cq) == DAPL_POLLED_SOME)
+	while (evd->events.count < count && dapl_cq_poll(evd->cq) == DAPL_POLLED_SOME)
 		;
 }
 
-void dapl_cq_failed(struct dapl_evd *evd)
+void dapl_cq_failed(const struct dapl_cq *cq)
 {
-	evd->object.ia->counters[DCNT_IA_ASYNC_CQ_ERROR]++;
+	cq->evd->object.ia->counters[DCNT_IA_ASYNC_CQ_ERROR]++;
 }
 
-void dapl_cq_notified(struct dapl_evd *evd)
+void dapl_cq_notified(const struct dapl_cq *cq)
 {
+	struct dapl_evd *evd = cq->evd;
+
+	ASSERT_GROUP_LOCKED(evd);
 	evd->counters[DCNT_EVD_DTO_CALLBACK]++;
 	evd->signalled = true;
 	dapl_evd_watch(evd);
@@ -304,56 +312,83 @@ struct dapl_event *dapl_event_create(void)
 
 void dapl_event_post(struct dapl_evd *evd, struct dapl_event *entry)
 {
+	ASSERT_GROUP_LOCKED(evd);
 	log_topic(DAPL_LOG_EVD, "EVD %p: event %#x", (void *)evd, entry->event.event_number);
 	entry->wr.op = DAPL_OP_EVENT;
 	entry->event.evd_handle = evd;
 	dapl_evd_push(evd, &entry->wr);
 }
 
-static DAT_RETURN post_within(struct dapl_evd *evd, const DAT_EVENT *event, uint32_t limit)
+static void post_counted(struct dapl_evd *evd, struct dapl_event *entry)
 {
-	struct dapl_event *entry;
-
-	if (evd->counted >= limit)
-		return DAT_FAILURE(DAT_QUEUE_FULL, DAT_NO_SUBTYPE);
-	entry = dapl_event_create();
-	if (!entry)
-		return DAPL_OUT_OF(MEMORY);
-	entry->event = *event;
 	entry->counted = true;
 	evd->counted++;
 	dapl_event_post(evd, entry);
-	return DAT_SUCCESS;
 }
 
 DAT_RETURN dapl_evd_offer(struct dapl_evd *evd, const DAT_EVENT *event)
 {
-	const DAT_RETURN status = post_within(evd, event, evd->length);
+	struct dapl_event *entry;
 
-	if (DAT_GET_TYPE(status) == DAT_QUEUE_FULL && !evd->overflowed) {
+	if (evd->counted >= evd->length) {
+		if (!evd->overflowed)
+			dapl_report_async(&evd->object, DAT_ASYNC_ERROR_EVD_OVERFLOW,
+					  DAT_EVD_OVERFLOW_ERROR);
 		evd->overflowed = true;
-		dapl_report_async(&evd->object, DAT_ASYNC_ERROR_EVD_OVERFLOW,
-				  DAT_EVD_OVERFLOW_ERROR);
+		return DAT_FAILURE(DAT_QUEUE_FULL, DAT_NO_SUBTYPE);
 	}
-	return status;
+	entry = dapl_event_create();
+	if (!entry)
+		return DAPL_OUT_OF(MEMORY);
+	entry->event = *event;
+	post_counted(evd, entry);
+	return DAT_SUCCESS;
 }
 
-void dapl_report_async(struct dapl_object *object, DAT_EVENT_NUMBER number, DAT_COUNT reason)
+static void deliver_async(struct dapl_event *entry)
 {
-	struct dapl_ia *ia = object->ia;
+	struct dapl_ia *ia = entry->ia;
 	struct dapl_evd *evd = ia->async_evd;
-	const DAT_EVENT event = {
-		.event_number = number,
-		.event_data.asynch_error_event_data = {
-			.dat_handle = object == &ia->object ? dapl_ia_handle(object) : object,
-			.reason = reason,
-		},
-	};
 
+	dapl_group_enter(&evd->object.member);
 	ia->counters[DCNT_IA_ASYNC_ERROR]++;
 	/* Programs give this EVD a length of 8, and then wait for an event from every endpoint. */
-	if (post_within(evd, &event, evd->length + ia->endpoints))
-		log_topic(DAPL_LOG_EVD, "the asynchronous EVD is full: event %#x is lost", number);
+	if (evd->counted < evd->length + ia->endpoints) {
+		post_counted(evd, entry);
+		return;
+	}
+	log_topic(DAPL_LOG_EVD, "the asynchronous EVD is full: event %#x is lost",
+		  entry->event.event_number);
+	free(entry);
+}
+
+void dapl_async_events_deliver(struct dapl_group *group)
+{
+	list_for_each_safe(&group->async_events, struct dapl_event, entry, node) {
+		list_remove(&entry->node);
+		deliver_async(entry);
+	}
+}
+
+COLD void dapl_report_async(struct dapl_object *object, DAT_EVENT_NUMBER number, DAT_COUNT reason)
+{
+	struct dapl_group *group = dapl_group_of(&object->member);
+	struct dapl_event *entry = dapl_event_create();
+
+	if (!entry)
+		return;
+	entry->ia = object->ia;
+	entry->event.event_number = number;
+	entry->event.event_data.asynch_error_event_data = (DAT_ASYNCH_ERROR_EVENT_DATA){
+		.dat_handle = object == &object->ia->object ? dapl_ia_handle(object) : object,
+		.reason = reason,
+	};
+	if (!group || group->entered) {
+		deliver_async(entry);
+		return;
+	}
+	list_append(&group->async_events, &entry->node);
+	group->deferred = true;
 }
 
 DAT_RETURN dapl_evd_post_se(DAT_EVD_HANDLE handle, const DAT_EVENT *event)
@@ -365,6 +400,6 @@ DAT_RETURN dapl_evd_post_se(DAT_EVD_HANDLE handle, const DAT_EVENT *event)
 	if (!event || event->event_number != DAT_SOFTWARE_EVENT)
 		return DAPL_BAD_ARGUMENT(2);
 
-	DAPL_GUARD(evd);
+	DAPL_GROUP_GUARD(evd);
 	return dapl_evd_offer(evd, event);
 }

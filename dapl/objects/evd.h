@@ -16,7 +16,9 @@
 
 struct dapl_event {
 	DAT_EVENT event;
-	bool counted; /* against the queue length */
+	bool counted;	    /* against the queue length */
+	struct dapl_ia *ia; /* of an asynchronous event that its group has deferred */
+	struct list node;
 	struct dapl_wr wr;
 };
 
@@ -72,7 +74,7 @@ static ALWAYS_INLINE bool dapl_evd_collect(struct dapl_evd *evd, uint32_t count)
 {
 	enum dapl_polled polled;
 
-	if (!dapl_data_ops.cq_create || !evd->cq)
+	if (!evd->cq)
 		return false;
 	polled = dapl_cq_poll(evd->cq);
 	if (unlikely(polled == DAPL_POLLED_SOME))
@@ -80,14 +82,18 @@ static ALWAYS_INLINE bool dapl_evd_collect(struct dapl_evd *evd, uint32_t count)
 	return polled != DAPL_POLLED_NONE;
 }
 
-/* A zeroed notice, to be posted or passed to free(). */
+/* A zeroed event, to be posted or passed to free(). */
 struct dapl_event *dapl_event_create(void);
 /* Queues it whatever the EVD's length: for events whose number is bounded by other means. */
 void dapl_event_post(struct dapl_evd *evd, struct dapl_event *entry);
 /* Queues a copy of @event if there is room, and reports an overflow if not. */
 DAT_RETURN dapl_evd_offer(struct dapl_evd *evd, const DAT_EVENT *event);
-/* Posts an event about @object on its IA's asynchronous EVD. */
+/*
+ * Posts an event about @object on its IA's asynchronous EVD. A caller with only the lock of the
+ * object's group leaves it for dapl_async_events_deliver().
+ */
 void dapl_report_async(struct dapl_object *object, DAT_EVENT_NUMBER number, DAT_COUNT reason);
+void dapl_async_events_deliver(struct dapl_group *group);
 
 /* Consumers cast these bytes, which start at an 8-byte boundary, in the same way. */
 static inline DAT_IB_EXTENSION_EVENT_DATA *dapl_extension_data(DAT_EVENT *event)

@@ -54,8 +54,8 @@ COLD DAT_RETURN dapl_error_type(int error, DAT_RETURN_SUBTYPE resource)
 
 static DAT_RETURN attach_async_evd(struct dapl_ia *ia, DAT_COUNT length, DAT_EVD_HANDLE *handle)
 {
+	const int error = dapl_loop_start(&ia->object.adapter->loop);
 	struct dapl_evd *evd;
-	const int error = dapl_thread_start(ia->object.adapter);
 
 	if (error)
 		return dapl_open_failed(DAPL_OUT_OF(DEVICE), "cannot start a thread: %s",
@@ -140,11 +140,12 @@ DAT_RETURN dapl_ia_open_query(const char *name, DAT_IA_HANDLE *handle)
 	return ia_open(name, 0, NULL, handle);
 }
 
-/* CNOs, unanswered requests and the endpoints made for them are no obstacle. */
+/* CNOs, unanswered requests and the endpoints made for them are no obstacle. An LMR has a PZ. */
 static bool holds_objects(struct dapl_ia *ia)
 {
 	for (size_t type = 0; type < DAPL_OBJECT_TYPES; type++) {
-		if (type == DAT_HANDLE_TYPE_CNO || type == DAT_HANDLE_TYPE_CR)
+		if (type == DAT_HANDLE_TYPE_CNO || type == DAT_HANDLE_TYPE_CR ||
+		    type == DAT_HANDLE_TYPE_LMR)
 			continue;
 		list_for_each(&ia->objects[type], struct dapl_object, object, node) {
 			const struct dapl_evd *evd = dapl_object_from(object, DAT_HANDLE_TYPE_EVD);
@@ -164,6 +165,7 @@ static void evd_release(struct dapl_evd *evd)
 	struct dapl_ia *new_owner =
 		list_first(&evd->object.adapter->ias, struct dapl_ia, object.node);
 
+	dapl_group_enter(&evd->object.member);
 	if (!evd->object.users) {
 		dapl_evd_destroy(evd);
 		return;
@@ -185,7 +187,7 @@ static DAT_RETURN ia_destroy(struct dapl_ia *ia, bool graceful)
 	DAPL_GUARD(ia);
 
 	/* A proxy agent would have the progress thread wait for itself. */
-	if (dapl_on_thread(ia->object.adapter) || (graceful && holds_objects(ia)))
+	if (dapl_loop_is_current(&ia->object.adapter->loop) || (graceful && holds_objects(ia)))
 		return DAPL_BAD_STATE(IA_IN_USE);
 
 	list_remove(&ia->object.node);
@@ -196,7 +198,7 @@ static DAT_RETURN ia_destroy(struct dapl_ia *ia, bool graceful)
 	DESTROY_ALL(ia, EP, ep, dapl_ep_destroy);
 	DESTROY_ALL(ia, SRQ, srq, dapl_srq_destroy);
 	DESTROY_ALL(ia, RMR, rmr, dapl_rmr_destroy);
-	DESTROY_ALL(ia, LMR, lmr, dapl_lmr_destroy);
+	dapl_lmrs_destroy(ia);
 	DESTROY_ALL(ia, PZ, pz, dapl_pz_destroy);
 	dapl_drop(ia->async_evd);
 	DESTROY_ALL(ia, EVD, evd, evd_release);
@@ -211,6 +213,10 @@ static DAT_RETURN ia_close(struct dapl_ia *ia, bool graceful)
 	DAT_RETURN status;
 	int cancel_state;
 
+	/* A signal handler that calls exit() gets here, and would wait for the call that it
+	 * interrupted. */
+	if (dapl_thread_in_library())
+		return DAPL_BAD_STATE(IA_IN_USE);
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	status = ia_destroy(ia, graceful);
 	if (!status)

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Local memory regions. */
+/*
+ * Local memory regions. The consumer's allocator may create and free them, from any thread and
+ * inside any of our calls, so these take neither the adapter's lock nor a group's.
+ */
 #include "dapl/objects/lmr.h"
 
 #include "dapl/calls.h"
@@ -39,7 +42,7 @@ static DAT_RETURN locate(const struct dapl_ia *ia, DAT_MEM_TYPE type,
 		if (!original)
 			return DAPL_BAD_HANDLE(_LMR);
 		spec->base = original->base;
-		length = original->key_entry.length;
+		length = original->entry.key.length;
 		break;
 	default:
 		return DAPL_BAD_ARGUMENT(2);
@@ -50,54 +53,38 @@ static DAT_RETURN locate(const struct dapl_ia *ia, DAT_MEM_TYPE type,
 	return spec->base ? DAT_SUCCESS : DAPL_BAD_ARGUMENT(3);
 }
 
-static void let_go_while_pinning(struct dapl_adapter *adapter)
-{
-	if (dapl_data_ops.mrs_unlocked)
-		dapl_unlock(&adapter->lock);
-}
-
-static void take_back(struct dapl_adapter *adapter)
-{
-	if (dapl_data_ops.mrs_unlocked)
-		dapl_lock(&adapter->lock);
-}
-
 static DAT_RETURN lmr_register(struct dapl_lmr *lmr, const struct dapl_mr_spec *spec)
 {
 	const uint64_t address = spec->zero_based ? 0 : (uintptr_t)spec->base;
+	struct dapl_adapter *adapter = lmr->object.adapter;
 	struct dapl_keys keys;
-	int error;
+	const int error = dapl_data_ops.mr_create(spec, &lmr->mr, &keys);
 
-	let_go_while_pinning(lmr->object.adapter);
-	error = dapl_data_ops.mr_create(spec, &lmr->mr, &keys);
-	take_back(lmr->object.adapter);
-	if (error) {
-		lmr->mr = NULL;
+	if (error)
 		return error == EFAULT ? DAPL_BAD_ARGUMENT(3) :
 					 dapl_transport_error(error, DAT_RESOURCE_MEMORY_REGION);
-	}
 	lmr->base = spec->base;
-	lmr->key_entry = (struct dapl_key){
-		.key = keys.remote,
+	lmr->entry.key = (struct dapl_key){
+		.rkey = keys.remote,
+		.lkey = keys.local,
 		.access = spec->access,
 		.address = address,
 		.length = spec->length,
 		.local_address = address,
-		.local_key = keys.local,
+		.pz = lmr->pz,
 	};
-	/* Only a key that can be written through is ever looked up. */
+	/* Only an rkey that can be written through is ever looked up. */
 	if (spec->access & DAT_MEM_PRIV_REMOTE_WRITE_FLAG)
-		dapl_key_insert(lmr->pz, &lmr->key_entry);
-	return DAT_SUCCESS;
-}
+		dapl_key_insert(&adapter->keys, &lmr->entry, DAPL_RKEY);
+	if (adapter->info.lists_lkeys)
+		dapl_key_insert(&adapter->keys, &lmr->entry, DAPL_LKEY);
 
-static void lmr_discard(struct dapl_lmr *lmr)
-{
-	dapl_key_remove(lmr->pz, &lmr->key_entry);
-	if (lmr->mr)
-		dapl_data_ops.mr_destroy(lmr->mr);
-	dapl_drop(lmr->pz);
-	dapl_object_destroy(&lmr->object);
+	dapl_hold(lmr->pz);
+	pthread_mutex_lock(&adapter->keys.mutex);
+	list_append(&lmr->object.ia->objects[DAT_HANDLE_TYPE_LMR], &lmr->object.node);
+	lmr->object.ia->lmrs_created++;
+	pthread_mutex_unlock(&adapter->keys.mutex);
+	return DAT_SUCCESS;
 }
 
 DAT_RETURN dapl_lmr_create(DAT_IA_HANDLE ia_handle, DAT_MEM_TYPE type,
@@ -115,6 +102,7 @@ DAT_RETURN dapl_lmr_create(DAT_IA_HANDLE ia_handle, DAT_MEM_TYPE type,
 	};
 	struct dapl_lmr *lmr;
 	DAT_RETURN status;
+	int cancel_state;
 
 	if (!ia)
 		return DAPL_BAD_HANDLE(_IA);
@@ -130,33 +118,34 @@ DAT_RETURN dapl_lmr_create(DAT_IA_HANDLE ia_handle, DAT_MEM_TYPE type,
 	if (status)
 		return status;
 
-	DAPL_GUARD(ia);
-	lmr = dapl_object_create(ia, DAT_HANDLE_TYPE_LMR, sizeof(*lmr));
+	lmr = dapl_object_create(NULL, DAT_HANDLE_TYPE_LMR, sizeof(*lmr));
 	if (!lmr)
 		return DAPL_OUT_OF(MEMORY);
-	dapl_hold(pz);
+	lmr->object.adapter = ia->object.adapter;
+	lmr->object.ia = ia;
 	lmr->pz = pz;
 	lmr->type = type;
 	lmr->description = description;
 	lmr->privileges = privileges;
 	lmr->va_type = va_type;
 	spec.pd = pz->pd;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	status = lmr_register(lmr, &spec);
+	pthread_setcancelstate(cancel_state, NULL);
 	if (status) {
-		lmr_discard(lmr);
+		dapl_object_destroy(&lmr->object);
 		return status;
 	}
 
-	ia->counters[DCNT_IA_LMR_CREATE]++;
 	*handle = lmr;
 	if (local_key)
-		*local_key = lmr->key_entry.local_key;
+		*local_key = lmr->entry.key.lkey;
 	if (remote_key)
-		*remote_key = lmr->key_entry.key;
+		*remote_key = lmr->entry.key.rkey;
 	if (registered_length)
-		*registered_length = lmr->key_entry.length;
+		*registered_length = lmr->entry.key.length;
 	if (registered_address)
-		*registered_address = lmr->key_entry.address;
+		*registered_address = lmr->entry.key.address;
 	return DAT_SUCCESS;
 }
 
@@ -173,41 +162,70 @@ DAT_RETURN dapl_lmr_query(DAT_LMR_HANDLE handle, DAT_LMR_PARAM_MASK mask, DAT_LM
 		.ia_handle = dapl_ia_handle(&lmr->object),
 		.mem_type = lmr->type,
 		.region_desc = lmr->description,
-		.length = lmr->key_entry.length,
+		.length = lmr->entry.key.length,
 		.pz_handle = lmr->pz,
 		.mem_priv = lmr->privileges,
 		.va_type = lmr->va_type,
-		.lmr_context = lmr->key_entry.local_key,
-		.rmr_context = lmr->key_entry.key,
-		.registered_size = lmr->key_entry.length,
-		.registered_address = lmr->key_entry.address,
+		.lmr_context = lmr->entry.key.lkey,
+		.rmr_context = lmr->entry.key.rkey,
+		.registered_size = lmr->entry.key.length,
+		.registered_address = lmr->entry.key.address,
 	};
 	return DAT_SUCCESS;
 }
 
-void dapl_lmr_destroy(struct dapl_lmr *lmr)
+/* For the thread that has made its handle stale. The hold on the zone keeps the IA open. */
+static void lmr_destroy(struct dapl_lmr *lmr)
 {
-	lmr->object.ia->counters[DCNT_IA_LMR_FREE]++;
-	lmr_discard(lmr);
+	struct dapl_key_table *keys = &lmr->object.adapter->keys;
+
+	pthread_mutex_lock(&keys->mutex);
+	list_remove(&lmr->object.node);
+	lmr->object.ia->lmrs_freed++;
+	pthread_mutex_unlock(&keys->mutex);
+	/* First, since the device may give the key to another MR at once. */
+	dapl_key_remove(keys, &lmr->entry);
+	dapl_data_ops.mr_destroy(lmr->mr);
+	dapl_drop(lmr->pz);
+	dapl_object_release(&lmr->object, DAT_HANDLE_TYPE_LMR);
+}
+
+static struct dapl_lmr *invalidate_any(struct dapl_ia *ia)
+{
+	pthread_mutex_t *mutex = &ia->object.adapter->keys.mutex;
+	struct dapl_lmr *found = NULL;
+
+	pthread_mutex_lock(mutex);
+	list_for_each(&ia->objects[DAT_HANDLE_TYPE_LMR], struct dapl_lmr, lmr, object.node) {
+		if (dapl_object_invalidate(&lmr->object, DAT_HANDLE_TYPE_LMR)) {
+			found = lmr;
+			break;
+		}
+	}
+	pthread_mutex_unlock(mutex);
+	return found;
+}
+
+void dapl_lmrs_destroy(struct dapl_ia *ia)
+{
+	struct dapl_lmr *lmr;
+
+	while ((lmr = invalidate_any(ia)))
+		lmr_destroy(lmr);
 }
 
 DAT_RETURN dapl_lmr_free(DAT_LMR_HANDLE handle)
 {
 	struct dapl_lmr *lmr = dapl_object_from(handle, DAT_HANDLE_TYPE_LMR);
+	int cancel_state;
 
-	if (!lmr)
-		return DAPL_BAD_HANDLE(_LMR);
-
-	DAPL_GUARD(lmr);
-	if (lmr->object.users)
+	if (lmr && lmr->object.users)
 		return DAPL_BAD_STATE(LMR_IN_USE);
-	/* First, since the device may give the key to another region at once. */
-	dapl_key_remove(lmr->pz, &lmr->key_entry);
-	let_go_while_pinning(lmr->object.adapter);
-	dapl_data_ops.mr_destroy(lmr->mr);
-	take_back(lmr->object.adapter);
-	lmr->mr = NULL;
-	dapl_lmr_destroy(lmr);
+	if (!lmr || !dapl_object_invalidate(&lmr->object, DAT_HANDLE_TYPE_LMR))
+		return DAPL_BAD_HANDLE(_LMR);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	lmr_destroy(lmr);
+	pthread_setcancelstate(cancel_state, NULL);
 	return DAT_SUCCESS;
 }
 

@@ -13,11 +13,11 @@ struct dapl_lmr {
 	struct dapl_object object;
 	struct dapl_pz *pz;
 	struct dapl_mr *mr;
-	struct dapl_key key_entry;
+	struct dapl_key_entry entry;
 	char *base;
 	DAT_MEM_TYPE type;
 	DAT_REGION_DESCRIPTION description;
-	DAT_MEM_PRIV_FLAGS privileges; /* as asked for; the grant has those that they imply too */
+	DAT_MEM_PRIV_FLAGS privileges; /* as asked for; the key has those that they imply too */
 	DAT_VA_TYPE va_type;
 };
 
@@ -26,6 +26,6 @@ DAT_RETURN dapl_check_va_type(const struct dapl_object *object, DAT_VA_TYPE va_t
 /* Adds the local privileges that a device needs to grant the remote ones. */
 DAT_MEM_PRIV_FLAGS dapl_implied_access(DAT_MEM_PRIV_FLAGS privileges);
 
-void dapl_lmr_destroy(struct dapl_lmr *lmr);
+void dapl_lmrs_destroy(struct dapl_ia *ia);
 
 #endif

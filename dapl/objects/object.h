@@ -6,7 +6,7 @@
 #ifndef DAPL_OBJECT_H
 #define DAPL_OBJECT_H
 
-#include "common/list.h"
+#include "dapl/group.h"
 
 #include <dat2/udat.h>
 
@@ -27,20 +27,26 @@
 struct dapl_object {
 	const DAT_PROVIDER *provider; /* the registry dispatches through this first word */
 	uint32_t magic;		      /* DAPL_OBJECT_MAGIC plus the type, or 0 once it is freed */
-	uint32_t users;		      /* objects that refer to this one */
+	atomic_uint users;	      /* objects that refer to this one */
+	struct dapl_member member;    /* only an EVD, an EP, an SRQ or a CNO has a group */
 	struct dapl_adapter *adapter;
 	struct dapl_ia *ia;
 	_Alignas(8) DAT_CONTEXT context;
 	struct list node;
 };
 
-/* Returns @size zeroed bytes that start with an object of @ia, or NULL. An IA has no @ia. */
+/*
+ * Returns @size zeroed bytes that start with an object, or NULL. With an @ia, whose adapter's lock
+ * is held, it is listed as one of that IA's.
+ */
 void *dapl_object_create(struct dapl_ia *ia, DAT_HANDLE_TYPE type, size_t size);
 void dapl_object_destroy(struct dapl_object *object);
+/* Its two steps. Of several threads that make one handle stale, the first gets true. */
+bool dapl_object_invalidate(struct dapl_object *object, DAT_HANDLE_TYPE type);
+void dapl_object_release(struct dapl_object *object, DAT_HANDLE_TYPE type);
 
-/* For pthread_atfork(). */
-void dapl_objects_lock(void);
-void dapl_objects_unlock(void);
+/* Makes every handle stale. */
+void dapl_objects_atfork_child(void);
 
 static ALWAYS_INLINE bool dapl_is_pointer(DAT_HANDLE handle)
 {
@@ -50,7 +56,12 @@ static ALWAYS_INLINE bool dapl_is_pointer(DAT_HANDLE handle)
 /* For the handle that a call was dispatched through, which is known to point to an object. */
 static ALWAYS_INLINE bool dapl_object_is(const struct dapl_object *object, DAT_HANDLE_TYPE type)
 {
-	return object->magic == DAPL_OBJECT_MAGIC + type;
+	/* The allocator may be freeing an LMR in another thread. */
+	const uint32_t magic = type == DAT_HANDLE_TYPE_LMR ?
+				       __atomic_load_n(&object->magic, __ATOMIC_RELAXED) :
+				       object->magic;
+
+	return magic == DAPL_OBJECT_MAGIC + type;
 }
 
 /* The object, or NULL unless @handle is a live one of that type. */

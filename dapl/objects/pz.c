@@ -4,26 +4,6 @@
 
 #include "dapl/calls.h"
 
-void dapl_key_insert(struct dapl_pz *pz, struct dapl_key *key_entry)
-{
-	table_insert(&pz->keys, &key_entry->node, key_entry->key);
-	key_entry->listed = true;
-}
-
-void dapl_key_remove(struct dapl_pz *pz, struct dapl_key *key_entry)
-{
-	if (key_entry->listed)
-		table_remove(&pz->keys, &key_entry->node);
-	key_entry->listed = false;
-}
-
-struct dapl_key *dapl_key_find(const struct dapl_pz *pz, uint32_t key)
-{
-	struct table_node *node = table_find(&pz->keys, key);
-
-	return node ? container_of(node, struct dapl_key, node) : NULL;
-}
-
 DAT_RETURN dapl_pz_create(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE *handle)
 {
 	struct dapl_ia *ia = dapl_ia_from(ia_handle);
@@ -63,9 +43,12 @@ DAT_RETURN dapl_pz_query(DAT_PZ_HANDLE handle, DAT_PZ_PARAM_MASK mask, DAT_PZ_PA
 
 void dapl_pz_destroy(struct dapl_pz *pz)
 {
+	/* While its IA closes, an allocator hook in another thread may be freeing one of its LMRs.
+	 */
+	for (unsigned int tries = 0; pz->object.users; tries++)
+		dapl_back_off(tries);
 	pz->object.ia->counters[DCNT_IA_PZ_FREE]++;
 	dapl_data_ops.pd_destroy(pz->pd);
-	table_release(&pz->keys);
 	dapl_object_destroy(&pz->object);
 }
 

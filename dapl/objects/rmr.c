@@ -51,17 +51,26 @@ DAT_RETURN dapl_rmr_create_for_ep(DAT_PZ_HANDLE pz_handle, DAT_RMR_HANDLE *handl
 	return rmr_create(pz_handle, true, handle);
 }
 
+/* Clearing rmr->ep comes last, because enter_binding() takes no group's lock once it is NULL. */
 static void clear_binding(struct dapl_rmr *rmr)
 {
-	dapl_key_remove(rmr->pz, &rmr->key_entry);
+	dapl_key_remove(&rmr->object.adapter->keys, &rmr->entry);
 	if (rmr->mr)
 		dapl_data_ops.mr_destroy(rmr->mr);
 	dapl_drop(rmr->lmr);
 	list_remove(&rmr->ep_node);
 	rmr->mr = NULL;
 	rmr->lmr = NULL;
-	rmr->ep = NULL;
-	rmr->key_entry = (struct dapl_key){ 0 };
+	rmr->entry.key = (struct dapl_key){ 0 };
+	atomic_store(&rmr->ep, NULL);
+}
+
+static void enter_binding(const struct dapl_rmr *rmr)
+{
+	const struct dapl_ep *ep = atomic_load(&rmr->ep);
+
+	if (ep)
+		dapl_group_enter(&ep->object.member);
 }
 
 void dapl_rmr_revoke(struct dapl_rmr *rmr)
@@ -72,13 +81,19 @@ void dapl_rmr_revoke(struct dapl_rmr *rmr)
 	clear_binding(rmr);
 }
 
-bool dapl_key_invalidated(struct dapl_ep *ep, uint32_t key)
+bool dapl_key_invalidated(const struct dapl_qp *qp, uint32_t rkey)
 {
-	const struct dapl_key *key_entry = dapl_key_find(ep->setup.pz, key);
+	const struct dapl_ep *ep = qp->ep;
+	struct dapl_key key;
+	int cancel_state;
 
-	if (!key_entry || !key_entry->rmr || key_entry->rmr->ep != ep)
+	ASSERT_GROUP_LOCKED(ep);
+	if (!dapl_key_find(&ep->object.adapter->keys, ep->setup.pz, DAPL_RKEY, rkey, &key) ||
+	    key.ep != ep)
 		return false;
-	dapl_rmr_revoke(key_entry->rmr);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	dapl_rmr_revoke(key.rmr);
+	pthread_setcancelstate(cancel_state, NULL);
 	return true;
 }
 
@@ -89,17 +104,18 @@ static DAT_RETURN check_range(const struct dapl_rmr *rmr, const struct dapl_lmr 
 		return DAPL_BAD_HANDLE(_LMR);
 	if (lmr->pz != rmr->pz)
 		return DAT_FAILURE(DAT_PROTECTION_VIOLATION, DAT_NO_SUBTYPE);
-	if (!dapl_key_covers(&lmr->key_entry, range->virtual_address, range->segment_length))
+	if (!dapl_range_covers(lmr->entry.key.address, lmr->entry.key.length,
+			       range->virtual_address, range->segment_length))
 		return DAPL_BAD_ARGUMENT(3);
 	if (privileges & ~DAPL_ALL_PRIVILEGES)
 		return DAPL_BAD_ARGUMENT(4);
 	if (privileges & DAPL_REMOTE_CHANGE &&
-	    !(lmr->key_entry.access & DAT_MEM_PRIV_LOCAL_WRITE_FLAG))
+	    !(lmr->entry.key.access & DAT_MEM_PRIV_LOCAL_WRITE_FLAG))
 		return DAT_FAILURE(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_WRITE);
 	return DAT_SUCCESS;
 }
 
-/* Gives the binding its window, or else registers its range and leaves the region in @mr. */
+/* Gives the binding its window, or else registers its range and leaves the MR in @mr. */
 static int prepare(struct dapl_rmr *rmr, const struct dapl_lmr *lmr, const struct dapl_ep *ep,
 		   struct dapl_binding *binding, struct dapl_mr **mr)
 {
@@ -110,7 +126,7 @@ static int prepare(struct dapl_rmr *rmr, const struct dapl_lmr *lmr, const struc
 		const struct dapl_mr_spec spec = {
 			.pd = rmr->pz->pd,
 			.qp = rmr->for_ep ? ep->qp : NULL,
-			.base = lmr->base + (binding->address - lmr->key_entry.address),
+			.base = lmr->base + (binding->address - lmr->entry.key.address),
 			.length = binding->length,
 			.zero_based = binding->zero_based,
 			.access = dapl_implied_access(binding->access),
@@ -131,20 +147,22 @@ static void record_binding(struct dapl_rmr *rmr, struct dapl_lmr *lmr, struct da
 	dapl_hold(lmr);
 	rmr->lmr = lmr;
 	rmr->va_type = binding->zero_based ? DAT_VA_TYPE_ZB : DAT_VA_TYPE_VA;
-	rmr->key_entry = (struct dapl_key){
-		.key = binding->key,
+	rmr->entry.key = (struct dapl_key){
+		.rkey = binding->key,
+		.lkey = lmr->entry.key.lkey,
 		.access = binding->access,
 		.address = binding->zero_based ? 0 : binding->address,
 		.length = binding->length,
 		.local_address = binding->address,
-		.local_key = lmr->key_entry.local_key,
+		.pz = rmr->pz,
 		.rmr = rmr,
+		.ep = rmr->for_ep ? ep : NULL,
 	};
 	if (rmr->for_ep) {
 		rmr->ep = ep;
 		list_append(&ep->rmrs, &rmr->ep_node);
 	}
-	dapl_key_insert(rmr->pz, &rmr->key_entry);
+	dapl_key_insert(&rmr->object.adapter->keys, &rmr->entry, DAPL_RKEY);
 }
 
 static DAT_RETURN rebind(struct dapl_rmr *rmr, struct dapl_lmr *lmr, struct dapl_ep *ep,
@@ -155,6 +173,8 @@ static DAT_RETURN rebind(struct dapl_rmr *rmr, struct dapl_lmr *lmr, struct dapl
 	DAT_RETURN status;
 	int error;
 
+	/* Before the binding is read: this polls, and a completion may invalidate this very RMR. */
+	dapl_ep_reclaim_slots(ep);
 	/* It is flushed, or refused, and changes nothing. */
 	if (ep->state != DAT_EP_STATE_CONNECTED)
 		return dapl_post_locked(ep, post);
@@ -165,7 +185,7 @@ static DAT_RETURN rebind(struct dapl_rmr *rmr, struct dapl_lmr *lmr, struct dapl
 	error = prepare(rmr, lmr, ep, binding, &mr);
 	if (error)
 		return dapl_transport_error(error, DAT_RESOURCE_MEMORY_REGION);
-	/* A device cannot free a region until the window has really left it. */
+	/* A device cannot free an MR until the window has really left it. */
 	post->previous_lmr = binding->mw ? rmr->lmr : NULL;
 	dapl_hold(post->previous_lmr);
 	status = dapl_post_locked(ep, post);
@@ -223,12 +243,13 @@ DAT_RETURN dapl_rmr_bind(DAT_RMR_HANDLE handle, DAT_LMR_HANDLE lmr_handle,
 			return DAPL_BAD_ARGUMENT(5);
 	}
 
-	DAPL_GUARD(rmr);
+	DAPL_GUARD(ep);
+	enter_binding(rmr);
 	if (ep->setup.pz != rmr->pz)
 		return DAT_FAILURE(DAT_PROTECTION_VIOLATION, DAT_NO_SUBTYPE);
 	status = rebind(rmr, lmr, ep, &post);
 	if (!status && key)
-		*key = rmr->key_entry.key;
+		*key = rmr->entry.key.rkey;
 	return status;
 }
 
@@ -243,13 +264,14 @@ DAT_RETURN dapl_rmr_query(DAT_RMR_HANDLE handle, DAT_RMR_PARAM_MASK mask, DAT_RM
 		return status;
 
 	DAPL_GUARD(rmr);
+	enter_binding(rmr);
 	*param = (DAT_RMR_PARAM){
 		.ia_handle = dapl_ia_handle(&rmr->object),
 		.pz_handle = rmr->pz,
-		.lmr_triplet = { rmr->key_entry.local_address,
-				 (DAT_SEG_LENGTH)rmr->key_entry.length, rmr->key_entry.local_key },
-		.mem_priv = rmr->key_entry.access,
-		.rmr_context = rmr->key_entry.key,
+		.lmr_triplet = { rmr->entry.key.local_address,
+				 (DAT_SEG_LENGTH)rmr->entry.key.length, rmr->entry.key.lkey },
+		.mem_priv = rmr->entry.key.access,
+		.rmr_context = rmr->entry.key.rkey,
 		.rmr_scope = rmr->for_ep ? DAT_RMR_SCOPE_EP : DAT_RMR_SCOPE_PZ,
 		.va_type = rmr->va_type,
 	};
@@ -259,6 +281,7 @@ DAT_RETURN dapl_rmr_query(DAT_RMR_HANDLE handle, DAT_RMR_PARAM_MASK mask, DAT_RM
 void dapl_rmr_destroy(struct dapl_rmr *rmr)
 {
 	rmr->object.ia->counters[DCNT_IA_RMR_FREE]++;
+	enter_binding(rmr);
 	dapl_rmr_revoke(rmr);
 	dapl_drop(rmr->pz);
 	dapl_object_destroy(&rmr->object);

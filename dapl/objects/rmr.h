@@ -12,11 +12,14 @@ struct dapl_rmr {
 	struct dapl_mw *mw; /* made by the first bind */
 	struct dapl_mr *mr;
 
-	/* The binding. */
+	/*
+	 * The binding. While it is confined to an EP, the data path may revoke it, so all of this
+	 * struct also needs the lock of that EP's group.
+	 */
 	struct dapl_lmr *lmr;
-	struct dapl_key key_entry;
+	struct dapl_key_entry entry;
 	DAT_VA_TYPE va_type;
-	struct dapl_ep *ep; /* if it is confined to one */
+	_Atomic(struct dapl_ep *) ep;
 	struct list ep_node;
 };
 

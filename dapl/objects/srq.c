@@ -18,7 +18,7 @@ static bool is_valid_depth(const struct dapl_object *object, DAT_COUNT depth)
 	return depth > 0 && depth <= dapl_limits(object)->max_recv_per_srq;
 }
 
-void dapl_srq_ran_low(struct dapl_srq *srq)
+static void report_low(struct dapl_srq *srq)
 {
 	if (!srq->watching)
 		return;
@@ -26,8 +26,15 @@ void dapl_srq_ran_low(struct dapl_srq *srq)
 	dapl_report_async(&srq->object, DAPL_WATERMARK_EVENT, DAT_SRQ_LOW_WATERMARK_EVENT);
 }
 
+void dapl_srq_ran_low(struct dapl_srq *srq)
+{
+	dapl_group_enter(&srq->object.member);
+	report_low(srq);
+}
+
 void dapl_srq_failed(struct dapl_srq *srq)
 {
+	dapl_group_enter(&srq->object.member);
 	srq->failed = true;
 	dapl_report_async(&srq->object, DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR,
 			  DAT_SRQ_TRANSFER_TO_ERROR);
@@ -36,7 +43,7 @@ void dapl_srq_failed(struct dapl_srq *srq)
 static void check_level(struct dapl_srq *srq)
 {
 	if (srq->receives.count < srq->low_watermark)
-		dapl_srq_ran_low(srq);
+		report_low(srq);
 }
 
 void dapl_srq_give_up(struct dapl_srq *srq, const struct dapl_wr *wr)
@@ -50,7 +57,7 @@ static void set_low_watermark(struct dapl_srq *srq, DAT_COUNT level)
 {
 	srq->low_watermark = (uint32_t)level;
 	srq->watching = level > 0;
-	if (srq->watching && dapl_data_ops.srq_arm_limit)
+	if (srq->watching)
 		dapl_data_ops.srq_arm_limit(srq->device_srq, srq->low_watermark);
 }
 
@@ -81,9 +88,10 @@ DAT_RETURN dapl_srq_create(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE pz_handle, DAT
 		return DAPL_OUT_OF(MEMORY);
 	dapl_queue_init(&srq->receives);
 	srq->pool = dapl_pool_create((uint32_t)attr->max_recv_dtos, (uint32_t)attr->max_recv_iov);
-	error = srq->pool ? dapl_data_ops.srq_create(pz->pd, srq, srq->pool->limit,
-						     srq->pool->segments, &srq->device_srq) :
-			    ENOMEM;
+	error = srq->pool && dapl_group_create(ia->object.adapter, &srq->object.member) ?
+			dapl_data_ops.srq_create(pz->pd, srq, srq->pool->limit, srq->pool->segments,
+						 &srq->device_srq) :
+			ENOMEM;
 	if (error) {
 		dapl_pool_release(srq->pool);
 		dapl_object_destroy(&srq->object);
@@ -122,15 +130,12 @@ DAT_RETURN dapl_srq_post_recv(DAT_SRQ_HANDLE handle, DAT_COUNT count, DAT_LMR_TR
 		.cookie = cookie,
 	};
 	struct dapl_srq *srq = srq_from(handle);
-	DAT_RETURN status;
 
 	if (unlikely(!srq))
 		return DAPL_BAD_HANDLE(_SRQ);
-	dapl_lock(&srq->object.adapter->lock);
-	status = srq->failed ? DAPL_BAD_STATE(SRQ_ERROR) : post(srq, &arguments);
-	dapl_run_deferred(srq->object.adapter);
-	dapl_unlock(&srq->object.adapter->lock);
-	return status;
+
+	DAPL_GROUP_GUARD(srq);
+	return srq->failed ? DAPL_BAD_STATE(SRQ_ERROR) : post(srq, &arguments);
 }
 
 DAT_RETURN dapl_srq_query(DAT_SRQ_HANDLE handle, DAT_SRQ_PARAM_MASK mask, DAT_SRQ_PARAM *param)
@@ -143,7 +148,7 @@ DAT_RETURN dapl_srq_query(DAT_SRQ_HANDLE handle, DAT_SRQ_PARAM_MASK mask, DAT_SR
 	if (status)
 		return status;
 
-	DAPL_GUARD(srq);
+	DAPL_GROUP_GUARD(srq);
 	*param = (DAT_SRQ_PARAM){
 		.ia_handle = dapl_ia_handle(&srq->object),
 		.srq_state = srq->failed ? DAT_SRQ_STATE_ERROR : DAT_SRQ_STATE_OPERATIONAL,
@@ -161,6 +166,7 @@ DAT_RETURN dapl_srq_resize(DAT_SRQ_HANDLE handle, DAT_COUNT new_depth)
 {
 	struct dapl_srq *srq = srq_from(handle);
 	const uint32_t depth = (uint32_t)new_depth;
+	int error;
 
 	if (!srq)
 		return DAPL_BAD_HANDLE(_SRQ);
@@ -172,12 +178,9 @@ DAT_RETURN dapl_srq_resize(DAT_SRQ_HANDLE handle, DAT_COUNT new_depth)
 		return DAPL_BAD_STATE(SRQ_IN_USE);
 	if (!dapl_pool_reserve(srq->pool, depth))
 		return DAPL_OUT_OF(MEMORY);
-	if (dapl_data_ops.srq_resize) {
-		const int error = dapl_data_ops.srq_resize(srq->device_srq, depth);
-
-		if (error)
-			return dapl_transport_error(error, DAT_RESOURCE_SRQ);
-	}
+	error = dapl_data_ops.srq_resize(srq->device_srq, depth);
+	if (error)
+		return dapl_transport_error(error, DAT_RESOURCE_SRQ);
 	srq->pool->limit = depth;
 	return DAT_SUCCESS;
 }
@@ -199,6 +202,7 @@ DAT_RETURN dapl_srq_set_lw(DAT_SRQ_HANDLE handle, DAT_COUNT level)
 
 void dapl_srq_destroy(struct dapl_srq *srq)
 {
+	dapl_group_enter(&srq->object.member);
 	srq->object.ia->counters[DCNT_IA_SRQ_FREE]++;
 	dapl_data_ops.srq_destroy(srq->device_srq);
 	dapl_queue_discard(&srq->receives);

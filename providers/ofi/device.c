@@ -6,9 +6,14 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
 
 /* After every RDMA port, and before shared memory. */
 #define DISCOVERY_RANK 10000
+
+#define KEY_TABLE_SIZE (SWRC_KEYS * sizeof(struct swrc_key))
 
 static const DAT_SETTING netdev_setting = {
 	.name = "DAPL_OFI_NETDEV",
@@ -18,7 +23,8 @@ static const DAT_SETTING netdev_setting = {
 
 static const DAT_SETTING timeout_setting = {
 	.name = "DAPL_OFI_TIMEOUT",
-	.help = "seconds of silence from a peer's host after which its connections break",
+	.help = "seconds after which a silent host, or a fabric that delivers nothing, breaks a "
+		"connection",
 	.kind = DAT_SETTING_NUMBER,
 	.default_value = 30,
 	.minimum = 2,
@@ -45,7 +51,7 @@ static void discover(DAT_DISCOVERY *discovery, DAT_OFFER_FUNC offer)
 	freeifaddrs(all);
 }
 
-static DAT_RETURN choose_address(struct dapl_device *device, const char *named)
+static DAT_RETURN choose_address(struct ofi_device *device, const char *named)
 {
 	const char *interface;
 	struct ifaddrs *all;
@@ -68,43 +74,86 @@ static DAT_RETURN choose_address(struct dapl_device *device, const char *named)
 	return status;
 }
 
-static void describe(const struct dapl_device *device, const char *provider,
+static void describe(const struct ofi_device *device, const char *provider,
 		     struct dapl_device_info *info)
 {
+	struct dapl_adapter *adapter = device->swrc.base.adapter;
 	const struct fi_info *chosen = device->fabric.info;
 	const uint32_t version = libfabric.version();
 
-	*info = dapl_software_abilities;
-	snprintf(info->attr.vendor_name, sizeof(info->attr.vendor_name), "libfabric");
 	info->address = device->address;
+	info->single_worker = true;
+	snprintf(info->attr.vendor_name, sizeof(info->attr.vendor_name), "libfabric");
 	snprintf(info->attr.adapter_name, sizeof(info->attr.adapter_name), "%s/%s", provider,
 		 device->interface);
-	dapl_describe(device->adapter, "DAT_IB_TRANSPORT_MTU", "%u", device->fabric.payload_max);
-	dapl_describe(device->adapter, "DAT_IB_PORT_STATUS", "ACTIVE");
-	dapl_describe(device->adapter, "DAT_OFI_VERSION", "%u.%u", FI_MAJOR(version),
-		      FI_MINOR(version));
-	dapl_describe(device->adapter, "DAT_OFI_PROVIDER", "%s", chosen->fabric_attr->prov_name);
-	dapl_describe(device->adapter, "DAT_OFI_DOMAIN", "%s", chosen->domain_attr->name);
-	dapl_describe(device->adapter, "DAT_OFI_WAKES_BY", "%s",
-		      device->watch.adapter ? "DESCRIPTOR" : "TIMER");
+	dapl_describe(adapter, "DAT_IB_TRANSPORT_MTU", "%u", device->fabric.mtu);
+	dapl_describe(adapter, "DAT_IB_PORT_STATUS", "ACTIVE");
+	dapl_describe(adapter, "DAT_OFI_VERSION", "%u.%u", FI_MAJOR(version), FI_MINOR(version));
+	dapl_describe(adapter, "DAT_OFI_PROVIDER", "%s", chosen->fabric_attr->prov_name);
+	dapl_describe(adapter, "DAT_OFI_DOMAIN", "%s", chosen->domain_attr->name);
+	dapl_describe(adapter, "DAT_OFI_WAKES_BY", "%s",
+		      device->watch.loop ? "DESCRIPTOR" : "TIMER");
 }
 
-static void device_close(struct dapl_device *device)
+/* A stub: no peer copies to or from the consumer's memory. */
+static void revoke_key(struct swrc_device *device, uint32_t key)
 {
-	ofi_cm_ids_finish(device);
-	dapl_timer_stop(&device->tick);
-	dapl_watch_stop(&device->watch);
-	ofi_fabric_close(&device->fabric);
+	(void)device, (void)key;
+}
+
+static struct ofi_device *device_create(struct dapl_adapter *adapter, struct dapl_device_info *info)
+{
+	struct ofi_device *device = calloc(1, sizeof(*device));
+	struct swrc_key *keys;
+
+	if (!device)
+		return NULL;
+	keys = mmap(NULL, KEY_TABLE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		    0);
+	if (keys == MAP_FAILED) {
+		free(device);
+		return NULL;
+	}
+	/* Keys are scattered, so with huge pages a few of them would make all of it resident. */
+	madvise(keys, KEY_TABLE_SIZE, MADV_NOHUGEPAGE);
+	device->swrc = (struct swrc_device){ .keys = keys,
+					     .keys_max = SWRC_KEYS,
+					     .random_keys = true,
+					     .qp_size = sizeof(struct ofi_qp),
+					     .revoke = revoke_key };
+	swrc_device_init(&device->swrc, adapter, info);
+	sockcm_init(&device->cm, &ofi_codec, &device->swrc.base, setting_number(&timeout_setting));
+	list_init(&device->ack_pending);
+	ofi_probes_init(device);
+	return device;
+}
+
+static void device_free(struct ofi_device *device)
+{
+	swrc_device_destroy(&device->swrc);
+	munmap(device->swrc.keys, KEY_TABLE_SIZE);
 	table_release(&device->qps);
-	table_release(&device->mrs);
 	free(device);
+}
+
+static DAT_RETURN open_fabric(struct ofi_device *device, const char *provider)
+{
+	DAT_RETURN status;
+
+	if (getentropy(&device->generation, sizeof(device->generation)))
+		return dapl_open_failed(DAPL_NO_DEVICE, "cannot get random numbers: %s",
+					strerror(errno));
+	status = ofi_fabric_open(&device->fabric, provider, &device->address);
+	if (status)
+		ofi_fabric_close(&device->fabric);
+	return status;
 }
 
 static DAT_RETURN device_open(struct dapl_adapter *adapter, const char *ia_params,
 			      struct dapl_device_info *info, struct dapl_device **result)
 {
 	char provider[64] = "tcp", interface[64] = "", excess;
-	struct dapl_device *device;
+	struct ofi_device *device;
 	DAT_RETURN status;
 
 	if (sscanf(ia_params, "%63s %63s %c", provider, interface, &excess) > 2)
@@ -112,24 +161,46 @@ static DAT_RETURN device_open(struct dapl_adapter *adapter, const char *ia_param
 					"ia_params is \"%s\"; write a libfabric provider, then a "
 					"network interface if need be",
 					ia_params);
-	device = calloc(1, sizeof(*device));
+	device = device_create(adapter, info);
 	if (!device)
-		return dapl_open_failed(OFI_NO_MEMORY, "out of memory");
-	device->adapter = adapter;
-	device->timeout = setting_number(&timeout_setting);
-	list_init(&device->lingering);
-	ofi_fabric_init(&device->fabric, device->timeout * DAPL_SECOND);
-
-	status = choose_address(device, interface) ?:
-			 ofi_fabric_open(&device->fabric, provider, &device->address);
+		return dapl_open_failed(DAPL_NO_MEMORY, "out of memory");
+	status = choose_address(device, interface) ?: open_fabric(device, provider);
 	if (status) {
-		device_close(device);
+		device_free(device);
 		return status;
 	}
+	ofi_acks_init();
 	ofi_progress_init(device);
 	describe(device, provider, info);
-	*result = device;
+	*result = &device->swrc.base;
 	return DAT_SUCCESS;
+}
+
+static void device_close(struct dapl_device *base)
+{
+	struct ofi_device *device = ofi_device(base);
+
+	ofi_progress_destroy(device);
+	dapl_timer_stop(base->loop, &device->probe_timer);
+	ofi_cm_linger(device);
+	sockcm_destroy(&device->cm);
+	ofi_fabric_close(&device->fabric);
+	device_free(device);
+}
+
+static int device_listen(struct dapl_device *device, struct dapl_sp *sp,
+			 const union dapl_address *address, DAT_CONN_QUAL qualifier,
+			 struct dapl_listener **listener)
+{
+	return sockcm_listen(&ofi_device(device)->cm, sp, address, qualifier, listener);
+}
+
+static int qp_connect(struct dapl_qp *qp, struct dapl_connection *connection,
+		      const union dapl_address *address, DAT_CONN_QUAL qualifier,
+		      struct dapl_bytes private_data, struct dapl_cm_id **cm_id)
+{
+	return sockcm_connect(&ofi_device(qp->pd->device)->cm, qp, connection, address, qualifier,
+			      private_data, cm_id);
 }
 
 const struct dapl_cm_ops dapl_cm_ops = {
@@ -138,25 +209,19 @@ const struct dapl_cm_ops dapl_cm_ops = {
 	.discover = discover,
 	.open = device_open,
 	.close = device_close,
-	.listen = ofi_listen,
-	.unlisten = ofi_unlisten,
-	.connect = ofi_connect,
-	.accept = ofi_accept,
-	.reject = ofi_reject,
-	.cm_id_close = ofi_cm_id_close,
+	.listen = device_listen,
+	.unlisten = sockcm_unlisten,
+	.connect = qp_connect,
+	.accept = sockcm_accept,
+	.reject = sockcm_reject,
+	.cm_id_close = sockcm_close,
 };
 
 const struct dapl_data_ops dapl_data_ops = {
-	.pd_create = ofi_pd_create,
-	.pd_destroy = ofi_pd_destroy,
-	.mr_create = ofi_mr_create,
-	.mr_destroy = ofi_mr_destroy,
-	.progress = ofi_progress,
-	.sweep = ofi_sweep,
-	.set_polling = ofi_set_poll_mode,
-	.srq_create = ofi_shared_create,
-	.srq_destroy = ofi_shared_destroy,
-	.srq_post_recv = ofi_shared_post,
-	.qp_create = ofi_qp_create,
-	.qp_destroy = ofi_qp_destroy,
+	SWRC_DATA_OPS,
+	.worker_size = sizeof(struct dapl_worker),
+	.worker_init = ofi_worker_init,
+	.worker_merge = ofi_worker_merge,
+	.worker_arm = ofi_worker_arm,
+	.worker_sweep = ofi_worker_sweep,
 };

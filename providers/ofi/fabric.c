@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Finds a libfabric provider that can serve, opens its endpoint, and learns peers' addresses. */
+/* Finds a libfabric provider that can serve, and opens its endpoint. */
 #include "providers/ofi/fabric.h"
 
 #include "dapl/inet.h"
@@ -15,19 +15,10 @@
 
 #define API_VERSION FI_VERSION(1, 11)
 
-#define RECEIVES 16
 #define CQ_SIZE 4096
 #define RXM_EAGER_SIZE 16384U
 
 #define CLOSE(object) ((object) ? fi_close(&(object)->fid) : 0, (object) = NULL)
-
-/* Kept until the adapter closes: removing one would cut off a peer that is connecting anew. */
-struct peer {
-	struct table_node by_name;
-	struct list node;
-	fi_addr_t address;
-	uint8_t name[OFI_NAME_MAX];
-};
 
 static struct fi_info *make_hints(const char *provider)
 {
@@ -65,10 +56,15 @@ static DAT_RETURN narrow_down(struct ofi_fabric *fabric, struct fi_info *hints, 
 	const char *provider = hints->fabric_attr->prov_name;
 
 	if (!search(fabric, hints, NULL))
+		return dapl_open_failed(
+			DAPL_NO_DEVICE, "libfabric has no provider %s, or no device for it; %s",
+			provider,
+			getenv("FI_PROVIDER") ? "FI_PROVIDER is set, and may hide it" :
+						"fi_info lists what it has");
+	if (strcmp(fabric->info->fabric_attr->prov_name, "sockets") == 0)
 		return dapl_open_failed(DAPL_NO_DEVICE,
-					"libfabric has no provider %s, or no device for it; "
-					"fi_info lists what it has",
-					provider);
+					"libfabric's sockets is deprecated, and transfers hang on "
+					"it; use tcp");
 	hints->caps = FI_MSG;
 	hints->ep_attr->type = FI_EP_RDM;
 	hints->ep_attr->max_msg_size = OFI_PACKET_MAX;
@@ -107,7 +103,7 @@ static DAT_RETURN choose(struct ofi_fabric *fabric, const char *provider,
 	DAT_RETURN status;
 
 	if (!hints)
-		return dapl_open_failed(OFI_NO_MEMORY, "out of memory");
+		return dapl_open_failed(DAPL_NO_MEMORY, "out of memory");
 	getnameinfo(&address->any, inet_length(address), host, sizeof(host), NULL, 0,
 		    NI_NUMERICHOST);
 	status = narrow_down(fabric, hints, host);
@@ -156,7 +152,7 @@ static int open_cq(struct ofi_fabric *fabric)
 }
 
 /* Over TCP, rxm crashes the process if a connection ends halfway through a longer message. */
-static uint32_t safe_payload(const struct fi_info *info)
+static uint32_t safe_mtu(const struct fi_info *info)
 {
 	const char *name = info->fabric_attr->prov_name;
 
@@ -181,7 +177,7 @@ static DAT_RETURN open_endpoint(struct ofi_fabric *fabric)
 	size_t name_size = sizeof(fabric->name) - 1;
 
 	fabric->inject_size = info->tx_attr->inject_size;
-	fabric->payload_max = safe_payload(info);
+	fabric->mtu = safe_mtu(info);
 	if (fails(fabric, "open its fabric",
 		  libfabric.fabric(info->fabric_attr, &fabric->fabric, NULL)) ||
 	    fails(fabric, "open a domain",
@@ -198,19 +194,9 @@ static DAT_RETURN open_endpoint(struct ofi_fabric *fabric)
 	    fails(fabric, "enable its endpoint", fi_enable(fabric->endpoint)) ||
 	    fails(fabric, "name its endpoint",
 		  fi_getname(&fabric->endpoint->fid, fabric->name, &name_size)) ||
-	    fails(fabric, "post receives", ofi_receives_add(fabric, RECEIVES)))
+	    fails(fabric, "post receives", ofi_receives_post(fabric)))
 		return DAPL_NO_DEVICE;
 	return DAT_SUCCESS;
-}
-
-void ofi_fabric_init(struct ofi_fabric *fabric, uint64_t timeout)
-{
-	*fabric = (struct ofi_fabric){ .timeout = timeout, .wait_fd = -1 };
-	list_init(&fabric->spare);
-	list_init(&fabric->unposted);
-	list_init(&fabric->adrift);
-	list_init(&fabric->stalled);
-	list_init(&fabric->peer_list);
 }
 
 DAT_RETURN ofi_fabric_open(struct ofi_fabric *fabric, const char *provider,
@@ -218,6 +204,13 @@ DAT_RETURN ofi_fabric_open(struct ofi_fabric *fabric, const char *provider,
 {
 	sigset_t all, previous;
 	DAT_RETURN status;
+
+	*fabric = (struct ofi_fabric){ .wait_fd = -1 };
+	list_init(&fabric->spare);
+	list_init(&fabric->receives);
+	list_init(&fabric->orphans);
+	list_init(&fabric->backlogged_peers);
+	list_init(&fabric->peers);
 
 	/* A provider may start threads, and signals are the consumer's. */
 	sigfillset(&all);
@@ -234,7 +227,7 @@ DAT_RETURN ofi_fabric_open(struct ofi_fabric *fabric, const char *provider,
 void ofi_fabric_close(struct ofi_fabric *fabric)
 {
 	CLOSE(fabric->endpoint);
-	ofi_packets_free(fabric);
+	ofi_buffers_destroy(fabric);
 	CLOSE(fabric->cq);
 	CLOSE(fabric->wait_set);
 	CLOSE(fabric->av);
@@ -242,42 +235,14 @@ void ofi_fabric_close(struct ofi_fabric *fabric)
 	CLOSE(fabric->fabric);
 	if (fabric->info)
 		libfabric.freeinfo(fabric->info);
-	list_for_each_safe(&fabric->peer_list, struct peer, peer, node)
+	list_for_each_safe(&fabric->peers, struct ofi_peer, peer, node)
 		free(peer);
-	table_release(&fabric->peers);
+	table_release(&fabric->peers_by_name);
 }
 
 /* A provider reads as much of a name as its first bytes say, or up to a NUL. */
-static bool is_plausible(const struct ofi_fabric *fabric, const uint8_t name[OFI_NAME_MAX])
+bool ofi_name_is_valid(const struct ofi_fabric *fabric, const uint8_t name[OFI_NAME_MAX])
 {
 	return !name[OFI_NAME_MAX - 1] && (!is_addressed_by_ip(fabric->info) ||
 					   memcmp(name, fabric->name, sizeof(sa_family_t)) == 0);
-}
-
-bool ofi_fabric_resolve(struct ofi_fabric *fabric, const uint8_t name[OFI_NAME_MAX],
-			fi_addr_t *address)
-{
-	const uint64_t key = table_mix(0, name, OFI_NAME_MAX);
-	struct peer *peer;
-
-	for (struct table_node *node = table_find(&fabric->peers, key); node;
-	     node = table_find_next(node)) {
-		peer = container_of(node, struct peer, by_name);
-		if (memcmp(peer->name, name, OFI_NAME_MAX) == 0) {
-			*address = peer->address;
-			return true;
-		}
-	}
-	peer = is_plausible(fabric, name) ? malloc(sizeof(*peer)) : NULL;
-	if (!peer)
-		return false;
-	memcpy(peer->name, name, OFI_NAME_MAX);
-	if (fi_av_insert(fabric->av, peer->name, 1, &peer->address, 0, NULL) != 1) {
-		free(peer);
-		return false;
-	}
-	table_insert(&fabric->peers, &peer->by_name, key);
-	list_append(&fabric->peer_list, &peer->node);
-	*address = peer->address;
-	return true;
 }

@@ -1,238 +1,163 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The libfabric transport's own objects. */
+/*
+ * The libfabric carrier of swrc. docs/developer/ofi.md has its design. An adapter has one worker,
+ * whose lock covers the fabric and every QP; whatever is not marked otherwise needs it.
+ */
 #ifndef OFI_H
 #define OFI_H
 
-#include "dapl/os/stream.h"
-#include "dapl/software.h"
 #include "providers/ofi/fabric.h"
-#include "providers/swrc/place.h"
+#include "providers/sockcm/sockcm.h"
+#include "providers/swrc/swrc.h"
 
 #include <net/if.h>
 
-_Static_assert(OFI_PRIVATE_DATA_MAX == DAPL_PRIVATE_DATA_MAX,
-	       "a greeting has room for what is advertised");
+_Static_assert(OFI_PRIVATE_DATA_MAX == DAPL_PRIVATE_DATA_MAX && OFI_STREAMS == SWRC_STREAMS,
+	       "the wire has room for what the layers above give it");
 
-struct dapl_device {
+struct ofi_device {
+	struct swrc_device swrc;
 	struct ofi_fabric fabric;
-	struct table qps;  /* by token */
-	struct table mrs;  /* by key */
-	struct list due;   /* QPs that may be able to go on */
-	struct list owing; /* QPs whose peer waits for a report */
-	bool polling;
+	struct table qps;	 /* by token */
+	struct list ack_pending; /* QPs */
+	struct list unacked_qps; /* that the probe timer watches */
+	struct dapl_timer probe_timer;
+	bool probe_timer_running;
+
+	struct dapl_worker *worker; /* NULL before the first EVD, and during the close */
+	bool armed;
+	bool out_of_descriptors;
+	unsigned int idle_wakeups; /* in a row */
 	struct dapl_watch watch;
 	struct dapl_timer tick;
-	uint64_t tick_interval;
+	uint64_t tick_interval; /* 0 while it is stopped */
+	struct dapl_timer trim_timer;
+	bool trim_timer_running;
 
-	struct dapl_adapter *adapter;
-	uint32_t cm_id_count;
-	struct list lingering; /* links */
+	struct sockcm cm;
+	uint64_t generation;
 	union dapl_address address;
 	char interface[IF_NAMESIZE];
-	uint32_t timeout; /* seconds */
 };
 
-struct dapl_pd {
-	struct dapl_device *device;
+/* What has arrived of a stream and has not been consumed. */
+struct ofi_rx {
+	struct list packets;	   /* by PSN */
+	struct ofi_buffer *buffer; /* that the next one to be held goes into, or NULL */
+	uint32_t acked;		   /* as the peer was last told */
 };
 
-struct dapl_device_srq {
-	struct list starved; /* QPs with a message and no receive for it */
+/* The search for a lost packet. */
+struct ofi_probe {
+	struct list node;
+	bool outstanding;
+	bool stalled; /* the last reply showed a packet missing, and no ack has come since */
+	bool send_failed;
+	bool owes_socket_ack;	/* the peer's probes pause until it gets one */
+	uint32_t acked;		/* the sum of both streams, at the last tick */
+	uint32_t arrived;	/* the same, in the last reply */
+	uint32_t serial;	/* in the last reply */
+	uint32_t stall_serial;	/* the last packet queued when this QP's stopped arriving */
+	uint32_t stalled_count; /* replies in a row */
 };
 
-struct ofi_outbound {
-	uint32_t position;
-	uint32_t taken; /* as the peer has reported */
-};
-
-struct ofi_inbound {
-	uint32_t taken;
-	uint32_t reported;
-	struct list held; /* packets that came early or cannot be served yet, by position */
-};
-
-enum ofi_qp_state {
-	OFI_UNCONNECTED,
-	OFI_CONNECTED,
-	OFI_CLOSING, /* it takes what is still on its way, and sends nothing */
-	OFI_FAILED,
-};
-
-struct dapl_qp {
+/* It is zeroed until its cm_id joins it to a peer. */
+struct ofi_qp {
+	struct swrc_qp swrc;
+	struct ofi_device *device;
+	struct ofi_cm_id *id;
+	struct ofi_peer *peer;
 	struct table_node by_token;
-	struct dapl_device *device;
-	struct dapl_pd *pd;
-	struct dapl_ep *ep;
-	struct dapl_cm_id *cm_id;
-	struct ofi_outlet *outlet;
-	enum ofi_qp_state state;
 	uint64_t peer_token;
-	struct ofi_outbound out[OFI_STREAMS];
-	struct ofi_inbound in[OFI_STREAMS];
-	struct list due_node;
-	struct list owing_node;
-
-	/* As the initiator. */
-	struct dapl_wr *unsent;	 /* the first request that is not wholly sent */
-	uint32_t sent_bytes;	 /* of that request */
-	uint32_t receives_known; /* that the peer has posted */
-	uint32_t receives_used;
-	uint32_t responses_awaited;
-	uint32_t retired; /* the position after the last request that succeeded */
-
-	/* As the target. */
-	uint32_t receives_posted;
-	uint32_t served_bytes; /* of the operation in hand */
-	DAT_DTO_COMPLETION_STATUS fault;
-	struct dapl_device_srq *shared;
-	struct list starved_node;
+	struct ofi_rx rx[OFI_STREAMS];
+	struct list waiting_node;
+	struct list ack_node;
+	uint32_t ack_serial; /* of its last packet that was only an ack */
+	bool ack_requested;  /* by the peer, and not only to open the window */
+	bool sends_replies;  /* it has sent a request since a requested ack last went alone */
+	bool peer_closed;
+	struct ofi_probe probe;
 };
 
-struct dapl_cm_id {
-	struct dapl_stream stream;
-	struct dapl_device *device;
-	enum ofi_cm_id_state {
-		OFI_CM_ID_DIALLING,
-		OFI_CM_ID_HEARING,
-		OFI_CM_ID_ASKED,
-		OFI_CM_ID_ACCEPTING,
-		OFI_CM_ID_ESTABLISHED,
-		OFI_CM_ID_DESERTED,  /* the peer has left; its last packets may still come */
-		OFI_CM_ID_LINGERING, /* the core has left; ours may still be on their way */
-		OFI_CM_ID_OVER,
-	} state;
-	struct dapl_listener *listener; /* while it is hearing */
-	struct list node;		/* on that listener's list, or the lingering one */
-	struct dapl_connection *connection;
-	struct dapl_qp *qp;
-	struct ofi_outlet outlet;
+struct ofi_cm_id {
+	struct sockcm_id sockcm;
+	struct ofi_peer *peer; /* kept while it lingers, for the sake of its last responses */
+	uint64_t token;
+	bool broken;
 	struct dapl_timer timer;
-	uint32_t taken_when_timed;
-	struct ofi_greeting greeting; /* ours until it is sent, then the peer's latest */
+	struct ofi_cm_message received; /* the REQ or REP, and then the DREQ */
 };
 
-/* A packet that has arrived. */
-struct ofi_message {
-	struct ofi_header header;
-	const unsigned char *data;
-	uint32_t size;
-};
+static inline struct ofi_qp *ofi_qp(struct dapl_qp *qp)
+{
+	return container_of(qp, struct ofi_qp, swrc.base);
+}
 
-enum ofi_outcome {
-	OFI_DONE,
-	OFI_BLOCKED, /* for now */
-	OFI_BAD_MEMORY,
-	OFI_BAD_MESSAGE,
-};
+static inline struct ofi_device *ofi_device(struct dapl_device *device)
+{
+	return container_of(device, struct ofi_device, swrc.base);
+}
 
-/* A part of what some segments describe, and the right that their keys must give. */
-struct ofi_range {
-	const DAT_LMR_TRIPLET *segments;
-	uint32_t segment_count;
-	uint32_t access;
-	uint32_t offset;
-	uint32_t length;
-};
+/* qp.c */
 
-/* memory.c */
-int ofi_pd_create(struct dapl_device *device, struct dapl_pd **result);
-void ofi_pd_destroy(struct dapl_pd *pd);
-int ofi_mr_create(const struct dapl_mr_spec *spec, struct dapl_mr **result, struct dapl_keys *keys);
-void ofi_mr_destroy(struct dapl_mr *mr);
-/* Lists @node under an unused random key of the bits in @mask. Returns 0 or an errno. */
-int ofi_list_at_random(struct table *table, struct table_node *node, uint64_t mask);
-/* Where the segment is, or NULL if its key does not open it to @qp for @access. */
-unsigned char *ofi_lookup(const struct dapl_qp *qp, const DAT_LMR_TRIPLET *segment,
-			  uint32_t access);
-/* These two copy nothing, and return false, if any of the segments is bad. */
-bool ofi_gather(const struct dapl_qp *qp, const struct ofi_range *range, unsigned char *to);
-bool ofi_scatter(const struct dapl_qp *qp, const struct ofi_range *range,
-		 const unsigned char *from);
-
-/* link.c */
-struct dapl_cm_id *ofi_cm_id_create(struct dapl_device *device, enum ofi_cm_id_state state);
-void ofi_cm_id_free(struct dapl_cm_id *cm_id);
-/* Has the kernel watch over the socket. */
-void ofi_cm_id_keep_alive(const struct dapl_cm_id *cm_id);
-struct ofi_greeting ofi_greeting_compose(const struct dapl_cm_id *cm_id,
-					 enum ofi_greeting_kind kind,
-					 struct dapl_bytes private_data);
-int ofi_greeting_send(struct dapl_cm_id *cm_id, const struct ofi_greeting *greeting);
-void ofi_cm_id_end(struct dapl_cm_id *cm_id, enum dapl_end_reason reason);
-/* What the socket says, once the connection is established. */
-void ofi_cm_id_farewell(struct dapl_cm_id *cm_id);
-void ofi_cm_id_lost(struct dapl_cm_id *cm_id, int error);
-/* Ends the connection of a peer that has left, if all that it promised has come. */
-void ofi_cm_id_check_promises(struct dapl_cm_id *cm_id);
-void ofi_cm_id_close(struct dapl_cm_id *cm_id, bool broken);
-/* Before the device closes: gives the last packets a moment to be delivered. */
-void ofi_cm_ids_finish(struct dapl_device *device);
-
-/* handshake.c */
-int ofi_listen(struct dapl_device *device, struct dapl_sp *sp, const union dapl_address *address,
-	       DAT_CONN_QUAL qualifier, struct dapl_listener **result);
-void ofi_unlisten(struct dapl_listener *listener);
-int ofi_connect(struct dapl_qp *qp, struct dapl_connection *connection,
-		const union dapl_address *address, DAT_CONN_QUAL qualifier,
-		struct dapl_bytes private_data, struct dapl_cm_id **result);
-void ofi_accept(struct dapl_cm_id *cm_id, struct dapl_qp *qp, struct dapl_connection *connection,
-		struct dapl_bytes private_data);
-void ofi_reject(struct dapl_cm_id *cm_id, struct dapl_bytes private_data);
-
-/* QP.c */
-int ofi_qp_create(const struct dapl_qp_spec *spec, struct dapl_qp **result);
-void ofi_qp_destroy(struct dapl_qp *qp);
-void ofi_qp_break(struct dapl_qp *qp);
+/* From now on packets for @token are held. They are served once swrc is attached. */
+void ofi_qp_open(struct ofi_qp *qp, uint64_t token);
+void ofi_qp_close(struct ofi_qp *qp);
 /* Does all that can be done now. */
-void ofi_qp_advance(struct dapl_qp *qp);
-struct ofi_report ofi_qp_report(const struct dapl_qp *qp);
-/* Returns false if the report cannot be true. */
-bool ofi_qp_learn(struct dapl_qp *qp, const struct ofi_report *report);
-void ofi_qp_send_report(struct dapl_qp *qp);
-/* A packet with room for @size bytes at ofi_payload(), or NULL if the lane has to wait. */
-struct ofi_packet *ofi_qp_reserve(struct dapl_qp *qp, enum ofi_stream_id stream_id, uint32_t size);
-void ofi_qp_send(struct dapl_qp *qp, struct ofi_packet *packet, struct ofi_header header,
-		 uint32_t size);
+void ofi_qp_serve(struct ofi_qp *qp);
+void ofi_qp_resume(struct swrc_qp *swrc);
+void ofi_qp_process_acks(struct ofi_qp *qp, const uint32_t acks[OFI_STREAMS]);
+/* Sends a packet that is only a header, if there is room. */
+void ofi_qp_send_ack(struct ofi_qp *qp);
+/* The PSN of the first packet that has not arrived. */
+uint32_t ofi_qp_arrived(const struct ofi_qp *qp, enum swrc_stream stream);
+
+/* ack.c */
+
+/* With no lock. */
+void ofi_acks_init(void);
+void ofi_ack_request(struct ofi_qp *qp);
+/* The QP's acks are on their way, or no longer matter. */
+void ofi_ack_sent(struct ofi_qp *qp);
+/* Without @all it leaves those that a reply is likely to carry. */
+void ofi_acks_flush(struct ofi_device *device, bool all);
+
+/* probe.c */
+
+void ofi_probes_init(struct ofi_device *device);
+/* The QP may have unacked packets. */
+void ofi_probe_watch(struct ofi_qp *qp);
+void ofi_probe_received(struct ofi_qp *qp);
+void ofi_probe_reply_received(struct ofi_qp *qp, const struct ofi_cm_message *reply);
+
+/* cm.c */
+
+extern const struct sockcm_codec ofi_codec;
+
+/* Sends a message on the socket, with the acks. A failure shows when the socket is read. */
+void ofi_cm_send(const struct ofi_qp *qp, enum ofi_cm_op op);
+/* Ends the connection if the peer's DREQ has come, and all the responses that it overtook. */
+void ofi_cm_check_closed(struct ofi_qp *qp);
+/* In the close, with no lock: gives the last responses a moment to be delivered. */
+void ofi_cm_linger(struct ofi_device *device);
 
 /* progress.c */
-void ofi_progress_init(struct dapl_device *device);
-bool ofi_progress(struct dapl_device *device);
-bool ofi_sweep(struct dapl_device *device);
-void ofi_set_poll_mode(struct dapl_device *device, bool polling);
-/* Follows whatever may have sent a packet or made a QP due, other than progress itself. */
-void ofi_follow_up(struct dapl_device *device);
 
-/* initiator.c */
-/* Reports what has completed, and sends on. */
-void ofi_advance_requests(struct dapl_qp *qp);
-enum ofi_outcome ofi_take_response(struct dapl_qp *qp, const struct ofi_message *message);
-/* Fails the request that the peer refused, if it is still outstanding. */
-void ofi_blame(struct dapl_qp *qp, uint32_t status);
+/* These two are for the open and the close. */
+void ofi_progress_init(struct ofi_device *device);
+void ofi_progress_destroy(struct ofi_device *device);
+/* [control] */
+void ofi_device_lock(struct ofi_device *device);
+/* [control]. Updates out_of_descriptors. Sweep next. */
+void ofi_check_descriptors(struct ofi_device *device);
+/* Polls until the fabric is quiet, and returns whether it did anything. */
+bool ofi_sweep(struct ofi_device *device);
+/* Follows whatever may have given the fabric work, other than a poll or a sweep. */
+void ofi_sweep_if_armed(struct ofi_device *device);
 
-/* target.c */
-enum ofi_outcome ofi_serve_request(struct dapl_qp *qp, const struct ofi_message *message);
-int ofi_shared_create(struct dapl_pd *pd, struct dapl_srq *srq, uint32_t depth, uint32_t segments,
-		      struct dapl_device_srq **result);
-void ofi_shared_destroy(struct dapl_device_srq *shared);
-int ofi_shared_post(struct dapl_device_srq *shared, struct dapl_wr *wr);
-
-static inline unsigned char *ofi_payload(struct ofi_packet *packet)
-{
-	return packet->bytes + sizeof(struct ofi_header);
-}
-
-static inline void ofi_enlist(struct list *list, struct list *node)
-{
-	if (list_empty(node))
-		list_append(list, node);
-}
-
-/* How much of @rest bytes goes into the next packet. The last one always holds a whole tail. */
-static inline uint32_t ofi_fragment_size(const struct dapl_qp *qp, uint32_t rest)
-{
-	const uint32_t most = qp->device->fabric.payload_max;
-
-	return rest <= most ? rest : MIN(most, rest - DAPL_TAIL);
-}
+void ofi_worker_init(struct dapl_worker *worker);
+void ofi_worker_merge(struct dapl_worker *into, struct dapl_worker *from);
+void ofi_worker_arm(struct dapl_worker *worker, bool armed);
+bool ofi_worker_sweep(struct dapl_worker *worker);
 
 #endif

@@ -1,26 +1,24 @@
 lib_LTLIBRARIES += libdaploshm.la
 libdaploshm_la_SOURCES = \
 	providers/shm/address.c \
-	providers/shm/channel.c \
+	providers/shm/carrier.c \
+	providers/shm/cm.c \
+	providers/shm/cma.c \
 	providers/shm/device.c \
-	providers/shm/initiator.c \
-	providers/shm/joint.c \
 	providers/shm/layout.h \
-	providers/shm/link.c \
-	providers/shm/memory.c \
-	providers/shm/memory.h \
-	providers/shm/peer.c \
-	providers/shm/request.h \
-	providers/shm/retire.c \
+	providers/shm/offload.c \
+	providers/shm/rendezvous.c \
 	providers/shm/ring.h \
-	providers/shm/route.c \
-	providers/shm/route.h \
+	providers/shm/segment.c \
+	providers/shm/select.c \
+	providers/shm/select.h \
 	providers/shm/shm.h \
-	providers/shm/target.c
+	providers/shm/tuning.h \
+	providers/shm/worker.c
 libdaploshm_la_CFLAGS = $(provider_cflags)
 libdaploshm_la_LDFLAGS = $(provider_ldflags) \
 	-Wl,--version-script=$(top_srcdir)/providers/shm/libdaploshm.map
-libdaploshm_la_LIBADD = $(provider_libadd)
+libdaploshm_la_LIBADD = libdapl_swrc.la libdapl_sockcm.la $(provider_libadd)
 EXTRA_libdaploshm_la_DEPENDENCIES = providers/shm/libdaploshm.map
 
 EXTRA_DIST += providers/shm/libdaploshm.map

@@ -3,6 +3,7 @@
  * The adapter's address: one of the host's IPv4 addresses, which is all that some consumers pass
  * on, with the host's identity in sin_zero for those that pass on all 16 bytes.
  */
+#include "common/table.h"
 #include "dapl/inet.h"
 #include "providers/shm/shm.h"
 
@@ -11,35 +12,37 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FNV_BASIS UINT64_C(0xcbf29ce484222325)
-#define FNV_PRIME UINT64_C(0x100000001b3)
-
 static const unsigned char identity_mark[2] = { 0xda, 0x71 };
 
 /* Abstract socket names end at a network namespace, so each of those counts as a host. */
-static uint64_t host_identity(void)
+static bool get_host_identity(uint64_t *identity)
 {
-	unsigned char boot_id[40] = { 0 };
+	unsigned char boot_id[40];
 	const int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
 	const ssize_t length = fd < 0 ? 0 : read(fd, boot_id, sizeof(boot_id));
-	uint64_t hash = FNV_BASIS;
 	struct stat network;
 
 	if (fd >= 0)
 		close(fd);
-	if (stat("/proc/self/ns/net", &network) == 0)
-		hash ^= network.st_ino;
-	for (ssize_t i = 0; i < length; i++)
-		hash = (hash ^ boot_id[i]) * FNV_PRIME;
-	return hash;
+	/* /proc/self has no namespaces once the main thread has exited. */
+	if (length <= 0 || stat("/proc/thread-self/ns/net", &network))
+		return false;
+	*identity = table_mix(network.st_ino, boot_id, (size_t)length);
+	return true;
+}
+
+static bool has_identity(const struct sockaddr_in *address)
+{
+	return address->sin_family == AF_INET &&
+	       memcmp(address->sin_zero, identity_mark, sizeof(identity_mark)) == 0;
 }
 
 struct sockaddr_in shm_host_address(void)
 {
 	union dapl_address result = { .ipv4 = { .sin_family = AF_INET,
 						.sin_addr.s_addr = htonl(INADDR_LOOPBACK) } };
-	const uint64_t identity = host_identity();
 	struct ifaddrs *all;
+	uint64_t identity;
 
 	if (getifaddrs(&all) == 0) {
 		const char *interface = inet_default_interface(all);
@@ -48,8 +51,10 @@ struct sockaddr_in shm_host_address(void)
 			inet_copy(&result, inet_best_of(all, interface)->ifa_addr, 0);
 		freeifaddrs(all);
 	}
-	memcpy(result.ipv4.sin_zero, &identity, sizeof(identity));
-	memcpy(result.ipv4.sin_zero, identity_mark, sizeof(identity_mark));
+	if (get_host_identity(&identity)) {
+		memcpy(result.ipv4.sin_zero, &identity, sizeof(identity));
+		memcpy(result.ipv4.sin_zero, identity_mark, sizeof(identity_mark));
+	}
 	return result.ipv4;
 }
 
@@ -67,15 +72,12 @@ static bool is_on_an_interface(const union dapl_address *wanted)
 
 static bool is_local(const struct sockaddr_in *own, const union dapl_address *address)
 {
-	const unsigned char *identity = address->ipv4.sin_zero;
-
-	if (address->any.sa_family == AF_INET &&
-	    memcmp(identity, identity_mark, sizeof(identity_mark)) == 0)
-		return memcmp(identity, own->sin_zero, sizeof(own->sin_zero)) == 0;
+	if (has_identity(own) && has_identity(&address->ipv4))
+		return memcmp(address->ipv4.sin_zero, own->sin_zero, sizeof(own->sin_zero)) == 0;
 	return inet_means_this_host(address) || is_on_an_interface(address);
 }
 
-int shm_check_local(const struct dapl_device *device, const union dapl_address *address)
+int shm_check_local(const struct shm_device *device, const union dapl_address *address)
 {
 	if (address->any.sa_family != AF_INET && address->any.sa_family != AF_INET6)
 		return EAFNOSUPPORT;

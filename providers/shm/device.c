@@ -3,7 +3,7 @@
 #include "providers/shm/shm.h"
 
 #include <errno.h>
-#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -30,57 +30,90 @@ static void discover(DAT_DISCOVERY *discovery, DAT_OFFER_FUNC offer)
 	offer(discovery, &(DAT_ADAPTER_OFFER){ "ofa-v2-shm", "", DISCOVERY_RANK });
 }
 
-static void device_close(struct dapl_device *device)
+static void device_close(struct dapl_device *base)
 {
-	while (device->spare_mrs) {
-		struct dapl_mr *mr = device->spare_mrs;
+	struct shm_device *device = shm_device(base);
 
-		device->spare_mrs = mr->next_spare;
-		free(mr);
-	}
-	if (device->board)
-		munmap(device->board, sizeof(*device->board));
-	if (device->board_fd >= 0)
-		close(device->board_fd);
+	sockcm_destroy(&device->cm);
+	swrc_device_destroy(&device->base);
+	shm_guard_destroy(device->guard);
+	munmap(device->segment, sizeof(*device->segment));
+	close(device->segment_fd);
 	free(device);
+}
+
+/* Under a low `ulimit -f` the table has fewer keys. */
+static DAT_RETURN create_segment(struct shm_device *device)
+{
+	const size_t size = MIN(sizeof(*device->segment), shm_segment_size_max());
+	int error;
+
+	if (size < sizeof(struct shm_connection_segment))
+		return dapl_open_failed(DAPL_NO_MEMORY,
+					"shared memory needs files of %zu KiB; raise ulimit -f",
+					sizeof(struct shm_connection_segment) / 1024);
+	device->segment_fd = shm_segment_create("dapl-keys", size);
+	if (device->segment_fd >= 0)
+		device->segment =
+			shm_adapter_segment_map(device->segment_fd, PROT_READ | PROT_WRITE);
+	if (!device->segment) {
+		error = errno;
+		if (device->segment_fd >= 0)
+			close(device->segment_fd);
+		dapl_open_failed(DAPL_NO_MEMORY, "cannot create shared memory: %s",
+				 strerror(error));
+		return DAPL_NO_MEMORY;
+	}
+	device->segment->pid = getpid();
+	device->base.keys = device->segment->keys;
+	device->base.keys_max = (uint32_t)((size - offsetof(struct shm_adapter_segment, keys)) /
+					   sizeof(struct swrc_key));
+	return DAT_SUCCESS;
 }
 
 static DAT_RETURN device_open(struct dapl_adapter *adapter, const char *ia_params,
 			      struct dapl_device_info *info, struct dapl_device **result)
 {
-	const DAT_RETURN no_memory = DAT_FAILURE(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY);
-	struct dapl_device *device = calloc(1, sizeof(*device));
+	struct shm_device *device = calloc(1, sizeof(*device));
+	DAT_RETURN status;
 
 	(void)ia_params;
 	if (!device)
-		return dapl_open_failed(no_memory, "out of memory");
-	device->board_fd = shm_file_create("dapl-board", sizeof(*device->board));
-	if (device->board_fd >= 0 && (device->board_inode = shm_file_inode(device->board_fd)))
-		device->board = shm_file_map(device->board_fd, sizeof(*device->board),
-					     PROT_READ | PROT_WRITE);
-	if (!device->board) {
-		dapl_open_failed(no_memory, "cannot create shared memory: %s", strerror(errno));
-		device_close(device);
-		return no_memory;
+		return dapl_open_failed(DAPL_NO_MEMORY, "out of memory");
+	status = create_segment(device);
+	if (status) {
+		free(device);
+		return status;
 	}
-	list_init(&device->hot);
-	list_init(&device->cold);
+	device->base.qp_size = sizeof(struct shm_qp);
+	device->base.revoke = shm_revoke_key;
+	swrc_device_init(&device->base, adapter, info);
+	sockcm_init(&device->cm, &shm_codec, &device->base.base, 0);
 	list_init(&device->peers);
-	device->adapter = adapter;
-	/* Copies are claimed through 64-bit words that both processes change. */
-	device->use_cma = DAPL_STORES_64_BITS_WHOLE && setting_number(&cma_setting);
+	device->guard = setting_number(&cma_setting) ? shm_guard_create() : NULL;
 	device->address = shm_host_address();
-	shm_set_poll_mode(device, false);
 
-	*info = dapl_software_abilities;
 	snprintf(info->attr.adapter_name, sizeof(info->attr.adapter_name), "shm");
-	info->attr.max_lmrs = SHM_KEYS - 1;
-	info->attr.max_rmrs = SHM_KEYS - 2;
 	info->address.ipv4 = device->address;
-	dapl_describe(adapter, "DAT_IB_TRANSPORT_MTU", "%u", SHM_PAYLOAD_MAX / 2);
+	dapl_describe(adapter, "DAT_IB_TRANSPORT_MTU", "%u", SHM_MTU - SWRC_TAIL);
 	dapl_describe(adapter, "DAT_IB_PORT_STATUS", "ACTIVE");
-	*result = device;
+	*result = &device->base.base;
 	return DAT_SUCCESS;
+}
+
+static int shm_listen(struct dapl_device *device, struct dapl_sp *sp,
+		      const union dapl_address *address, DAT_CONN_QUAL qualifier,
+		      struct dapl_listener **listener)
+{
+	return sockcm_listen(&shm_device(device)->cm, sp, address, qualifier, listener);
+}
+
+static int shm_connect(struct dapl_qp *qp, struct dapl_connection *connection,
+		       const union dapl_address *address, DAT_CONN_QUAL qualifier,
+		       struct dapl_bytes private_data, struct dapl_cm_id **cm_id)
+{
+	return sockcm_connect(&shm_device(qp->pd->device)->cm, qp, connection, address, qualifier,
+			      private_data, cm_id);
 }
 
 const struct dapl_cm_ops dapl_cm_ops = {
@@ -90,25 +123,18 @@ const struct dapl_cm_ops dapl_cm_ops = {
 	.open = device_open,
 	.close = device_close,
 	.listen = shm_listen,
-	.unlisten = shm_unlisten,
+	.unlisten = sockcm_unlisten,
 	.connect = shm_connect,
-	.accept = shm_accept,
-	.reject = shm_reject,
-	.cm_id_close = shm_cm_id_close,
+	.accept = sockcm_accept,
+	.reject = sockcm_reject,
+	.cm_id_close = sockcm_close,
 };
 
 const struct dapl_data_ops dapl_data_ops = {
-	.pd_create = shm_pd_create,
-	.pd_destroy = shm_pd_destroy,
-	.mr_create = shm_mr_create,
-	.mr_destroy = shm_mr_destroy,
-	.progress = shm_progress,
-	.sweep = shm_sweep,
-	.set_polling = shm_set_poll_mode,
-	.srq_create = shm_shared_create,
-	.srq_destroy = shm_shared_destroy,
-	.srq_post_recv = shm_shared_post,
-	.qp_create = shm_qp_create,
-	.qp_destroy = shm_qp_destroy,
-	.send_eager = shm_send_at_once,
+	SWRC_DATA_OPS,
+	.worker_size = sizeof(struct shm_worker),
+	.worker_init = shm_worker_init,
+	.worker_merge = shm_worker_merge,
+	.worker_arm = shm_worker_arm,
+	.worker_sweep = shm_worker_sweep,
 };

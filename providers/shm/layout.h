@@ -1,128 +1,99 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * What two processes share. The layout is the same for 32-bit and 64-bit ones. Whatever the peer
- * can write is read once, and checked before it is used.
+ * can write is read once, and checked before it is used. docs/developer/swrc.md describes it.
  */
 #ifndef SHM_LAYOUT_H
 #define SHM_LAYOUT_H
 
-#include "providers/swrc/place.h"
+#include "providers/swrc/swrc.h"
 
-#include <dat2/udat.h>
-#include <stdalign.h>
-#include <stdatomic.h>
-#include <stdint.h>
-
-/* Changes with anything in this file. */
-#define SHM_PROTOCOL 0xda715302U
+/* Changes with anything in this file, and with the structs of swrc that it holds. */
+#define SHM_PROTOCOL 0xda715303U
 
 #define SHM_LINE 64U
-#define SHM_APART 128 /* CPUs fetch cache lines in pairs */
-#define SHM_SEGMENTS_MAX 32U
-#define SHM_PRIVATE_DATA_MAX 256U
 
-/* The board: one for each adapter, which its peers only read. */
-
-#define SHM_KEY_INDEX_BITS 18
-#define SHM_KEYS (1U << SHM_KEY_INDEX_BITS)
-
-struct shm_key {
-	_Atomic uint32_t key; /* stored last, and cleared first */
-	uint32_t access;
-	uint32_t pd;
-	uint32_t qp;	  /* 0 for any */
-	uint64_t address; /* of the first byte, under this key */
-	uint64_t length;
-	uint64_t base; /* of the first byte, in its process */
-};
-
-struct shm_board {
-	/*
-	 * Even while the consumer polls. Odd while it has to be woken by a doorbell, which each
-	 * peer rings once for each value.
-	 */
-	alignas(SHM_APART) _Atomic uint32_t poll_mode;
-	/* While it is in a peer's memory: a tag from the inode of that peer's board, then a serial
-	 * number. */
-	alignas(SHM_APART) _Atomic uint64_t copying;
-	alignas(SHM_APART) uint64_t probe; /* peers try cross-memory attach on this */
-	alignas(SHM_APART) struct shm_key keys[SHM_KEYS];
+/* One for each adapter, which its peers only read. The file ends after the last key in use. */
+struct shm_adapter_segment {
+	/* Its threads that are copying to or from some peer; a hint to look at struct shm_copy. */
+	alignas(CACHE_LINE_PAIR) _Atomic uint32_t copies;
+	int32_t pid; /* in its own PID namespace */
+	alignas(CACHE_LINE_PAIR) struct swrc_key keys[SWRC_KEYS];
 };
 
 /*
- * Rings. Each record takes the next slot, and at least a grain of the bulk area, so the
- * slots never run out first. Positions count bytes of that area, and wrap at 2^32.
+ * A ring has one writer and one reader. Each packet takes the next record, and at least a grain of
+ * the bulk area, so the records never run out first. A PSN counts bytes of that area.
  */
-
 #define SHM_RING_SIZE (64U * 1024)
 #define SHM_GRAIN 256U
-#define SHM_SLOTS (SHM_RING_SIZE / SHM_GRAIN)
-#define SHM_FIRST_LINE_MAX 48U /* bytes of payload */
-#define SHM_SMALL_MAX (SHM_FIRST_LINE_MAX + SHM_LINE)
-#define SHM_PAYLOAD_MAX (8U * 1024)
+#define SHM_RECORDS (SHM_RING_SIZE / SHM_GRAIN)
+#define SHM_MTU (4096U + SWRC_TAIL)
+#define SHM_FIRST_LINE_MAX 48U /* bytes of a send or a response */
+#define SHM_RECORD_MAX (SHM_FIRST_LINE_MAX + SHM_LINE)
 
-enum shm_op {
-	SHM_SEND,
-	SHM_WRITE,
-	SHM_READ,
-	SHM_FETCH_ADD,
-	SHM_COMPARE_SWAP,
-	SHM_RESPONSE,
-};
-
-enum shm_record_flags {
-	SHM_LAST = 0x01,	/* fragment of its message */
-	SHM_ACKNOWLEDGE = 0x02, /* wake the writer once this is taken */
-	SHM_SOLICITED = 0x04,
-	SHM_VALUE = 0x08,	 /* immediate data for a write, a key to invalidate for a send */
-	SHM_BY_REFERENCE = 0x10, /* the payload is a struct shm_reference */
-};
-
-struct shm_header {
-	uint16_t size; /* of the payload */
+/* A pair of cache lines. What fits in the first arrives in the same miss as the stamp. */
+struct shm_record {
+	_Atomic uint32_t stamp; /* its PSN plus 1, stored last */
+	uint16_t size;
 	uint8_t op;
 	uint8_t flags;
-	uint32_t value; /* with SHM_VALUE; otherwise the writer's receives_posted */
-	uint32_t taken; /* the writer's requests_taken */
-};
-
-/* A pair of lines. What fits in the first arrives in the same cache miss as the news of it. */
-struct shm_record {
-	_Atomic uint32_t stamp; /* its position plus 1, stored last */
-	struct shm_header header;
+	uint32_t credits;
+	uint32_t ack; /* of the reader's requests */
 	union {
-		unsigned char message[SHM_SMALL_MAX]; /* a send's payload, if it fits */
+		unsigned char message[SHM_RECORD_MAX]; /* of a send or a response, if it fits */
 		struct {
-			DAT_LMR_TRIPLET rest; /* of any other operation */
-			unsigned char payload[SHM_SMALL_MAX - sizeof(DAT_LMR_TRIPLET)];
+			DAT_LMR_TRIPLET remote;
+			unsigned char payload[SHM_RECORD_MAX - sizeof(DAT_LMR_TRIPLET) -
+					      sizeof(uint32_t)];
+			uint32_t value;
 		};
 	};
 };
 
-/* A message that stays where it is, for both sides to copy by cross-memory attach. */
-struct shm_reference {
-	uint32_t length;
-	uint32_t segment_count;
-	unsigned char tail[DAPL_TAIL]; /* travels here, for its owner to store last and whole */
-	DAT_LMR_TRIPLET segments[SHM_SEGMENTS_MAX]; /* only segment_count of them are sent */
-};
-
 struct shm_ring {
-	alignas(4096) struct shm_record records[SHM_SLOTS];
-	/* Longer payloads. One near the end runs on into the slack instead of wrapping. */
-	unsigned char bulk[SHM_RING_SIZE + SHM_PAYLOAD_MAX];
+	alignas(4096) struct shm_record records[SHM_RECORDS];
+	/* Longer payloads. One near the end runs on past it instead of wrapping. */
+	unsigned char bulk[SHM_RING_SIZE + SHM_MTU];
 };
 
-/* The target of a message by reference takes chunks from its front, the initiator from its back. */
-struct shm_joint_copy {
-	/* The position after the record, then the first and the last-plus-one chunk not yet taken.
-	 */
-	alignas(SHM_APART) _Atomic uint64_t claims;
+/* The responder of a rendezvous takes chunks from its front, and the requester from its back. */
+struct shm_chunks {
+	/* The rendezvous's PSN, then the first and the last-plus-one chunk not yet claimed. */
+	alignas(CACHE_LINE_PAIR) _Atomic uint64_t claims;
 	_Atomic uint32_t chunk_size;
 	_Atomic uint32_t segment_count;
-	DAT_LMR_TRIPLET segments[SHM_SEGMENTS_MAX];
-	/* Written by the initiator: the same position, then how many chunks it has copied. */
-	alignas(SHM_APART) _Atomic uint64_t helped;
+	DAT_LMR_TRIPLET segments[SWRC_SEGMENTS_MAX]; /* the responder's */
+	/* Written by the requester: the same PSN, then how many of its chunks it has copied. */
+	alignas(CACHE_LINE_PAIR) _Atomic uint64_t copied;
+};
+
+#define SHM_BOUNCE_SIZE (16U * 1024)
+
+/* Carries a rendezvous, a piece at a time, for a responder that has lost cross-memory attach. */
+struct shm_bounce {
+	alignas(CACHE_LINE_PAIR) _Atomic uint32_t asked; /* a serial number, stored last */
+	_Atomic uint32_t psn;
+	_Atomic uint32_t offset;
+	_Atomic uint32_t size;
+	/* Written by the requester. */
+	_Atomic uint32_t answered;
+	_Atomic uint32_t failed;
+	alignas(CACHE_LINE_PAIR) unsigned char bytes[SHM_BOUNCE_SIZE];
+};
+
+/* The guard, the segments, and a tail. */
+#define SHM_COPY_PARTS (SWRC_SEGMENTS_MAX + 2)
+
+/* A cross-memory copy that one side is making in the other's memory. See cma.c. */
+struct shm_copy {
+	alignas(CACHE_LINE_PAIR) _Atomic int32_t thread; /* 0 while there is none; stored last */
+	_Atomic uint32_t key_count;
+	_Atomic uint32_t keys[SWRC_SEGMENTS_MAX];
+	union {
+		struct iovec remote[SHM_COPY_PARTS]; /* the system call's own argument */
+		uint64_t largest_iovecs[2 * SHM_COPY_PARTS];
+	};
 };
 
 enum shm_closure {
@@ -131,56 +102,56 @@ enum shm_closure {
 	SHM_BROKEN,
 };
 
-/* What one side tells the other. */
+/* What one side tells the other outside the rings. */
 struct shm_side {
-	alignas(SHM_APART) _Atomic uint32_t requests_taken;
-	_Atomic uint32_t responses_taken;
-	_Atomic uint32_t receives_posted;
+	/* These change with the traffic, so the peer reads them only if no record has told it. */
+	alignas(CACHE_LINE_PAIR) _Atomic uint32_t acks[SWRC_STREAMS];
+	_Atomic uint32_t credits;
 
-	alignas(SHM_APART) _Atomic uint32_t closure;
+	/*
+	 * These seldom change, and the peer reads them at each post. While @arming is odd, nobody
+	 * polls this QP, and the peer rings its doorbell once for each value.
+	 */
+	alignas(CACHE_LINE_PAIR) _Atomic uint32_t arming;
+	_Atomic uint32_t eager_limit;
+	_Atomic uint32_t closure;
+	_Atomic uint32_t nak;
 	_Atomic uint32_t attached;     /* from then on it looks for the other's copies */
 	_Atomic uint32_t reaches_peer; /* by cross-memory attach */
-	_Atomic uint32_t fault;	       /* the status for the request that it refused */
-	_Atomic uint32_t fault_position;
 
-	struct shm_joint_copy joint; /* in which it is the target */
+	struct shm_chunks chunks; /* these two, of a rendezvous in which it is the responder */
+	struct shm_bounce bounce;
+	struct shm_copy copy;
 };
 
-/* One for each connection. Index 0 is written by the side that dialled. */
-struct shm_shared_area {
+/* One for each connection. Index 0 is the active side's to write. */
+struct shm_connection_segment {
 	struct shm_side sides[2];
-	/* Responses have a ring of their own, since a send may hold up the requests for ever. */
-	struct shm_ring requests[2];
-	struct shm_ring responses[2];
+	struct shm_ring rings[2][SWRC_STREAMS];
 };
 
-/* The socket: one of these each way, and after that only doorbells. */
-
-enum shm_greeting {
-	SHM_CONNECT, /* with the board and the shared area */
-	SHM_ACCEPT,  /* with the board */
-	SHM_REJECT,
-};
-
-struct shm_hello {
+/* Each step of the handshake. A REP brings both segments, and an RTU the adapter's. */
+struct shm_cm_message {
 	uint32_t protocol;
-	uint8_t greeting;
+	uint8_t op; /* enum sockcm_op */
 	uint8_t pointer_size;
 	uint16_t data_size;
 	uint32_t pd;
 	uint32_t qp;
-	uint64_t board_address;
-	unsigned char data[SHM_PRIVATE_DATA_MAX];
+	uint64_t guard; /* the address of the sender's guard page, or 0 to forbid copies */
+	unsigned char data[DAPL_PRIVATE_DATA_MAX];
 };
 
-enum shm_bell {
-	SHM_BELL_WAKE = 'w',
-	SHM_BELL_DOUBT = 'd', /* the ringer has waited long for a consumer that claims to poll */
+/* After the handshake the socket carries only these bytes. */
+enum shm_doorbell {
+	SHM_DOORBELL_WORK = 'w',
+	SHM_DOORBELL_STALL = 's', /* the sender has waited long for a QP that is not armed */
+	SHM_DOORBELL_DRAIN = 'd', /* it has begun a graceful disconnect */
 };
 
-_Static_assert(sizeof(struct shm_key) == 40, "the same for every word size");
-_Static_assert(sizeof(struct shm_record) == SHM_APART, "the same for every word size");
-_Static_assert(sizeof(struct shm_hello) == 280, "the same for every word size");
-_Static_assert(sizeof(struct shm_side) == 8 * SHM_APART, "the same for every word size");
+_Static_assert(sizeof(struct shm_record) == CACHE_LINE_PAIR, "the same for every word size");
+_Static_assert(sizeof(struct shm_cm_message) == 280, "the same for every word size");
+_Static_assert(sizeof(struct shm_side) == 15 * CACHE_LINE_PAIR + SHM_BOUNCE_SIZE,
+	       "the same for every word size");
 
 #endif

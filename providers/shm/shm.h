@@ -1,296 +1,226 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The shared-memory transport's own objects. */
+/* The shared-memory carrier's own objects. */
 #ifndef SHM_H
 #define SHM_H
 
-#include "dapl/os/stream.h"
-#include "dapl/software.h"
-#include "dapl/transport.h"
-#include "providers/shm/memory.h"
-#include "providers/shm/ring.h"
-#include "providers/shm/route.h"
+#include "providers/shm/layout.h"
+#include "providers/shm/select.h"
+#include "providers/sockcm/sockcm.h"
 
-#include <sys/types.h>
-
-_Static_assert(SHM_SEGMENTS_MAX == DAPL_SOFTWARE_SEGMENTS &&
-		       SHM_PRIVATE_DATA_MAX == DAPL_PRIVATE_DATA_MAX,
-	       "the layout has room for what is advertised");
-
-/* Enough to amortise a poll, and few enough for the consumer to get its events fresh. */
-#define SHM_RECORDS_PER_POLL 16
-
-struct dapl_device {
-	struct list hot;  /* connected QPs that every poll looks at */
-	struct list cold; /* the others, which take turns */
-	uint32_t qp_count;
-	uint32_t polls;
-	uint32_t poll_mode; /* as on the board */
-	struct dapl_adapter *adapter;
-	struct shm_board *board;
-	int board_fd;
-	ino_t board_inode;
-	uint32_t copy_serial;
-	bool use_cma;
-	struct list peers;
-	struct dapl_mr *spare_mrs;
-	uint32_t rows_used;
-	uint32_t key_serial;
-	uint32_t last_id;
+struct shm_device {
+	struct swrc_device base;
+	struct sockcm cm;
+	struct shm_adapter_segment *segment;
+	int segment_fd;
+	unsigned char *guard; /* NULL without cross-memory attach */
+	struct list peers;    /* changed under both the adapter's lock and the device's mutex */
 	struct sockaddr_in address;
-};
-
-struct dapl_pd {
-	struct dapl_device *device;
-	uint32_t id;
-};
-
-struct dapl_mr {
-	struct dapl_device *device;
-	struct dapl_mr *next_spare;
-	uint32_t row;
-};
-
-struct dapl_device_srq {
-	struct list starved; /* QPs with a message and no receive for it */
 };
 
 /* Another adapter, shared by all the connections to it. */
 struct shm_peer {
 	struct list node;
+	struct list qps; /* that are attached; locked as the list of peers is */
 	unsigned int references;
-	ino_t board_inode;
-	struct shm_board *board;
+	ino_t segment_inode;
+	struct shm_adapter_segment *segment;
 	pid_t pid;
-	bool reachable; /* by cross-memory attach */
-	struct shm_routes routes;
+	uintptr_t guard;
+	bool may_copy;	       /* in this process, as far as this side has any say */
+	atomic_bool reachable; /* by cross-memory attach */
 };
 
-/* A message by reference that this side is the target of. */
-struct shm_joint_state {
+/* A group's connected QPs. Each is on one of the lists. */
+struct shm_worker {
+	struct dapl_worker base;
+	struct list active;	/* each poll looks at all of these */
+	struct list idle;	/* not armed; each poll looks at one */
+	struct list just_armed; /* a packet may have come without a doorbell; the oldest first */
+	struct list armed;
+	uint32_t qp_count;
+	uint32_t polls;
+	bool is_armed;
+	bool has_inactive; /* or more QPs than are always active */
+};
+
+/* The rendezvous that this side is the responder of. */
+struct shm_rendezvous {
 	bool open;
-	uint32_t ticket;
+	bool ahead; /* what is open is the next message, while this side copies the whole of this
+		       one */
+	uint32_t psn;
 	uint32_t chunk_size;
 	uint32_t chunks;
 	uint32_t claimed; /* by this side, from the front */
 	uint32_t copied;
+	uint32_t bounced; /* bytes of the chunk in hand */
+	uint32_t bounce_serial;
+	bool bounce_asked;
 };
 
-/* A large request whose route is being timed. */
-struct shm_timing {
-	const struct dapl_wr *wr; /* if it goes by reference */
+/* The large request for which a protocol was last selected, and its timing. */
+struct shm_selection {
+	const struct dapl_wr *wr;
+	uint32_t psn; /* of its first packet */
+	enum swrc_protocol protocol;
+	const struct dapl_wr *timed; /* NULL unless a transfer is being timed */
 	uint64_t start;
 	uint32_t messages; /* that are moved in that time */
-	uint32_t taken;	   /* of the ring, at the start */
+	uint32_t acked;	   /* at the start */
 };
 
-struct dapl_qp {
-	struct list node;
-	struct shm_cursor requests_in;
-	struct dapl_ep *ep;
-	bool connected;
-	bool closing; /* nothing new is started */
-	bool failed;  /* nothing more is done */
-	bool is_hot;
-	bool used; /* since it was last considered for cooling */
-	bool starved;
-	bool last_took_two_lines; /* of the records that it has received */
-	uint32_t receives_posted;
-	struct shm_scope own;
+/* The next record of a ring. Both sides work it out from the sizes of those before it. */
+struct shm_cursor {
+	struct shm_ring *ring;
+	uint32_t record;
+};
+
+struct shm_qp {
+	struct swrc_qp base;
+	struct list node; /* in its worker */
+	struct shm_cursor rx[SWRC_STREAMS];
+	struct shm_cursor tx[SWRC_STREAMS];
 	struct shm_side *our_side;
 	struct shm_side *their_side;
-
-	/* As the initiator. */
-	struct shm_writer requests_out;
-	struct shm_cursor responses_in;
-	struct dapl_wr *unsent;	 /* the first request that is not wholly in the ring */
-	uint32_t sent_bytes;	 /* of that request */
-	uint32_t receives_known; /* that the peer has posted */
-	uint32_t receives_used;
-	uint32_t responses_awaited;
-	uint32_t references_out;
-	struct shm_timing timing;
-	uint32_t retired_position;
+	bool is_active;
+	bool used; /* since it was last considered for the idle list */
+	bool stall_reported;
+	uint16_t last_tx_size;
+	uint16_t last_rx_size;
 	uint32_t unanswered; /* requests posted since the peer last sent one */
 	uint32_t polls_waited;
-	uint64_t next_look;
-	bool prodded;
+	uint64_t next_refresh;
 
-	/* As the target. */
-	struct shm_writer responses_out;
-	uint32_t served_bytes; /* of the message at the head of the ring */
-	struct shm_joint_state joint;
-
-	struct shm_scope theirs;
-	uint32_t rung_for; /* the value of the peer's attention */
+	uint32_t arming;   /* as on our side, where the peer could have changed it */
+	uint32_t rung_for; /* the value of the peer's */
+	uint64_t armed_at;
+	int socket;
 	struct shm_peer *peer;
-	struct dapl_device *device;
-	struct dapl_device_srq *shared;
-	struct list starved_node;
-	struct dapl_connection *connection;
-	const struct dapl_stream *stream;
+	struct list peer_node;
+	struct swrc_scope peer_scope;
+	struct shm_rendezvous rendezvous;
+	struct shm_selection selection;
+	struct shm_costs costs;
 };
 
-static inline uint32_t shm_next_id(struct dapl_device *device)
+static inline struct shm_device *shm_device(struct dapl_device *device)
 {
-	if (!++device->last_id)
-		device->last_id++;
-	return device->last_id;
+	return container_of(device, struct shm_device, base.base);
+}
+
+static ALWAYS_INLINE struct shm_qp *shm_qp(const struct swrc_qp *qp)
+{
+	return container_of(qp, struct shm_qp, base);
 }
 
 /* address.c */
 struct sockaddr_in shm_host_address(void);
 /* Returns 0, EHOSTUNREACH or EAFNOSUPPORT. */
-int shm_check_local(const struct dapl_device *device, const union dapl_address *address);
+int shm_check_local(const struct shm_device *device, const union dapl_address *address);
 
-/* memory.c */
-int shm_pd_create(struct dapl_device *device, struct dapl_pd **result);
-void shm_pd_destroy(struct dapl_pd *pd);
-int shm_mr_create(const struct dapl_mr_spec *spec, struct dapl_mr **result, struct dapl_keys *keys);
-void shm_mr_destroy(struct dapl_mr *mr);
+/* cm.c */
+extern const struct sockcm_codec shm_codec;
 
-/* peer.c: functions that return a pointer set errno. */
-int shm_file_create(const char *name, size_t size);
-ino_t shm_file_inode(int fd);
-void *shm_file_map(int fd, size_t size, int protection);
-struct shm_peer *shm_peer_get(struct dapl_device *device, int board_fd, pid_t pid,
-			      const struct shm_hello *hello);
-void shm_peer_put(struct shm_peer *peer);
+/* segment.c: functions that return a pointer or a descriptor set errno. */
 
-enum shm_outcome {
-	SHM_DONE,
-	SHM_BLOCKED, /* for now */
-	SHM_OUR_MEMORY_BAD,
-	SHM_THEIR_MEMORY_BAD,
-	SHM_TOO_LONG,
-	SHM_BAD_REQUEST,
-	SHM_PEER_GONE,
-};
+/* The largest segment that RLIMIT_FSIZE allows. */
+size_t shm_segment_size_max(void);
+int shm_segment_create(const char *name, size_t size);
+struct shm_connection_segment *shm_connection_segment_map(int fd);
+struct shm_adapter_segment *shm_adapter_segment_map(int fd, int protection);
+struct shm_peer *shm_peer_get(struct shm_device *device, int segment_fd, pid_t pid,
+			      const struct shm_cm_message *message);
+void shm_peer_put(struct shm_device *device, struct shm_peer *peer);
 
-/* A range in the peer's memory, and the right that its keys must give. */
-struct shm_far_range {
-	const DAT_LMR_TRIPLET *segments;
-	uint32_t segment_count;
-	uint32_t access;
+/* cma.c */
+
+/* Returns NULL if this process cannot take part in cross-memory attach. */
+unsigned char *shm_guard_create(void);
+void shm_guard_destroy(unsigned char *guard);
+bool shm_can_reach(const struct shm_peer *peer);
+
+/* A range of a transfer, which is copied @outward to the peer or in from it. */
+struct shm_range {
+	struct swrc_sg_list local;
+	struct swrc_sg_list remote;
 	uint32_t offset;
 	uint32_t length;
-	uint32_t tail; /* bytes at its end to be written after the rest */
+	bool outward;
+	unsigned char *tail; /* if not NULL, this buffer stands for the local side's last bytes */
+	uint32_t tail_size;
+	const unsigned char
+		*inline_data; /* if not NULL, it stands for the rest of the local side */
 };
 
-enum shm_outcome shm_cross_copy(struct dapl_qp *qp, bool outward, const struct shm_span *near,
-				const struct shm_far_range *far);
-/* These wait for the copies that a QP's peer, or any peer, has begun in this process. */
-void shm_await_peer_copy(const struct dapl_qp *qp);
-void shm_await_copies(const struct dapl_device *device);
+/* SWRC_DECLINED: the peer cannot be reached any more. SWRC_BLOCKED: it is closing. */
+enum swrc_result shm_copy_range(struct shm_qp *qp, const struct shm_range *range);
+/* These two return once no copy that a peer has begun can touch the QP's, or the key's, memory. */
+void shm_revoke_qp(const struct shm_qp *qp);
+void shm_revoke_key(struct swrc_device *base, uint32_t key);
 
-/* link.c */
-int shm_listen(struct dapl_device *device, struct dapl_sp *sp, const union dapl_address *address,
-	       DAT_CONN_QUAL qualifier, struct dapl_listener **result);
-void shm_unlisten(struct dapl_listener *listener);
-int shm_connect(struct dapl_qp *qp, struct dapl_connection *connection,
-		const union dapl_address *address, DAT_CONN_QUAL qualifier,
-		struct dapl_bytes private_data, struct dapl_cm_id **result);
-void shm_accept(struct dapl_cm_id *cm_id, struct dapl_qp *qp, struct dapl_connection *connection,
-		struct dapl_bytes private_data);
-void shm_reject(struct dapl_cm_id *cm_id, struct dapl_bytes private_data);
-void shm_cm_id_close(struct dapl_cm_id *cm_id, bool broken);
+/* offload.c: the carrier's side of the protocols that do not send the data in packets. */
+enum swrc_protocol shm_choose(struct shm_qp *qp, const struct dapl_wr *wr);
+void shm_fragments_sent(struct shm_qp *qp, const struct dapl_wr *wr);
+void shm_rendezvous_done(struct shm_qp *qp, const struct dapl_wr *wr);
+enum swrc_result shm_copy_direct(struct shm_qp *qp, const struct dapl_wr *wr);
+/* The requester's part in the rendezvous of @oldest, or of the request after it. */
+bool shm_help(struct shm_qp *qp, const struct dapl_wr *oldest);
 
-/* QP.c */
-int shm_qp_create(const struct dapl_qp_spec *spec, struct dapl_qp **result);
-void shm_qp_destroy(struct dapl_qp *qp);
-void shm_qp_attach(struct dapl_qp *qp, struct shm_shared_area *area, bool dialled,
-		   struct shm_peer *peer, const struct shm_hello *theirs);
-void shm_qp_detach(struct dapl_qp *qp, bool broken);
-void shm_qp_hung_up(struct dapl_qp *qp);
-void shm_qp_break(struct dapl_qp *qp);
-void shm_qp_warm(struct dapl_qp *qp);
-void shm_answer_bell(struct dapl_qp *qp, enum shm_bell bell);
-void shm_wake_sleeper(struct dapl_qp *qp);
-bool shm_progress(struct dapl_device *device);
-bool shm_sweep(struct dapl_device *device);
-void shm_set_poll_mode(struct dapl_device *device, bool polling);
+/* rendezvous.c */
+enum swrc_result shm_rendezvous_serve(struct shm_qp *qp, const struct swrc_transfer *transfer);
+/* Both return whether they copied anything. */
+bool shm_rendezvous_help(struct shm_qp *qp, const struct dapl_wr *wr);
+bool shm_rendezvous_bounce(struct shm_qp *qp, const struct dapl_wr *wr);
 
-/* initiator.c */
-bool shm_send_at_once(struct dapl_qp *qp, const DAT_LMR_TRIPLET *segment);
+/* carrier.c */
+extern const struct swrc_carrier shm_carrier;
+/* Does all that can be done now, and returns whether there was anything. */
+bool shm_serve_fully(struct shm_qp *qp);
 
-/* retire.c */
-/* Takes responses, reports what has completed, and sends on. There is a request outstanding. */
-bool shm_advance_requests(struct dapl_qp *qp);
-/* After the last advance: blames the request that the peer refused, if it is still outstanding. */
-void shm_report_refusal(struct dapl_qp *qp);
+/* worker.c */
+void shm_worker_init(struct dapl_worker *base);
+void shm_worker_merge(struct dapl_worker *into, struct dapl_worker *from);
+void shm_worker_arm(struct dapl_worker *base, bool armed);
+bool shm_worker_sweep(struct dapl_worker *base);
+void shm_worker_add(struct shm_qp *qp);
+void shm_worker_remove(struct shm_qp *qp);
+void shm_worker_poll_inactive(struct shm_worker *worker);
+void shm_qp_activate(struct shm_qp *qp);
+void shm_doorbell_ring(struct shm_qp *qp, enum shm_doorbell doorbell);
+/* Rings for a peer that is armed, once for each arming. */
+void shm_wake_peer(struct shm_qp *qp);
+/* Rings for a peer that is not armed, and yet has not answered; once until it does. */
+void shm_report_stall(struct shm_qp *qp, enum shm_doorbell doorbell);
+/* [control] */
+void shm_doorbell_received(struct shm_qp *qp, enum shm_doorbell doorbell);
 
-/* target.c */
-bool shm_serve_requests(struct dapl_qp *qp, uint32_t budget);
-int shm_shared_create(struct dapl_pd *pd, struct dapl_srq *srq, uint32_t depth, uint32_t segments,
-		      struct dapl_device_srq **result);
-void shm_shared_destroy(struct dapl_device_srq *shared);
-int shm_shared_post(struct dapl_device_srq *shared, struct dapl_wr *wr);
-
-/* joint.c */
-
-/* Copies all but the tail, with the initiator's help if it comes. Call again while it is blocked.
- */
-enum shm_outcome shm_joint_copy(struct dapl_qp *qp, enum shm_op op, uint32_t ticket,
-				struct shm_party ours, const struct shm_reference *theirs);
-bool shm_joint_help(struct dapl_qp *qp, enum shm_op op, uint32_t ticket, const struct dapl_wr *wr);
-
-static ALWAYS_INLINE bool shm_peer_sleeps(const struct dapl_qp *qp)
+static ALWAYS_INLINE bool shm_peer_is_armed(const struct shm_qp *qp)
 {
-	return atomic_load_explicit(&qp->theirs.board->poll_mode, memory_order_relaxed) & 1;
+	return atomic_load_explicit(&qp->their_side->arming, memory_order_relaxed) & 1;
 }
 
-/* No fence: a peer that has just stopped polling looks once more, a moment later. */
-static ALWAYS_INLINE void shm_notify(struct dapl_qp *qp)
+static ALWAYS_INLINE bool shm_peer_is_closing(const struct shm_qp *qp)
+{
+	return atomic_load_explicit(&qp->their_side->closure, memory_order_relaxed) != SHM_OPEN;
+}
+
+/*
+ * Follows a store that the peer must see. No fence orders that store before the load of the peer's
+ * arming, so a peer that is arming at this moment can miss both. shm_worker_sweep() looks again a
+ * millisecond later.
+ */
+static ALWAYS_INLINE void shm_notify(struct shm_qp *qp)
 {
 	atomic_signal_fence(memory_order_seq_cst);
-	if (unlikely(shm_peer_sleeps(qp)))
-		shm_wake_sleeper(qp);
+	if (unlikely(shm_peer_is_armed(qp)))
+		shm_wake_peer(qp);
 }
 
-/* Every record brings the peer up to date, so in a dialogue it never reads struct shm_side. */
-static ALWAYS_INLINE void shm_send_record(struct dapl_qp *qp, struct shm_writer *writer,
-					  struct shm_header header)
+/* The acquire pairs with publish_ack(): the peer has finished with the records that it acks. */
+static ALWAYS_INLINE void shm_read_ack(struct shm_qp *qp, enum swrc_stream stream)
 {
-	if (!(header.flags & SHM_VALUE))
-		header.value = qp->receives_posted;
-	header.taken = qp->requests_in.position;
-	shm_ring_publish(writer, header);
-	shm_notify(qp);
-}
-
-static ALWAYS_INLINE void shm_learn_receives(struct dapl_qp *qp, uint32_t posted)
-{
-	if (dapl_reached(posted, qp->receives_known))
-		qp->receives_known = posted;
-}
-
-static ALWAYS_INLINE void shm_learn(struct dapl_qp *qp, struct shm_header header)
-{
-	shm_writer_learn(&qp->requests_out, header.taken);
-	if (!(header.flags & SHM_VALUE))
-		shm_learn_receives(qp, header.value);
-}
-
-/* The rights that an operation needs of its target's memory, and of its initiator's. */
-static ALWAYS_INLINE uint32_t shm_target_access(enum shm_op op)
-{
-	if (op == SHM_SEND)
-		return DAT_MEM_PRIV_LOCAL_WRITE_FLAG;
-	if (op == SHM_WRITE)
-		return DAT_MEM_PRIV_REMOTE_WRITE_FLAG;
-	return op == SHM_READ ? DAT_MEM_PRIV_REMOTE_READ_FLAG : DAT_IB_MEM_PRIV_REMOTE_ATOMIC;
-}
-
-static ALWAYS_INLINE uint32_t shm_initiator_access(enum shm_op op)
-{
-	return op == SHM_SEND || op == SHM_WRITE ? 0 : DAT_MEM_PRIV_LOCAL_WRITE_FLAG;
-}
-
-/* How much of @rest bytes goes into the next record. The last one always holds a whole tail. */
-static ALWAYS_INLINE uint32_t shm_fragment_size(uint32_t rest)
-{
-	const uint32_t most = SHM_PAYLOAD_MAX / 2;
-
-	return rest <= most + DAPL_TAIL ? rest : most;
+	swrc_process_ack(&qp->base, stream,
+			 atomic_load_explicit(&qp->their_side->acks[stream], memory_order_acquire));
 }
 
 #endif

@@ -2,16 +2,6 @@
 /* Ordered placement of data whose end is not a whole word. */
 #include "providers/swrc/place.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
-bool dapl_is_mapped(void *base, size_t length)
-{
-	const size_t offset = (uintptr_t)base % (size_t)getpagesize();
-
-	return msync((char *)base - offset, length + offset, MS_ASYNC) == 0;
-}
-
 #define STORE_WHOLE(type, to, from)                                      \
 	({                                                               \
 		type word_;                                              \
@@ -24,7 +14,7 @@ static size_t store_widest(unsigned char *to, const unsigned char *from, size_t 
 {
 	const uintptr_t address = (uintptr_t)to;
 
-	if (DAPL_STORES_64_BITS_WHOLE && address % sizeof(uint64_t) == 0 &&
+	if (SWRC_STORES_64_BITS_WHOLE && address % sizeof(uint64_t) == 0 &&
 	    room >= sizeof(uint64_t))
 		return STORE_WHOLE(uint64_t, to, from);
 	if (address % sizeof(uint32_t) == 0 && room >= sizeof(uint32_t))
@@ -34,7 +24,7 @@ static size_t store_widest(unsigned char *to, const unsigned char *from, size_t 
 	return STORE_WHOLE(uint8_t, to, from);
 }
 
-NOINLINE void dapl_place_unaligned(unsigned char *to, const unsigned char *from, size_t length)
+NOINLINE void swrc_place_unaligned(unsigned char *to, const unsigned char *from, size_t length)
 {
 	/* From the aligned word that holds the eighth byte from the end. */
 	const size_t closing = sizeof(uint64_t) + ((uintptr_t)to + length) % sizeof(uint64_t);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* For transports that store data themselves: the order on which polling consumers rely. */
-#ifndef DAPL_PLACE_H
-#define DAPL_PLACE_H
+/* Copies, and the order of stores on which consumers that spin on memory rely. */
+#ifndef SWRC_PLACE_H
+#define SWRC_PLACE_H
 
 #include "common/util.h"
 
@@ -11,24 +11,21 @@
 #include <string.h>
 
 /* The last piece of a message that is placed in several must have this many bytes. */
-#define DAPL_TAIL 16U
+#define SWRC_TAIL 16U
 
 /* Otherwise, as on 32-bit PowerPC, libatomic does it under a lock that no reader takes. */
-#define DAPL_STORES_64_BITS_WHOLE (ATOMIC_LLONG_LOCK_FREE == 2)
+#define SWRC_STORES_64_BITS_WHOLE (ATOMIC_LLONG_LOCK_FREE == 2)
 
-/* A device refuses to pin a hole. Software has to ask, or it would crash there for its peer. */
-bool dapl_is_mapped(void *base, size_t length);
-
-void dapl_place_unaligned(unsigned char *to, const unsigned char *from, size_t length);
+void swrc_place_unaligned(unsigned char *to, const unsigned char *from, size_t length);
 
 /* Stores the body, then the closing words in rising order, each aligned one whole and only once. */
-static ALWAYS_INLINE void dapl_place(unsigned char *to, const unsigned char *from, size_t length)
+static ALWAYS_INLINE void swrc_place(unsigned char *to, const unsigned char *from, size_t length)
 {
 	uint64_t word;
 
-	if (!DAPL_STORES_64_BITS_WHOLE ||
+	if (!SWRC_STORES_64_BITS_WHOLE ||
 	    unlikely(length < sizeof(word) || ((uintptr_t)to + length) % sizeof(word))) {
-		dapl_place_unaligned(to, from, length);
+		swrc_place_unaligned(to, from, length);
 		return;
 	}
 	length -= sizeof(word);
@@ -38,17 +35,32 @@ static ALWAYS_INLINE void dapl_place(unsigned char *to, const unsigned char *fro
 	__atomic_store_n((uint64_t *)(to + length), word, __ATOMIC_RELEASE);
 }
 
-/* These act on an aligned 64-bit word, and return its earlier value. */
-static inline uint64_t dapl_fetch_add(void *word, uint64_t addend)
+/* swrc_copy() makes no call up to this size. */
+#define SWRC_SHORT_MAX 48U
+
+static ALWAYS_INLINE void swrc_copy_ends(unsigned char *to, const unsigned char *from,
+					 size_t length, size_t piece)
 {
-	return __atomic_fetch_add((uint64_t *)word, addend, __ATOMIC_SEQ_CST);
+	memcpy(to, from, piece);
+	memcpy(to + length - piece, from + length - piece, piece);
 }
 
-static inline uint64_t dapl_compare_swap(void *word, uint64_t expected, uint64_t desired)
+/* memcpy() into a buffer of our own, where a byte may be stored twice. */
+static ALWAYS_INLINE void swrc_copy(unsigned char *to, const unsigned char *from, size_t length)
 {
-	__atomic_compare_exchange_n((uint64_t *)word, &expected, desired, false, __ATOMIC_SEQ_CST,
-				    __ATOMIC_SEQ_CST);
-	return expected;
+	if (length - 8 <= 8) {
+		swrc_copy_ends(to, from, length, 8);
+	} else if (length > SWRC_SHORT_MAX) {
+		memcpy(to, from, length);
+	} else if (length > 16) {
+		swrc_copy_ends(to, from, length, 16);
+		memcpy(to + length / 2 - 8, from + length / 2 - 8, 16);
+	} else if (length >= 4) {
+		swrc_copy_ends(to, from, length, 4);
+	} else if (length) {
+		swrc_copy_ends(to, from, length, 1);
+		to[length / 2] = from[length / 2];
+	}
 }
 
 #endif

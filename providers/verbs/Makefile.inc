@@ -1,4 +1,5 @@
 dist_doc_DATA += docs/verbs.md
+dist_developerdoc_DATA += docs/developer/verbs.md
 EXTRA_DIST += providers/verbs/cma/cma.map providers/verbs/scm/scm.map providers/verbs/ucm/ucm.map
 
 if HAVE_VERBS
@@ -18,6 +19,7 @@ libdapl_verbs_la_SOURCES = \
 	providers/verbs/cq.c \
 	providers/verbs/device.c \
 	providers/verbs/discover.c \
+	providers/verbs/drain.c \
 	providers/verbs/events.c \
 	providers/verbs/fork.c \
 	providers/verbs/gid.c \
@@ -28,6 +30,8 @@ libdapl_verbs_la_SOURCES = \
 	providers/verbs/port.c \
 	providers/verbs/post.c \
 	providers/verbs/qp.c \
+	providers/verbs/quirks.c \
+	providers/verbs/quirks.h \
 	providers/verbs/request.h \
 	providers/verbs/srq.c \
 	providers/verbs/tuning.c \
@@ -52,10 +56,10 @@ libdaplofa_la_SOURCES = \
 
 libdaploscm_la_CFLAGS = $(verbs_cflags)
 libdaploscm_la_LDFLAGS = $(verbs_ldflags)/scm/scm.map
-libdaploscm_la_LIBADD = libdapl_path.la $(verbs_libadd)
+libdaploscm_la_LIBADD = libdapl_sockcm.la libdapl_path.la $(verbs_libadd)
 EXTRA_libdaploscm_la_DEPENDENCIES = providers/verbs/scm/scm.map
 libdaploscm_la_SOURCES = \
-	providers/verbs/scm/cm_id.c \
+	providers/verbs/scm/codec.c \
 	providers/verbs/scm/scm.c \
 	providers/verbs/scm/scm.h
 

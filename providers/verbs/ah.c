@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Address vectors, and a domain's cache of address handles. */
+/* Address vectors, and a PD's cache of address handles. */
 #include "providers/verbs/verbs.h"
 
 #include <errno.h>
@@ -17,7 +17,7 @@ struct ah_entry {
 	struct table_node by_peer;
 };
 
-int verbs_init_ah_attr(const struct dapl_device *device, uint16_t lid, const union ibv_gid *gid,
+int verbs_init_ah_attr(const struct verbs_device *device, uint16_t lid, const union ibv_gid *gid,
 		       struct ibv_ah_attr *attr)
 {
 	const struct verbs_gid *own = verbs_gid_towards(device, gid);
@@ -43,7 +43,7 @@ int verbs_init_ah_attr(const struct dapl_device *device, uint16_t lid, const uni
 	return 0;
 }
 
-static struct ibv_ah *add_ah(struct dapl_pd *pd, struct ibv_ah_attr *attr, uint64_t key)
+static struct ibv_ah *add_ah(struct verbs_pd *pd, struct ibv_ah_attr *attr, uint64_t key)
 {
 	struct ibv_ah *ah = ibv_create_ah(pd->ibv_pd, attr);
 	struct ah_entry *entry;
@@ -62,10 +62,10 @@ static struct ibv_ah *add_ah(struct dapl_pd *pd, struct ibv_ah_attr *attr, uint6
 	return ah;
 }
 
-struct ibv_ah *verbs_ah_get(struct dapl_pd *pd, uint16_t lid, const union ibv_gid *gid)
+struct ibv_ah *verbs_ah_get(struct verbs_pd *pd, uint16_t lid, const union ibv_gid *gid)
 {
 	struct ibv_ah_attr attr;
-	int error = verbs_init_ah_attr(pd->device, lid, gid, &attr);
+	int error = verbs_init_ah_attr(verbs_device_of(pd->base.device), lid, gid, &attr);
 	uint64_t key;
 
 	if (error) {
@@ -84,7 +84,7 @@ struct ibv_ah *verbs_ah_get(struct dapl_pd *pd, uint16_t lid, const union ibv_gi
 	return add_ah(pd, &attr, key);
 }
 
-void verbs_ahs_release(struct dapl_pd *pd)
+void verbs_ahs_release(struct verbs_pd *pd)
 {
 	list_for_each_safe(&pd->ahs, struct ah_entry, entry, node) {
 		ibv_destroy_ah(entry->ah);

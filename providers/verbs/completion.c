@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Polls a completion queue, and reports what it holds to the core. */
+#include "common/tunable.h"
 #include "providers/verbs/verbs.h"
 
-#define BATCH 16
+#define BATCH_MAX 16
+#define BATCH MIN(MAX(TUNABLE(VERBS_POLL_BATCH, BATCH_MAX), 1), BATCH_MAX)
 
-/* Soft-RoCE passes on the kernel's bit, which here means a checksum: no reliable receive has one.
- */
-#define WITH_INVALIDATE (IBV_WC_WITH_INV | IBV_WC_IP_CSUM_OK)
-
-_Static_assert(_Alignof(struct dapl_wr) > TAG_MASK, "a work's address has no room for a tag");
+_Static_assert(_Alignof(struct dapl_wr) > TAG_MASK, "a WR's address has no room for a tag");
 
 static ALWAYS_INLINE struct dapl_wr *wr_of(const struct ibv_wc *wc, enum verbs_tag tag)
 {
@@ -16,11 +14,11 @@ static ALWAYS_INLINE struct dapl_wr *wr_of(const struct ibv_wc *wc, enum verbs_t
 }
 
 /* A QP's completions are all taken before it leaves the table. */
-static struct dapl_qp *qp_of(const struct dapl_cq *cq, const struct ibv_wc *wc)
+static struct verbs_qp *qp_of(const struct verbs_cq *cq, const struct ibv_wc *wc)
 {
-	struct table_node *node = table_find(&cq->device->qps_by_number, wc->qp_num);
+	struct table_node *node = table_find(&cq->qps, wc->qp_num);
 
-	return node ? container_of(node, struct dapl_qp, by_number) : NULL;
+	return node ? container_of(node, struct verbs_cq_entry, node)->qp : NULL;
 }
 
 static DAT_DTO_COMPLETION_STATUS failure_of(enum ibv_wc_status status)
@@ -50,18 +48,18 @@ static DAT_DTO_COMPLETION_STATUS failure_of(enum ibv_wc_status status)
 }
 
 /* On iWARP an orderly close flushes too, and the connection manager says which it was. */
-static void flushed(const struct dapl_qp *qp)
+static void flushed(const struct verbs_qp *qp)
 {
 	if (!qp->closing && !qp->device->iwarp)
-		dapl_qp_failed(qp->ep);
+		dapl_qp_failed(&qp->base);
 }
 
 /* Reports success for the requests ahead of @wr, or for all of them if it is NULL. */
-static void succeed_until(const struct dapl_qp *qp, const struct dapl_wr *wr)
+static void succeed_until(const struct verbs_qp *qp, const struct dapl_wr *wr)
 {
 	struct dapl_wr *last = NULL;
 
-	for (struct dapl_wr *each = dapl_oldest_request(qp->ep); each && each != wr;
+	for (struct dapl_wr *each = dapl_oldest_request(&qp->base); each && each != wr;
 	     each = each->next)
 		last = each;
 	if (last)
@@ -69,10 +67,10 @@ static void succeed_until(const struct dapl_qp *qp, const struct dapl_wr *wr)
 }
 
 /*
- * A device flushes suppressed requests too, so the first flush shows how far it got. The work of a
- * later one may have been reported already, if it took two slots.
+ * A device flushes suppressed requests too, so all requests before the first flush have succeeded.
+ * Later completions are ignored: if a WR took two slots, they name one that is already reported.
  */
-static void request_ended(struct dapl_qp *qp, const struct ibv_wc *wc, enum verbs_tag tag)
+static void request_ended(struct verbs_qp *qp, const struct ibv_wc *wc, enum verbs_tag tag)
 {
 	struct dapl_wr *wr = wr_of(wc, tag);
 
@@ -97,7 +95,7 @@ static void request_ended(struct dapl_qp *qp, const struct ibv_wc *wc, enum verb
 	}
 }
 
-static void receive_ended(struct dapl_qp *qp, const struct ibv_wc *wc, struct dapl_wr *wr)
+static void receive_ended(struct verbs_qp *qp, const struct ibv_wc *wc, struct dapl_wr *wr)
 {
 	if (wc->status == IBV_WC_WR_FLUSH_ERR) {
 		flushed(qp);
@@ -114,39 +112,40 @@ static void receive_ended(struct dapl_qp *qp, const struct ibv_wc *wc, struct da
 		wr->op = wc->opcode == IBV_WC_RECV ? DAPL_OP_RECEIVE_SEND_IMMEDIATE :
 						     DAPL_OP_RECEIVE_WRITE_IMMEDIATE;
 		wr->value = wc->imm_data;
-	} else if (wc->wc_flags & WITH_INVALIDATE) {
+	} else if (wc->wc_flags & (IBV_WC_WITH_INV | qp->device->quirks.with_inv_flags)) {
 		wr->op = DAPL_OP_RECEIVE_INVALIDATE;
 		wr->value = wc->invalidated_rkey;
-		dapl_key_invalidated(qp->ep, wr->value);
+		dapl_key_invalidated(&qp->base, wr->value);
 	}
 	dapl_receive_done(wr, DAT_DTO_SUCCESS, wc->byte_len);
 }
 
 /* Everything but the success of a request or of a plain receive. These need their QP. */
-static NOINLINE void report_other(const struct dapl_cq *cq, const struct ibv_wc *wc)
+static NOINLINE void report_other(const struct verbs_cq *cq, const struct ibv_wc *wc)
 {
-	struct dapl_qp *qp = qp_of(cq, wc);
+	struct verbs_qp *qp = qp_of(cq, wc);
 	enum verbs_tag tag = wc->wr_id & TAG_MASK;
 
 	if (!qp)
 		return;
+	ASSERT(dapl_qp_is_locked(&qp->base));
 	if (wc->status != IBV_WC_SUCCESS && wc->status != IBV_WC_WR_FLUSH_ERR)
 		log_topic(DAPL_LOG_DTO, "queue pair %u: %s (vendor error %#x)", wc->qp_num,
 			  ibv_wc_status_str(wc->status), wc->vendor_err);
 
 	if (wc->wr_id == verbs_keepalive_id(qp)) {
-		verbs_keepalive_ended(qp, wc->status);
+		verbs_keepalive_completed(qp, wc->status);
 		return;
 	}
 	if (tag == TAG_OTHER_RECEIVE && qp->srq)
-		dapl_receive_claimed(qp->ep, wr_of(wc, tag));
+		dapl_receive_claimed(&qp->base, wr_of(wc, tag));
 	if (tag == TAG_RECEIVE || tag == TAG_OTHER_RECEIVE)
 		receive_ended(qp, wc, wr_of(wc, tag));
 	else
 		request_ended(qp, wc, tag);
 }
 
-static ALWAYS_INLINE void report(const struct dapl_cq *cq, const struct ibv_wc *wc)
+static ALWAYS_INLINE void report(const struct verbs_cq *cq, const struct ibv_wc *wc)
 {
 	uint64_t tag = wc->wr_id & TAG_MASK;
 
@@ -155,7 +154,7 @@ static ALWAYS_INLINE void report(const struct dapl_cq *cq, const struct ibv_wc *
 			dapl_request_done(wr_of(wc, TAG_REQUEST), DAT_DTO_SUCCESS);
 			return;
 		}
-		if (tag == TAG_RECEIVE && !(wc->wc_flags & (IBV_WC_WITH_IMM | WITH_INVALIDATE))) {
+		if (tag == TAG_RECEIVE && !(wc->wc_flags & cq->special_flags)) {
 			dapl_receive_done(wr_of(wc, TAG_RECEIVE), DAT_DTO_SUCCESS, wc->byte_len);
 			return;
 		}
@@ -165,18 +164,22 @@ static ALWAYS_INLINE void report(const struct dapl_cq *cq, const struct ibv_wc *
 
 enum dapl_polled dapl_cq_poll(struct dapl_cq *cq)
 {
-	struct ibv_wc batch[BATCH];
-	const int count = ibv_poll_cq(cq->cq, BATCH, batch);
+	const struct verbs_cq *own = verbs_cq_of(cq);
+	struct ibv_wc batch[BATCH_MAX];
+	const int count = ibv_poll_cq(own->ibv_cq, BATCH, batch);
+	const struct ibv_wc *wc = batch, *end;
 
 	if (count <= 0)
 		return DAPL_POLLED_NONE;
-	for (const struct ibv_wc *wc = batch; wc < batch + count; wc++)
-		report(cq, wc);
-	return count == BATCH ? DAPL_POLLED_SOME : DAPL_POLLED_ALL;
+	end = batch + count;
+	do
+		report(own, wc);
+	while (++wc != end);
+	return wc == batch + BATCH ? DAPL_POLLED_SOME : DAPL_POLLED_ALL;
 }
 
-void verbs_cq_empty(struct dapl_cq *cq)
+void verbs_cq_empty(struct verbs_cq *cq)
 {
-	while (dapl_cq_poll(cq) == DAPL_POLLED_SOME)
+	while (dapl_cq_poll(&cq->base) == DAPL_POLLED_SOME)
 		;
 }

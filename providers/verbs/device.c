@@ -13,9 +13,6 @@
 /* With less than this, an adapter's own queues leave nothing for the consumer's buffers. */
 #define LOCKED_MEMORY_MIN ((size_t)256 * 1024)
 
-/* 1.07 s. It must outlast the longest pause for a missing receive, 655 ms. */
-#define SOFT_ROCE_ACK_TIMER 18
-
 /* No program's memory lies this low, so a null pointer is left for the device to refuse. */
 #define LOWEST_ADDRESS 4096
 
@@ -25,20 +22,20 @@ DAT_RETURN verbs_open_error(const char *step, int error)
 
 	if (error == ENOMEM && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
 	    limit.rlim_cur != RLIM_INFINITY)
-		return dapl_open_failed(VERBS_NO_MEMORY,
+		return dapl_open_failed(DAPL_NO_MEMORY,
 					"the memlock limit of %llu KiB is too low to %s; raise it "
 					"with ulimit -l, limits.conf or LimitMEMLOCK",
 					(unsigned long long)limit.rlim_cur / 1024, step);
-	return dapl_open_failed(error == ENOMEM ? VERBS_NO_MEMORY : VERBS_NO_RDMA, "cannot %s: %s",
+	return dapl_open_failed(error == ENOMEM ? DAPL_NO_MEMORY : VERBS_NO_RDMA, "cannot %s: %s",
 				step, strerror(error));
 }
 
-int verbs_watch(struct dapl_adapter *adapter, struct dapl_watch *watch, enum dapl_poll_set poll_set,
-		int fd)
+int verbs_watch(const struct verbs_device *device, struct dapl_watch *watch,
+		enum dapl_poll_set poll_set, int fd)
 {
 	if (fcntl(fd, F_SETFL, O_NONBLOCK))
 		return errno;
-	return dapl_watch_start(adapter, watch, poll_set, fd, EPOLLIN);
+	return dapl_watch_start(device->base.loop, watch, poll_set, fd, EPOLLIN);
 }
 
 /* A low limit does not bind a privileged process, so only a trial can tell. */
@@ -68,22 +65,21 @@ static bool switched_on(enum tuning_switch value, bool automatic)
 	return value == TUNING_AUTO ? automatic : value == TUNING_ON;
 }
 
-static void learn_features(struct dapl_device *device)
+static void learn_features(struct verbs_device *device)
 {
 	unsigned int flags = device->limits.device_cap_flags;
 
 	device->iwarp = device->context->device->transport_type == IBV_TRANSPORT_IWARP;
 	device->ethernet = device->port_attr.link_layer == IBV_LINK_LAYER_ETHERNET;
-	device->software = verbs_is_software(device->context);
-	device->soft_roce = device->software && !device->iwarp;
-	device->ordered_writes = switched_on(device->tuning.ordered_writes, device->software);
-	/* Soft-RoCE holds an access to the bounds of the window's region, not of the window. */
-	device->mws =
-		flags & IBV_DEVICE_MEM_WINDOW && switched_on(device->tuning.mws, !device->software);
+	device->quirks = *verbs_quirks_of(device->context);
+	device->ordered_writes =
+		switched_on(device->tuning.ordered_writes, device->quirks.unordered);
+	device->mws = flags & IBV_DEVICE_MEM_WINDOW &&
+		      switched_on(device->tuning.mws, !device->quirks.ignores_mw_bounds);
 	device->ep_mws = flags & (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B);
 
-	if (device->soft_roce && !device->tuning.ack_timer_set) {
-		device->tuning.ack_timer = SOFT_ROCE_ACK_TIMER;
+	if (device->quirks.ack_timer && !device->tuning.ack_timer_set) {
+		device->tuning.ack_timer = device->quirks.ack_timer;
 		device->tuning.ack_timer_set = true;
 	}
 
@@ -94,16 +90,16 @@ static void learn_features(struct dapl_device *device)
 	verbs_read_gids(device);
 }
 
-static DAT_COUNT depth_limit(const struct dapl_device *device)
+static DAT_COUNT depth_limit(const struct verbs_device *device)
 {
-	int depth = device->limits.max_qp_wr - VERBS_DRAIN_SLOTS - VERBS_REBIND_SLOTS;
+	int depth = device->limits.max_qp_wr - VERBS_EMPTY_WRITE_SLOTS - VERBS_REBIND_SLOTS;
 
 	if (device->ordered_writes)
 		depth /= 2;
 	return device->tuning.depth_max ? MIN(depth, (int)device->tuning.depth_max) : depth;
 }
 
-static void report_limits(const struct dapl_device *device, struct dapl_device_info *info)
+static void report_limits(const struct verbs_device *device, struct dapl_device_info *info)
 {
 	const struct ibv_device_attr *limits = &device->limits;
 	DAT_IA_ATTR *attr = &info->attr;
@@ -152,6 +148,7 @@ static void report_limits(const struct dapl_device *device, struct dapl_device_i
 	info->immediate_data = !device->iwarp;
 	info->pz_mws = device->mws;
 	info->ep_mws = device->ep_mws;
+	info->lists_lkeys = device->ordered_writes;
 }
 
 /* Writes @size bytes as groups of four digits. */
@@ -165,11 +162,11 @@ static const char *hex_groups(char *text, const void *bytes, size_t size)
 	return text;
 }
 
-static void describe(const struct dapl_device *device)
+static void describe(const struct verbs_device *device)
 {
 	const struct verbs_gid *best = verbs_best_gid(device);
 	union ibv_gid gid = best ? best->gid : (union ibv_gid){ 0 };
-	struct dapl_adapter *adapter = device->adapter;
+	struct dapl_adapter *adapter = device->base.adapter;
 	uint64_t guid = device->limits.node_guid;
 	char text[sizeof(gid) / 2 * 5 + 1];
 
@@ -183,28 +180,28 @@ static void describe(const struct dapl_device *device)
 static void events_ready(struct dapl_watch *watch, uint32_t events)
 {
 	(void)events;
-	verbs_serve_events(container_of(watch, struct dapl_device, event_watch));
+	verbs_serve_events(container_of(watch, struct verbs_device, event_watch));
 }
 
-static int start_watching(struct dapl_device *device)
+static int start_watching(struct verbs_device *device)
 {
 	int error;
 
-	device->notifications = ibv_create_comp_channel(device->context);
-	if (!device->notifications)
+	device->comp_channel = ibv_create_comp_channel(device->context);
+	if (!device->comp_channel)
 		return errno;
-	device->notification_watch.ready = verbs_serve_notifications;
-	error = verbs_watch(device->adapter, &device->notification_watch, DAPL_POLL_SET_DATA,
-			    device->notifications->fd);
+	device->comp_channel_watch.ready = verbs_serve_comp_channel;
+	error = verbs_watch(device, &device->comp_channel_watch, DAPL_POLL_SET_DATA,
+			    device->comp_channel->fd);
 	if (error)
 		return error;
 	device->event_watch.ready = events_ready;
-	return verbs_watch(device->adapter, &device->event_watch, DAPL_POLL_SET_CONTROL,
+	return verbs_watch(device, &device->event_watch, DAPL_POLL_SET_CONTROL,
 			   device->context->async_fd);
 }
 
-DAT_RETURN verbs_device_open(struct dapl_device *device, struct dapl_adapter *adapter,
-			     const char *name, uint8_t port, struct dapl_device_info *info)
+DAT_RETURN verbs_device_open(struct verbs_device *device, const char *name, uint8_t port,
+			     struct dapl_device_info *info)
 {
 	DAT_RETURN status = verbs_port_open(device, name, port);
 	int error;
@@ -215,10 +212,8 @@ DAT_RETURN verbs_device_open(struct dapl_device *device, struct dapl_adapter *ad
 	if (error)
 		return verbs_open_error("register memory", error);
 
-	device->adapter = adapter;
 	atomic_init(&device->inline_floor, LOWEST_ADDRESS);
 	list_init(&device->qps);
-	verbs_keepalives_init(device);
 	tuning_read_device(&device->tuning);
 	learn_features(device);
 	error = start_watching(device);
@@ -230,18 +225,44 @@ DAT_RETURN verbs_device_open(struct dapl_device *device, struct dapl_adapter *ad
 	return DAT_SUCCESS;
 }
 
-void verbs_device_close(struct dapl_device *device)
+void verbs_device_close(struct verbs_device *device)
 {
-	dapl_timer_stop(&device->keepalives.timer);
+	dapl_timer_stop(device->base.loop, &device->keepalives.timer);
 	dapl_watch_stop(&device->event_watch);
-	dapl_watch_stop(&device->notification_watch);
-	if (device->spare_cq)
-		verbs_cq_destroy(device->spare_cq);
-	if (device->notifications)
-		ibv_destroy_comp_channel(device->notifications);
+	dapl_watch_stop(&device->comp_channel_watch);
+	if (device->comp_channel)
+		ibv_destroy_comp_channel(device->comp_channel);
 	if (device->context)
 		ibv_close_device(device->context);
-	table_release(&device->qps_by_number);
+}
+
+/* The device moves data by itself, so a worker has no state. */
+static void worker_init(struct dapl_worker *worker)
+{
+	(void)worker;
+}
+
+static void worker_merge(struct dapl_worker *into, struct dapl_worker *from)
+{
+	(void)into;
+	(void)from;
+}
+
+static void worker_arm(struct dapl_worker *worker, bool armed)
+{
+	(void)worker;
+	(void)armed;
+}
+
+static bool worker_sweep(struct dapl_worker *worker)
+{
+	(void)worker;
+	return false;
+}
+
+void dapl_worker_poll(struct dapl_worker *worker)
+{
+	(void)worker;
 }
 
 const struct dapl_data_ops dapl_data_ops = {
@@ -249,12 +270,15 @@ const struct dapl_data_ops dapl_data_ops = {
 	.pd_destroy = verbs_pd_destroy,
 	.mr_create = verbs_mr_create,
 	.mr_destroy = verbs_mr_destroy,
-	.mrs_unlocked = true,
 	.mw_create = verbs_mw_create,
 	.mw_destroy = verbs_mw_destroy,
 	.cq_create = verbs_cq_create,
 	.cq_destroy = verbs_cq_destroy,
 	.cq_arm = verbs_cq_arm,
+	.worker_init = worker_init,
+	.worker_merge = worker_merge,
+	.worker_arm = worker_arm,
+	.worker_sweep = worker_sweep,
 	.srq_create = verbs_srq_create,
 	.srq_destroy = verbs_srq_destroy,
 	.srq_post_recv = verbs_srq_post_recv,

@@ -20,7 +20,7 @@ uint32_t verbs_rank(struct ibv_context *context, uint8_t port, enum verbs_manage
 	*ethernet = attr.link_layer == IBV_LINK_LAYER_ETHERNET;
 	speed = verbs_port_number(context, port, "rate") / 4;
 	place = SPEED_STEPS - 1 - (uint32_t)MIN(speed, SPEED_STEPS - 1);
-	if (verbs_is_software(context))
+	if (verbs_quirks_of(context)->emulated)
 		place += SPEED_STEPS;
 	return FIRST_RANK + (place * 2 + *ethernet) * 4 + manager;
 }

@@ -4,23 +4,28 @@
 
 #include <errno.h>
 
-static void fail_qp(const struct dapl_qp *qp)
+static void fail_qp(const struct verbs_qp *qp)
 {
-	if (qp && !qp->closing)
-		dapl_qp_failed(qp->ep);
+	if (!qp)
+		return;
+	dapl_qp_lock(&qp->base);
+	if (!qp->closing)
+		dapl_qp_failed(&qp->base);
 }
 
 /* Any QP of a queue that has overflowed may have lost a completion. */
-static void fail_cq(struct dapl_device *device, const struct dapl_cq *cq)
+static void fail_cq(struct verbs_device *device, const struct verbs_cq *cq)
 {
-	if (cq->evd)
-		dapl_cq_failed(cq->evd);
-	list_for_each(&device->qps, struct dapl_qp, qp, node)
+	if (!cq)
+		return;
+	if (cq->base.evd)
+		dapl_cq_failed(&cq->base);
+	list_for_each(&device->qps, struct verbs_qp, qp, node)
 		if (qp->request_cq == cq || qp->receive_cq == cq)
 			fail_qp(qp);
 }
 
-static void reread_port(struct dapl_device *device)
+static void reread_port(struct verbs_device *device)
 {
 	struct ibv_port_attr attr;
 
@@ -29,8 +34,8 @@ static void reread_port(struct dapl_device *device)
 	verbs_read_gids(device);
 }
 
-/* The queue pair of ucm's own messages has no QP. */
-static void handle(struct dapl_device *device, const struct ibv_async_event *event)
+/* The context is NULL for ucm's CM QP and its CQs. */
+static void handle(struct verbs_device *device, const struct ibv_async_event *event)
 {
 	switch (event->event_type) {
 	case IBV_EVENT_QP_FATAL:
@@ -39,9 +44,9 @@ static void handle(struct dapl_device *device, const struct ibv_async_event *eve
 		fail_qp(event->element.qp->qp_context);
 		break;
 	case IBV_EVENT_QP_LAST_WQE_REACHED: {
-		struct dapl_qp *qp = event->element.qp->qp_context;
+		struct verbs_qp *qp = event->element.qp->qp_context;
 
-		qp->consuming = false;
+		qp->awaits_last_wqe = false;
 		fail_qp(qp);
 		break;
 	}
@@ -55,14 +60,14 @@ static void handle(struct dapl_device *device, const struct ibv_async_event *eve
 		dapl_srq_failed(event->element.srq->srq_context);
 		break;
 	case IBV_EVENT_DEVICE_FATAL:
-		dapl_device_failed(device->adapter, true);
+		dapl_device_failed(device->base.adapter, true);
 		break;
 	case IBV_EVENT_PORT_ERR:
 		if (event->element.port_num != device->port)
 			break;
 		device->port_attr.state = IBV_PORT_DOWN;
 		verbs_paths_changed(device);
-		dapl_device_failed(device->adapter, false);
+		dapl_device_failed(device->base.adapter, false);
 		break;
 	case IBV_EVENT_GID_CHANGE:
 		verbs_paths_changed(device);
@@ -77,7 +82,7 @@ static void handle(struct dapl_device *device, const struct ibv_async_event *eve
 	}
 }
 
-void verbs_serve_events(struct dapl_device *device)
+void verbs_serve_events(struct verbs_device *device)
 {
 	struct ibv_async_event event;
 
@@ -90,11 +95,11 @@ void verbs_serve_events(struct dapl_device *device)
 	/* The descriptors of a device that has been removed stay ready for ever. */
 	if (errno == EIO) {
 		dapl_watch_stop(&device->event_watch);
-		dapl_watch_stop(&device->notification_watch);
+		dapl_watch_stop(&device->comp_channel_watch);
 	}
 }
 
-void verbs_read_counters(struct dapl_device *device, uint64_t counters[DCNT_IA_ALL_COUNTERS])
+void verbs_read_counters(struct dapl_device *base, uint64_t counters[DCNT_IA_ALL_COUNTERS])
 {
 	/* A counter that the driver does not keep reads as 0. Some have two spellings. */
 	static const struct {
@@ -125,6 +130,7 @@ void verbs_read_counters(struct dapl_device *device, uint64_t counters[DCNT_IA_A
 		{ DCNT_IA_DIAG_ERR_SQ_TREE, "hw_counters/req_transport_retries_exceeded",
 		  "hw_counters/retry_exceeded_err" },
 	};
+	const struct verbs_device *device = verbs_device_of(base);
 
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
 		uint64_t value = verbs_port_number(device->context, device->port, sources[i].file);

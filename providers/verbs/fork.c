@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Keeps a forked child from holding its parent's queue pairs, which would go on answering after the
- * parent's death. They last while anything refers to the device's file: a descriptor, or one of the
- * driver's mappings.
+ * Keeps a forked child from holding its parent's QPs. They last while anything refers to the
+ * device's file: a descriptor, or one of the driver's mappings. They would go on acknowledging
+ * keepalives after the parent's death, which are all that tells a ucm peer of it. Libibverbs does
+ * not say where it has mapped the queues, so they cannot be marked MADV_DONTFORK when created.
  */
 #include "providers/verbs/verbs.h"
 
@@ -50,13 +51,14 @@ static void unmap_all(const struct stat *file)
 }
 
 /* Nothing says whose a mapping is, so all stay if the program has the device open too. */
-void verbs_device_atfork_child(const struct dapl_device *device)
+void verbs_device_atfork_child(const struct dapl_device *base)
 {
+	const int fd = container_of(base, const struct verbs_device, base)->context->cmd_fd;
 	struct stat file;
 
-	if (fstat(device->context->cmd_fd, &file))
+	if (fstat(fd, &file))
 		return;
-	close(device->context->cmd_fd);
+	close(fd);
 	if (!is_open(&file))
 		unmap_all(&file);
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* An InfiniBand port uses one GID for every peer. */
-static enum verbs_gid_kind kind_of(const struct dapl_device *device, const union ibv_gid *gid)
+static enum verbs_gid_kind kind_of(const struct verbs_device *device, const union ibv_gid *gid)
 {
 	struct in6_addr address;
 
@@ -20,7 +20,7 @@ static enum verbs_gid_kind kind_of(const struct dapl_device *device, const union
  * Takes entries in table order. RoCE v2 wins because it routes, except among link-local GIDs:
  * those serve old peers, which always use the first entry.
  */
-static void consider(struct dapl_device *device, const struct ibv_gid_entry *entry)
+static void consider(struct verbs_device *device, const struct ibv_gid_entry *entry)
 {
 	enum verbs_gid_kind kind = kind_of(device, &entry->gid);
 	struct verbs_gid *held = &device->gids[kind];
@@ -40,7 +40,7 @@ static void consider(struct dapl_device *device, const struct ibv_gid_entry *ent
 	};
 }
 
-void verbs_read_gids(struct dapl_device *device)
+void verbs_read_gids(struct verbs_device *device)
 {
 	size_t room = (size_t)device->port_attr.gid_tbl_len * device->limits.phys_port_cnt;
 	struct ibv_gid_entry *entries = calloc(room, sizeof(*entries));
@@ -53,7 +53,7 @@ void verbs_read_gids(struct dapl_device *device)
 	free(entries);
 }
 
-const struct verbs_gid *verbs_best_gid(const struct dapl_device *device)
+const struct verbs_gid *verbs_best_gid(const struct verbs_device *device)
 {
 	for (int kind = GID_KINDS - 1; kind >= 0; kind--)
 		if (device->gids[kind].present)
@@ -61,7 +61,7 @@ const struct verbs_gid *verbs_best_gid(const struct dapl_device *device)
 	return NULL;
 }
 
-const struct verbs_gid *verbs_gid_towards(const struct dapl_device *device,
+const struct verbs_gid *verbs_gid_towards(const struct verbs_device *device,
 					  const union ibv_gid *peer)
 {
 	const struct verbs_gid *own = &device->gids[kind_of(device, peer)];

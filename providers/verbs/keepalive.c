@@ -1,134 +1,138 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Probes: empty RDMA writes, which the peer's device answers even if its process is stopped or runs
- * an old library. One that runs out of retries shows that an idle peer has died.
+ * Keepalives are empty RDMA writes, which the peer's device acknowledges even if its process is
+ * stopped or runs an old library. One that runs out of retries shows that an idle peer has gone.
  *
- * Soft-RoCE needs them for more. It spends its retries on a send that only waits for a receive,
- * unless the peer also has a later packet to complain of. And if it cannot build a packet while an
- * earlier one is unanswered, as when the link goes down, it completes neither.
+ * They also work round two quirks. With rnr_spends_ack_retries, one is put behind outstanding
+ * requests. With stalls_without_route, one that is still outstanding long after the port has gone
+ * down or changed its addresses breaks the connection.
  */
 #include "providers/verbs/verbs.h"
 
-#define ACK_TIME_UNIT UINT64_C(4096)
+/* A QP fails after seven or eight ack timeouts. These two count them. */
+#define TIMEOUTS_PER_CHECK 2
+#define TIMEOUTS_UNTIL_STALLED 8
 
-/* Both are in waits for an acknowledgement, of which the device's retries last for seven. */
-#define WAITS_PER_CHECK 2
-#define WAITS_UNTIL_STUCK 8
+/* A check may be late by this fraction of the interval, so that many share one wake-up. */
+#define SLACK_DIVISOR 16
 
-/* A visit may be this part of its interval late, so that many share one wake-up. */
-#define SLACK 16
-
-static uint64_t ack_time(const struct dapl_device *device)
+static uint64_t check_interval(const struct verbs_device *device)
 {
-	return ACK_TIME_UNIT << MAX(device->tuning.ack_timer, device->limits.local_ca_ack_delay);
-}
+	const bool for_quirks =
+		device->quirks.rnr_spends_ack_retries || device->quirks.stalls_without_route;
 
-static uint64_t check_interval(const struct dapl_device *device)
-{
-	return MIN(device->soft_roce ? WAITS_PER_CHECK * ack_time(device) : DAPL_NEVER,
+	return MIN(for_quirks ? TIMEOUTS_PER_CHECK * verbs_ack_timeout(device) : DAPL_NEVER,
 		   device->keepalives.idle_time);
 }
 
-static bool is_stuck(const struct dapl_qp *qp, uint64_t now)
+static bool has_stalled(const struct verbs_qp *qp, uint64_t now)
 {
-	const struct dapl_device *device = qp->device;
+	const struct verbs_device *device = qp->device;
 	const uint64_t since = MAX(device->keepalives.path_changed_at, qp->keepalive.sent_at);
 
-	return qp->keepalive.path_unverified && now - since > WAITS_UNTIL_STUCK * ack_time(device);
+	return qp->keepalive.path_unverified &&
+	       now - since > TIMEOUTS_UNTIL_STALLED * verbs_ack_timeout(device);
 }
 
-static void send_keepalive(struct dapl_qp *qp, uint64_t now)
+void verbs_keepalive_send(struct verbs_qp *qp)
 {
-	qp->keepalive.sent_at = now;
-	qp->keepalive.outstanding =
-		!verbs_post_empty_write(qp, verbs_keepalive_id(qp), IBV_SEND_SIGNALED);
+	dapl_qp_lock(&qp->base);
+	if (qp->keepalive.state == KEEPALIVE_POSTED)
+		return;
+	qp->keepalive.sent_at = dapl_now();
+	qp->keepalive.state =
+		verbs_post_empty_write(qp, verbs_keepalive_id(qp), IBV_SEND_SIGNALED) ?
+			KEEPALIVE_NONE :
+			KEEPALIVE_POSTED;
 }
 
-static void path_verified(struct dapl_qp *qp)
+/* The consumer need not be polling, so the completion may still be in the CQ. */
+enum verbs_keepalive_state verbs_keepalive_poll(struct verbs_qp *qp)
 {
-	if (qp->device->port_attr.state == IBV_PORT_ACTIVE)
-		qp->keepalive.path_unverified = false;
-}
-
-/* The consumer need not be polling, so this is also where the answer is looked for. */
-static void keepalive_check(struct dapl_qp *qp, uint64_t now)
-{
-	const struct dapl_device *device = qp->device;
-
-	if (qp->keepalive.outstanding)
+	dapl_qp_lock(&qp->base);
+	if (qp->keepalive.state == KEEPALIVE_POSTED)
 		verbs_cq_empty(qp->request_cq);
-	if (qp->keepalive.outstanding) {
-		if (is_stuck(qp, now))
-			dapl_qp_failed(qp->ep);
-	} else if (now - qp->keepalive.sent_at >= device->keepalives.idle_time ||
-		   (device->soft_roce && dapl_oldest_request(qp->ep))) {
-		send_keepalive(qp, now);
-	} else {
-		path_verified(qp);
+	return qp->keepalive.state;
+}
+
+static void keepalive_check(struct verbs_qp *qp, uint64_t now)
+{
+	const struct verbs_device *device = qp->device;
+	bool busy;
+
+	if (verbs_keepalive_poll(qp) == KEEPALIVE_POSTED) {
+		if (has_stalled(qp, now))
+			dapl_qp_failed(&qp->base);
+		return;
 	}
+	busy = dapl_oldest_request(&qp->base) != NULL;
+	if (device->port_attr.state == IBV_PORT_ACTIVE &&
+	    (!busy || qp->keepalive.sent_at > device->keepalives.path_changed_at))
+		qp->keepalive.path_unverified = false;
+	if (now - qp->keepalive.sent_at >= device->keepalives.idle_time ||
+	    (busy && (device->quirks.rnr_spends_ack_retries || qp->keepalive.path_unverified)))
+		verbs_keepalive_send(qp);
 }
 
-static void enqueue(struct dapl_qp *qp, uint64_t now)
+static void schedule_check(struct verbs_qp *qp)
 {
-	qp->keepalive.check_at = now + check_interval(qp->device);
-	list_append(&qp->device->keepalives.qps, &qp->keepalive.node);
+	qp->keepalive.check_at = dapl_now() + check_interval(qp->device);
+	list_move(&qp->device->keepalives.qps, &qp->keepalive.node);
 }
 
-static void keepalive_expired(struct dapl_timer *timer)
+static void checks_due(struct dapl_timer *timer)
 {
-	struct dapl_device *device = container_of(timer, struct dapl_device, keepalives.timer);
+	struct verbs_device *device = container_of(timer, struct verbs_device, keepalives.timer);
 	const uint64_t now = dapl_now();
-	struct dapl_qp *qp;
+	struct verbs_qp *qp;
 
-	while ((qp = list_first(&device->keepalives.qps, struct dapl_qp, keepalive.node))) {
+	while ((qp = list_first(&device->keepalives.qps, struct verbs_qp, keepalive.node))) {
 		if (qp->keepalive.check_at > now) {
-			dapl_timer_start(
-				device->adapter, timer,
-				MAX(qp->keepalive.check_at - now, check_interval(device) / SLACK));
+			dapl_timer_start(device->base.loop, timer,
+					 MAX(qp->keepalive.check_at - now,
+					     check_interval(device) / SLACK_DIVISOR));
 			return;
 		}
-		list_remove(&qp->keepalive.node);
-		enqueue(qp, now);
 		keepalive_check(qp, now);
+		schedule_check(qp);
+		dapl_groups_unlock(device->base.adapter);
 	}
 }
 
-void verbs_keepalives_init(struct dapl_device *device)
+void verbs_keepalives_init(struct verbs_device *device, uint32_t idle_milliseconds)
 {
-	device->keepalives.timer.expired = keepalive_expired;
-	device->keepalives.idle_time = DAPL_NEVER;
+	device->keepalives.timer.expired = checks_due;
+	device->keepalives.idle_time = idle_milliseconds * DAPL_MILLISECOND ?: DAPL_NEVER;
 	list_init(&device->keepalives.qps);
 }
 
-void verbs_keepalive_start(struct dapl_qp *qp)
+void verbs_keepalive_start(struct verbs_qp *qp)
 {
-	struct dapl_device *device = qp->device;
+	struct verbs_device *device = qp->device;
 	const uint64_t interval = check_interval(device);
 
 	if (qp->datagram || interval == DAPL_NEVER)
 		return;
 	if (list_empty(&device->keepalives.qps))
-		dapl_timer_start(device->adapter, &device->keepalives.timer, interval);
+		dapl_timer_start(device->base.loop, &device->keepalives.timer, interval);
 	qp->keepalive.sent_at = dapl_now();
-	list_remove(&qp->keepalive.node);
-	enqueue(qp, qp->keepalive.sent_at);
+	schedule_check(qp);
 }
 
-/* It settles no request: those behind it are flushed, and show how far the device got. */
-void verbs_keepalive_ended(struct dapl_qp *qp, enum ibv_wc_status status)
+/* A failure reports no request: the flushes that follow it show how far the device got. */
+void verbs_keepalive_completed(struct verbs_qp *qp, enum ibv_wc_status status)
 {
-	qp->keepalive.outstanding = false;
+	ASSERT(dapl_qp_is_locked(&qp->base) && qp->keepalive.state == KEEPALIVE_POSTED);
+	qp->keepalive.state = status == IBV_WC_SUCCESS ? KEEPALIVE_ACKED : KEEPALIVE_NONE;
 	if (status != IBV_WC_SUCCESS && !qp->closing)
-		dapl_qp_failed(qp->ep);
-	else if (qp->keepalive.sent_at > qp->device->keepalives.path_changed_at)
-		path_verified(qp);
+		dapl_qp_failed(&qp->base);
 }
 
-void verbs_paths_changed(struct dapl_device *device)
+void verbs_paths_changed(struct verbs_device *device)
 {
-	if (!device->soft_roce)
+	if (!device->quirks.stalls_without_route)
 		return;
 	device->keepalives.path_changed_at = dapl_now();
-	list_for_each(&device->qps, struct dapl_qp, qp, node)
+	list_for_each(&device->qps, struct verbs_qp, qp, node)
 		qp->keepalive.path_unverified = true;
 }

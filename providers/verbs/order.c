@@ -1,51 +1,58 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Keeps the order that a software device does not: within an RDMA write, and at a fence. */
+/* Keeps the order that a device with the quirk "unordered" does not: within an RDMA write, and at a
+ * fence. */
 #include "providers/verbs/request.h"
 
 #include <errno.h>
 
 /* The widest word that memcpy stores whole. */
-#define CLOSING_BYTES 8
+#define TAIL_BYTES 8
 
 /* Only such a write is split, so that one which overruns its target by a byte changes nothing. */
 static bool ends_with_word(const struct dapl_wr *wr)
 {
-	return wr->length > CLOSING_BYTES &&
-	       (wr->remote_address + wr->length) % sizeof(uint32_t) == 0;
+	return wr->length > TAIL_BYTES && (wr->remote_address + wr->length) % sizeof(uint32_t) == 0;
+}
+
+static bool is_registered(struct verbs_qp *qp, const struct ibv_sge *sge)
+{
+	const DAT_LMR_TRIPLET segment = { sge->addr, sge->length, sge->lkey };
+
+	return dapl_segment_is_registered(&qp->base, &segment, &qp->lkey_cache);
 }
 
 /*
- * A software device places data with the kernel's memcpy, which keeps no order and stores odd
- * lengths a byte at a time. Requests do keep their order, so the closing bytes get their own.
+ * Soft-RoCE places data with the kernel's memcpy, which keeps no order and stores odd
+ * lengths a byte at a time. Requests do keep their order, so the last bytes get their own.
  */
-static int post_split_write(struct dapl_qp *qp, struct ibv_send_wr *body, uint32_t length)
+static int post_split_write(struct verbs_qp *qp, struct ibv_send_wr *body, uint32_t length)
 {
-	struct ibv_sge pieces[CLOSING_BYTES];
-	struct ibv_sge *piece = pieces + CLOSING_BYTES;
+	struct ibv_sge pieces[TAIL_BYTES];
+	struct ibv_sge *piece = pieces + TAIL_BYTES;
 	struct ibv_sge *last = body->sg_list + body->num_sge;
-	struct ibv_send_wr closing = *body;
+	struct ibv_send_wr tail = *body;
 	uint32_t taken = 0;
 	int error;
 
-	for (uint32_t missing = CLOSING_BYTES; missing; missing -= taken) {
+	for (uint32_t missing = TAIL_BYTES; missing; missing -= taken) {
 		last--;
 		taken = MIN(last->length, missing);
 		if (taken)
 			*--piece = (struct ibv_sge){ last->addr + last->length - taken, taken,
 						     last->lkey };
 	}
-	closing.sg_list = piece;
-	closing.num_sge = (int)(pieces + CLOSING_BYTES - piece);
-	closing.wr.rdma.remote_addr += length - CLOSING_BYTES;
+	tail.sg_list = piece;
+	tail.num_sge = (int)(pieces + TAIL_BYTES - piece);
+	tail.wr.rdma.remote_addr += length - TAIL_BYTES;
 	/* A write that is going to fail stays whole, so that its body does not land. */
-	for (int i = 0; i < closing.num_sge && !(body->send_flags & IBV_SEND_INLINE); i++)
-		if (!verbs_segment_is_valid(qp->pd, &piece[i]))
+	for (int i = 0; i < tail.num_sge && !(body->send_flags & IBV_SEND_INLINE); i++)
+		if (!is_registered(qp, &piece[i]))
 			return submit(qp, body);
 
 	last->length -= taken;
 	body->num_sge = (int)(last - body->sg_list) + (last->length != 0);
 	body->send_flags &= IBV_SEND_INLINE | IBV_SEND_FENCE;
-	body->next = &closing;
+	body->next = &tail;
 	error = submit(qp, body);
 	body->next = NULL;
 	last->length += taken;
@@ -53,7 +60,7 @@ static int post_split_write(struct dapl_qp *qp, struct ibv_send_wr *body, uint32
 }
 
 /* A read is always signalled, so that the count of those outstanding is true. */
-static int issue(struct dapl_qp *qp, struct dapl_wr *wr, unsigned int flags)
+static int issue(struct verbs_qp *qp, struct dapl_wr *wr, unsigned int flags)
 {
 	struct ibv_send_wr send_wr;
 	int error;
@@ -75,40 +82,48 @@ static int issue(struct dapl_qp *qp, struct dapl_wr *wr, unsigned int flags)
 	return error;
 }
 
-static bool must_wait(const struct dapl_qp *qp, const struct dapl_wr *wr)
+static bool must_wait(const struct verbs_qp *qp, const struct dapl_wr *wr)
 {
 	return wr->flags & FENCE_FLAGS && qp->reads;
 }
 
 /* Held requests are signalled, since a drain that began meanwhile could post no drain WR. */
-static void issue_held(struct dapl_qp *qp)
+static void issue_held(struct verbs_qp *qp)
 {
 	struct dapl_wr *wr = qp->held;
 
 	if (issue(qp, wr, flags_for(qp, wr) | IBV_SEND_SIGNALED)) {
 		qp->requests_failed = true;
-		dapl_qp_failed(qp->ep);
+		dapl_qp_failed(&qp->base);
 		return;
 	}
 	qp->held = wr->next;
-	qp->request_cq->holders -= !qp->held;
+	qp->request_cq->fenced_qps -= !qp->held;
 }
 
-void verbs_read_finished(struct dapl_qp *qp)
+/* This runs under a dequeue, and the doorbell may be a cancellation point. */
+void verbs_read_finished(struct verbs_qp *qp)
 {
+	int cancel_state;
+
+	ASSERT(qp->reads);
 	qp->reads--;
+	if (!qp->held)
+		return;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	while (qp->held && !qp->closing && !qp->requests_failed && !must_wait(qp, qp->held))
 		issue_held(qp);
+	pthread_setcancelstate(cancel_state, NULL);
 }
 
 /* A window's bind cannot be put off, so the requests ahead of it are left to the device's fence. */
-static int bind_mw(struct dapl_qp *qp, struct dapl_wr *wr)
+static int bind_mw(struct verbs_qp *qp, struct dapl_wr *wr)
 {
 	while (qp->held && qp->held != wr && !qp->requests_failed)
 		issue_held(qp);
 	if (qp->requests_failed)
 		return ENOTCONN;
-	qp->request_cq->holders -= qp->held != NULL;
+	qp->request_cq->fenced_qps -= qp->held != NULL;
 	qp->held = NULL;
 	return verbs_post_bind(qp, wr, flags_for(qp, wr));
 }
@@ -117,7 +132,7 @@ static int bind_mw(struct dapl_qp *qp, struct dapl_wr *wr)
  * Soft-RoCE applies a fence again when it retransmits, and then waits for ever for the reads that
  * come after it. So a fenced request is held here, with all behind it, until the reads are done.
  */
-static int post_in_order(struct dapl_qp *qp, struct dapl_wr *wr)
+int verbs_post_in_order(struct verbs_qp *qp, struct dapl_wr *wr)
 {
 	if (wr->op == DAPL_OP_BIND && wr->bind.binding->mw)
 		return bind_mw(qp, wr);
@@ -127,18 +142,7 @@ static int post_in_order(struct dapl_qp *qp, struct dapl_wr *wr)
 	if (!must_wait(qp, wr))
 		return issue(qp, wr, flags_for(qp, wr));
 	qp->held = wr;
-	qp->request_cq->holders++;
-	verbs_cq_attend(qp->request_cq);
+	qp->request_cq->fenced_qps++;
+	verbs_cq_arm_and_empty(qp->request_cq);
 	return 0;
-}
-
-/* A software device's doorbell is write(), where a thread could be cancelled with the lock held. */
-NOINLINE int verbs_post_in_order(struct dapl_qp *qp, struct dapl_wr *wr)
-{
-	int cancel_state, error;
-
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	error = post_in_order(qp, wr);
-	pthread_setcancelstate(cancel_state, NULL);
-	return error;
 }

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define BLANKS " \t\n\v\f\r"
 
@@ -64,7 +63,7 @@ static DAT_RETURN no_such_device(const char *name, struct ibv_device **list)
 				name, names);
 }
 
-static DAT_RETURN open_context(struct dapl_device *device, const char *name)
+static DAT_RETURN open_context(struct verbs_device *device, const char *name)
 {
 	struct ibv_device **list;
 	struct ibv_device **found;
@@ -93,14 +92,14 @@ int verbs_query_device(struct ibv_context *context, struct ibv_device_attr *attr
 	return !error && attr->node_guid != ibv_get_device_guid(context->device) ? EAGAIN : error;
 }
 
-static bool select_port(struct dapl_device *device, uint8_t port)
+static bool select_port(struct verbs_device *device, uint8_t port)
 {
 	device->port = port;
 	return !ibv_query_port(device->context, port, &device->port_attr) &&
 	       device->port_attr.state == IBV_PORT_ACTIVE;
 }
 
-DAT_RETURN verbs_port_open(struct dapl_device *device, const char *name, uint8_t port)
+DAT_RETURN verbs_port_open(struct verbs_device *device, const char *name, uint8_t port)
 {
 	DAT_RETURN status = open_context(device, name);
 	int error;
@@ -124,15 +123,6 @@ DAT_RETURN verbs_port_open(struct dapl_device *device, const char *name, uint8_t
 				device->port_attr.state == IBV_PORT_INIT ?
 					"start a subnet manager" :
 					"check the cable and bring the link up");
-}
-
-/* Only a device that is layered on a network interface names a parent. */
-bool verbs_is_software(const struct ibv_context *context)
-{
-	char path[IBV_SYSFS_PATH_MAX + 8];
-
-	snprintf(path, sizeof(path), "%s/parent", context->device->ibdev_path);
-	return !access(path, F_OK);
 }
 
 uint64_t verbs_port_number(const struct ibv_context *context, uint8_t port, const char *file)

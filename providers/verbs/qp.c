@@ -21,7 +21,7 @@ static int start_datagrams(struct ibv_qp *qp)
 	return ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN);
 }
 
-int verbs_qp_start(const struct dapl_device *device, struct ibv_qp *qp)
+int verbs_qp_start(const struct verbs_device *device, struct ibv_qp *qp)
 {
 	bool datagram = qp->qp_type == IBV_QPT_UD;
 	struct ibv_qp_attr attr = {
@@ -41,29 +41,39 @@ int verbs_qp_start(const struct dapl_device *device, struct ibv_qp *qp)
 	return !error && datagram ? start_datagrams(qp) : error;
 }
 
-/* Verbs wants a completion queue even for a side that is never used. */
-static int choose_cqs(struct dapl_qp *qp, const struct dapl_qp_spec *spec)
+/* Verbs wants a CQ even for a side that is never used. A QP with no EVD at all gets its own. */
+static int choose_cqs(struct verbs_qp *qp, const struct dapl_qp_spec *spec)
 {
-	struct dapl_device *device = qp->device;
 	struct dapl_cq *either = spec->request_cq ? spec->request_cq : spec->receive_cq;
-	int error = 0;
 
-	if (!either && !device->spare_cq)
-		error = verbs_cq_create(device, NULL, 1, &device->spare_cq);
-	qp->request_cq = either ? either : device->spare_cq;
-	qp->receive_cq = spec->receive_cq ? spec->receive_cq : qp->request_cq;
-	return error;
+	if (!either) {
+		const int error = verbs_cq_create(&qp->device->base, NULL,
+						  qp->request_slots + qp->receive_slots, &either);
+
+		if (error)
+			return error;
+	}
+	qp->request_cq = verbs_cq_of(either);
+	qp->receive_cq = spec->receive_cq ? verbs_cq_of(spec->receive_cq) : qp->request_cq;
+	return 0;
+}
+
+static void qp_free(struct verbs_qp *qp)
+{
+	if (qp->request_cq && !qp->request_cq->base.evd)
+		verbs_cq_destroy(&qp->request_cq->base);
+	free(qp);
 }
 
 /* Verbs has no way to ask how much can go inline, except to try. */
-static int create_qp(struct dapl_qp *qp, const struct dapl_qp_spec *spec)
+static int create_qp(struct verbs_qp *qp, const struct dapl_qp_spec *spec)
 {
 	for (uint32_t wanted = qp->device->tuning.inline_max;; wanted /= 2) {
 		struct ibv_qp_init_attr attr = {
 			.qp_context = qp,
-			.send_cq = qp->request_cq->cq,
-			.recv_cq = qp->receive_cq->cq,
-			.srq = spec->device_srq ? spec->device_srq->ibv_srq : NULL,
+			.send_cq = qp->request_cq->ibv_cq,
+			.recv_cq = qp->receive_cq->ibv_cq,
+			.srq = qp->srq ? qp->srq->ibv_srq : NULL,
 			.qp_type = spec->datagram ? IBV_QPT_UD : IBV_QPT_RC,
 			.cap = {
 				.max_send_wr = qp->request_slots,
@@ -74,7 +84,7 @@ static int create_qp(struct dapl_qp *qp, const struct dapl_qp_spec *spec)
 			},
 		};
 
-		qp->ibv_qp = ibv_create_qp(spec->pd->ibv_pd, &attr);
+		qp->ibv_qp = ibv_create_qp(verbs_pd_of(spec->pd)->ibv_pd, &attr);
 		if (qp->ibv_qp) {
 			qp->inline_max = MIN(attr.cap.max_inline_data, wanted);
 			return 0;
@@ -84,10 +94,13 @@ static int create_qp(struct dapl_qp *qp, const struct dapl_qp_spec *spec)
 	}
 }
 
-static void set_shape(struct dapl_qp *qp, const struct dapl_qp_spec *spec)
+static void set_sizes(struct verbs_qp *qp, const struct dapl_qp_spec *spec)
 {
-	qp->keeps_order = qp->device->ordered_writes && !spec->datagram;
-	qp->request_slots = spec->request_depth * (qp->keeps_order ? 2 : 1) + VERBS_DRAIN_SLOTS +
+	qp->ordered = qp->device->ordered_writes && !spec->datagram;
+	/* DAPL_ORDERED_WRITES=off asks for exactly the path that hardware takes. */
+	qp->slow_post = qp->ordered || (qp->device->quirks.doorbell_is_write &&
+					qp->device->tuning.ordered_writes != TUNING_OFF);
+	qp->request_slots = spec->request_depth * (qp->ordered ? 2 : 1) + VERBS_EMPTY_WRITE_SLOTS +
 			    VERBS_REBIND_SLOTS;
 	qp->receive_slots = spec->device_srq ? 0 : MAX(spec->receive_depth, 1);
 	qp->unsignalled_max = MAX(spec->request_depth / 2, 1);
@@ -98,105 +111,101 @@ static void set_shape(struct dapl_qp *qp, const struct dapl_qp_spec *spec)
 	qp->reads_out = (uint8_t)MAX(spec->reads_out, 1);
 }
 
-static void qp_insert(struct dapl_qp *qp)
+static void cq_add_qp(struct verbs_cq *cq, struct verbs_cq_entry *entry, struct verbs_qp *qp)
+{
+	entry->qp = qp;
+	table_insert(&cq->qps, &entry->node, qp->ibv_qp->qp_num);
+}
+
+/* Libibverbs locks a CQ against polls while it resizes it, so the group's lock comes after that. */
+static void qp_insert(struct verbs_qp *qp)
 {
 	list_append(&qp->device->qps, &qp->node);
-	table_insert(&qp->device->qps_by_number, &qp->by_number, qp->ibv_qp->qp_num);
-	qp->request_cq->demand += qp->request_slots;
-	qp->receive_cq->demand += qp->receive_slots;
+	qp->request_cq->cqes_needed += qp->request_slots;
+	qp->receive_cq->cqes_needed += qp->receive_slots;
 	qp->receive_cq->srq_users += qp->srq != NULL;
 	verbs_cq_fit(qp->request_cq);
 	verbs_cq_fit(qp->receive_cq);
+
+	dapl_qp_lock(&qp->base);
+	cq_add_qp(qp->request_cq, &qp->request_entry, qp);
+	if (qp->receive_cq != qp->request_cq)
+		cq_add_qp(qp->receive_cq, &qp->receive_entry, qp);
 }
 
-static void qp_remove(struct dapl_qp *qp)
+static void qp_remove(struct verbs_qp *qp)
 {
 	list_remove(&qp->node);
 	list_remove(&qp->keepalive.node);
-	table_remove(&qp->device->qps_by_number, &qp->by_number);
-	qp->request_cq->demand -= qp->request_slots;
-	qp->request_cq->holders -= qp->held != NULL;
-	qp->receive_cq->demand -= qp->receive_slots;
+	dapl_timer_stop(qp->device->base.loop, &qp->drain.timer);
+	table_remove(&qp->request_cq->qps, &qp->request_entry.node);
+	if (qp->receive_cq != qp->request_cq)
+		table_remove(&qp->receive_cq->qps, &qp->receive_entry.node);
+	qp->request_cq->cqes_needed -= qp->request_slots;
+	qp->request_cq->fenced_qps -= qp->held != NULL;
+	qp->receive_cq->cqes_needed -= qp->receive_slots;
 	qp->receive_cq->srq_users -= qp->srq != NULL;
 }
 
 int verbs_qp_create(const struct dapl_qp_spec *spec, struct dapl_qp **created)
 {
-	struct dapl_qp *qp = malloc(sizeof(*qp));
+	struct verbs_device *device = verbs_device_of(spec->pd->device);
+	struct verbs_qp *qp = malloc(sizeof(*qp));
 	int error;
 
 	if (!qp)
 		return ENOMEM;
-	*qp = (struct dapl_qp){
-		.device = spec->pd->device,
-		.ep = spec->ep,
-		.pd = spec->pd,
-		.srq = spec->device_srq,
+	*qp = (struct verbs_qp){
+		.base = { .ep = spec->ep, .pd = spec->pd },
+		.device = device,
+		.srq = spec->device_srq ? verbs_srq_of(spec->device_srq) : NULL,
 		.datagram = spec->datagram,
-		/* A software device has let go of its SRQ when its queue pair is destroyed. */
-		.consuming = spec->device_srq && !spec->pd->device->software,
+		.awaits_last_wqe = spec->device_srq && !device->quirks.no_last_wqe_event,
 	};
-	list_init(&qp->mws);
+	list_init(&qp->bound_ep_mws);
+	list_init(&qp->other_mws);
 	list_init(&qp->keepalive.node);
-	set_shape(qp, spec);
+	set_sizes(qp, spec);
 
 	error = choose_cqs(qp, spec);
 	if (!error)
 		error = create_qp(qp, spec);
 	if (!error)
-		error = verbs_qp_start(qp->device, qp->ibv_qp);
+		error = verbs_qp_start(device, qp->ibv_qp);
 	if (error) {
 		log_topic(DAPL_LOG_EP, "cannot create a queue pair: %s", strerror(error));
 		if (qp->ibv_qp)
 			ibv_destroy_qp(qp->ibv_qp);
-		free(qp);
+		qp_free(qp);
 		return error;
 	}
 	qp_insert(qp);
-	*created = qp;
+	*created = &qp->base;
 	return 0;
 }
 
-/* Datagram sends are always signalled, and need no drain WR. */
-static void post_drain_wr(struct dapl_qp *qp)
-{
-	if (!qp->datagram && !qp->requests_failed &&
-	    !verbs_post_empty_write(qp, TAG_EXTRA, IBV_SEND_SIGNALED))
-		qp->drain_wrs++;
-}
-
-void verbs_qp_drain(struct dapl_qp *qp)
-{
-	const struct dapl_wr *last = dapl_oldest_request(qp->ep);
-
-	while (last && last->next)
-		last = last->next;
-	if (last && last->flags & DAT_COMPLETION_SUPPRESS_FLAG && !qp->drain_wrs && !qp->held)
-		post_drain_wr(qp);
-}
-
-static void collect(const struct dapl_qp *qp)
+static void empty_cqs(const struct verbs_qp *qp)
 {
 	verbs_cq_empty(qp->request_cq);
 	if (qp->receive_cq != qp->request_cq)
 		verbs_cq_empty(qp->receive_cq);
 }
 
-/* Stops the queue pair, and waits for the device to say how far it got. */
-static void flush(struct dapl_qp *qp)
+/* Moves the QP to the error state, and takes its completions up to the first flush. */
+static void flush(struct verbs_qp *qp)
 {
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
 	uint64_t deadline = dapl_now() + FLUSH_TIMEOUT;
 
 	if (ibv_modify_qp(qp->ibv_qp, &attr, IBV_QP_STATE))
 		return;
-	if (dapl_oldest_request(qp->ep) || qp->srq)
-		post_drain_wr(qp);
+	if (dapl_oldest_request(&qp->base) || qp->srq)
+		verbs_post_drain_wr(qp);
 	for (;;) {
-		if (qp->consuming)
+		if (qp->awaits_last_wqe)
 			verbs_serve_events(qp->device);
-		collect(qp);
-		if (!qp->consuming && (!qp->drain_wrs || qp->requests_failed))
+		empty_cqs(qp);
+		if (!qp->awaits_last_wqe && (!qp->drain_wrs || qp->requests_failed))
 			return;
 		if (dapl_now() > deadline)
 			break;
@@ -206,22 +215,24 @@ static void flush(struct dapl_qp *qp)
 }
 
 /*
- * A hardware driver erases a queue pair's completions along with it, so the queue pair must stop
- * first. A software one leaves them, and an idle queue pair need not flush its receives at all.
+ * A driver erases a QP's completions along with it, so the QP is flushed first. Where it does not,
+ * an idle QP is spared that, and whatever completed at the last moment is taken afterwards.
  */
-void verbs_qp_destroy(struct dapl_qp *qp)
+void verbs_qp_destroy(struct dapl_qp *base)
 {
+	struct verbs_qp *qp = verbs_qp_of(base);
 	int error;
 
+	ASSERT(dapl_qp_is_locked(base) && !qp->closing);
 	qp->closing = true;
-	collect(qp);
-	if (!qp->device->software || qp->srq || dapl_oldest_request(qp->ep))
+	empty_cqs(qp);
+	if (!qp->device->quirks.keeps_completions || qp->srq || dapl_oldest_request(&qp->base))
 		flush(qp);
 	verbs_mws_release(qp);
 	error = ibv_destroy_qp(qp->ibv_qp);
 	if (error)
 		log_topic(DAPL_LOG_ERROR, "cannot destroy a queue pair: %s", strerror(error));
-	collect(qp);
+	empty_cqs(qp);
 	qp_remove(qp);
-	free(qp);
+	qp_free(qp);
 }

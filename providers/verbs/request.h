@@ -24,7 +24,7 @@ static ALWAYS_INLINE struct ibv_sge *segments_of(struct dapl_wr *wr)
  * Only a completion frees slots of the send queue, so a long run of suppressed requests is broken
  * by a signalled one. The core reports no event for it.
  */
-static ALWAYS_INLINE unsigned int flags_for(struct dapl_qp *qp, const struct dapl_wr *wr)
+static ALWAYS_INLINE unsigned int flags_for(struct verbs_qp *qp, const struct dapl_wr *wr)
 {
 	unsigned int flags = 0;
 
@@ -44,7 +44,7 @@ static ALWAYS_INLINE unsigned int flags_for(struct dapl_qp *qp, const struct dap
 }
 
 /* Inline data is read at once, so it cannot wait behind a fence for a read to fill it. */
-static ALWAYS_INLINE unsigned int add_inline(const struct dapl_qp *qp, const struct dapl_wr *wr,
+static ALWAYS_INLINE unsigned int add_inline(const struct verbs_qp *qp, const struct dapl_wr *wr,
 					     unsigned int flags)
 {
 	uint64_t lowest;
@@ -84,7 +84,7 @@ static ALWAYS_INLINE bool fetches(enum dapl_op op)
  * For any request but a bind. Only the fields that its opcode uses are set: clearing the rest would
  * cost more than all else.
  */
-static ALWAYS_INLINE void compose(struct ibv_send_wr *send_wr, const struct dapl_qp *qp,
+static ALWAYS_INLINE void compose(struct ibv_send_wr *send_wr, const struct verbs_qp *qp,
 				  struct dapl_wr *wr, enum dapl_op op, unsigned int flags)
 {
 	send_wr->wr_id = (uintptr_t)wr + TAG_REQUEST;
@@ -111,8 +111,8 @@ static ALWAYS_INLINE void compose(struct ibv_send_wr *send_wr, const struct dapl
 		break;
 	case DAPL_OP_WRITE_IMMEDIATE:
 		send_wr->opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
-		send_wr->imm_data =
-			wr->value; /* not swapped, because old peers do not swap it back */
+		/* It is not swapped, because old peers do not swap it back. */
+		send_wr->imm_data = wr->value;
 		set_target(send_wr, wr);
 		break;
 	case DAPL_OP_SEND_DATAGRAM:
@@ -128,11 +128,11 @@ static ALWAYS_INLINE void compose(struct ibv_send_wr *send_wr, const struct dapl
 	}
 }
 
-static ALWAYS_INLINE int submit(const struct dapl_qp *qp, struct ibv_send_wr *send_wr)
+static ALWAYS_INLINE int submit(const struct verbs_qp *qp, struct ibv_send_wr *send_wr)
 {
-	struct ibv_send_wr *refused;
+	struct ibv_send_wr *bad_wr;
 
-	return ibv_post_send(qp->ibv_qp, send_wr, &refused);
+	return ibv_post_send(qp->ibv_qp, send_wr, &bad_wr);
 }
 
 #endif

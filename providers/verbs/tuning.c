@@ -18,7 +18,7 @@ static const DAT_SETTING max_inline = NUMBER_SETTING(
 	200, 0, 4096);
 static const DAT_SETTING wr_max = NUMBER_SETTING(
 	"DAPL_WR_MAX", "Largest queue depth of an endpoint; 0 is the device's", 0, 0, INT32_MAX);
-static const DAT_SETTING memory_mws = {
+static const DAT_SETTING memory_windows = {
 	.name = "DAPL_MEMORY_WINDOWS",
 	.help = "Bind a PZ's RMRs to memory windows, not by registering again; auto: on hardware",
 	.kind = DAT_SETTING_NUMBER,
@@ -28,7 +28,7 @@ static const DAT_SETTING memory_mws = {
 };
 static const DAT_SETTING ordered_writes = {
 	.name = "DAPL_ORDERED_WRITES",
-	.help = "Order a write's last word, and fences, in the provider; auto: on software devices",
+	.help = "Order a write's last word, and fences, in the provider; auto: on Soft-RoCE",
 	.kind = DAT_SETTING_NUMBER,
 	.default_value = TUNING_AUTO,
 	.maximum = TUNING_AUTO,
@@ -45,16 +45,20 @@ static const DAT_SETTING rnr_timer = NUMBER_SETTING(
 static const DAT_SETTING rnr_retry = NUMBER_SETTING(
 	"DAPL_RNR_RETRY", "Retries of a send that finds no receive; 7 is for ever", 7, 0, 7);
 
+const DAT_SETTING tuning_keepalive_time = NUMBER_SETTING(
+	"DAPL_KEEPALIVE_TIME", "Between keepalives on an idle connection, in ms; 0 is never", 20000,
+	0, 3600000);
+
 const DAT_SETTING *const tuning_device_settings[] = {
-	&max_inline, &wr_max,	 &memory_mws, &ordered_writes, &ack_timer, &ack_retry,
-	&rnr_timer,  &rnr_retry, NULL,
+	&max_inline, &wr_max, &memory_windows, &ordered_writes, &ack_timer, &ack_retry, &rnr_timer,
+	&rnr_retry,  NULL,
 };
 
 void tuning_read_device(struct tuning *tuning)
 {
 	tuning->inline_max = setting_number(&max_inline);
 	tuning->depth_max = setting_number(&wr_max);
-	tuning->mws = setting_number(&memory_mws);
+	tuning->mws = setting_number(&memory_windows);
 	tuning->ordered_writes = setting_number(&ordered_writes);
 	tuning->ack_timer = (uint8_t)setting_number(&ack_timer);
 	tuning->ack_timer_set = setting_text(&ack_timer) != NULL;

@@ -46,6 +46,8 @@ struct tuning {
 	bool global_routing;
 };
 
+/* For cma and scm; ucm has a setting of its own. */
+extern const DAT_SETTING tuning_keepalive_time;
 extern const DAT_SETTING *const tuning_device_settings[];
 extern const DAT_SETTING *const tuning_path_settings[];
 

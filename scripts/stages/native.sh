@@ -46,9 +46,35 @@ stage_sanitize() {
 }
 
 stage_timeouts() {
+	local names name
+
 	use_build release
-	conformance shm shm 'timeouts.*' &
-	conformance tcp tcp 'timeouts.*' &
+	names=$(test/conformance/conformance --list 'timeouts.*') || return
+	for name in $names; do
+		conformance "shm ${name#*.}" shm "$name" &
+		conformance "tcp ${name#*.}" tcp "$name" &
+	done
+	use_ofi_adapter ofa-v2-tcp
+	names=$(test/ofi/suite --list 'timeouts.*') || return
+	for name in $names; do
+		step "ofi ${name#*.}" "$isolate" --pair test/ofi/suite "$name" &
+	done
+}
+
+# These leave packet filters on the link, so they have a guest of their own.
+stage_timeouts_guest() {
+	local peers=test/verbs/peers
+
+	use_build release
+	in_guest peers "export DAT_OVERRIDE=${top@Q}/test/verbs/guest.conf DAT_TEST_ADAPTER=scm &&
+		$peers --list 'timeouts.*' | DAT_TEST_TIME_LIMIT=180 xargs -P 0 -n 1 $peers"
+}
+
+stage_allocator() {
+	use_build release
+	for provider in shm tcp cma scm ucm; do
+		conformance "$provider" "$provider" '*' DAT_TEST_ALLOCATOR=reentrant DAPL_DBG_TYPE=all
+	done
 }
 
 # tool_tests SCRIPT...: adds their short forms to ${commands[@]}, for the adapter $adapter.

@@ -7,6 +7,7 @@ test_packages=(libcmocka-dev clang clang-format clang-tidy libclang-rt-dev shell
 	python3 bsdutils mandoc nftables spin iproute2 qemu-system-x86 busybox-static cpio kmod)
 
 define_stage timeouts idle "the conformance tests that only wait, on shm and tcp"
+define_stage timeouts-guest idle "dead, stopped and slow peers on cma, scm and ucm"
 define_stage interop-guest default "Debian's programs on cma, scm and ucm"
 define_stage lint default "clang-format, clang-tidy, shellcheck and the layers"
 define_stage check default "make check, built with warnings as errors"
@@ -15,6 +16,7 @@ define_stage scm default "the same on scm"
 define_stage ucm default "the same on ucm"
 define_stage verbs default "the verbs providers' own tests, in the guest"
 define_stage ofi default "the libfabric provider, between network namespaces"
+define_stage allocator default "conformance on every provider, with a malloc and free that call DAT"
 define_stage sanitize default "make check under ASan and UBSan"
 define_stage sanitize-guest default "conformance on cma, scm and ucm under ASan and UBSan"
 define_stage stress default "short stress suites on shm and tcp, and the models"

@@ -1,4 +1,3 @@
-dist_doc_DATA += docs/migrating.md docs/packaging.md docs/writing-a-provider.md
 EXTRA_DIST += debian rpm test/arches/check-libraries $(packaging_tests)
 
 packaging_tests = test/arches/libraries.sh test/arches/manual.sh

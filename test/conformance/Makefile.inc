@@ -1,4 +1,3 @@
-dist_doc_DATA += docs/calls.md
 EXTRA_DIST += test/conformance/without-cma.sh
 
 if HAVE_CMOCKA
@@ -10,6 +9,10 @@ test_conformance_conformance_LDFLAGS = $(test_ldflags)
 test_conformance_conformance_LDADD = libdat2.la $(CMOCKA_LIBS)
 # Topics run in this order.
 test_conformance_conformance_SOURCES = \
+	test/conformance/harness/allocator.c \
+	test/conformance/harness/allocator.h \
+	test/conformance/harness/control.c \
+	test/conformance/harness/control.h \
 	test/conformance/harness/ends.c \
 	test/conformance/harness/fixture.c \
 	test/conformance/harness/fixture.h \
@@ -29,10 +32,14 @@ test_conformance_conformance_SOURCES = \
 	test/conformance/service_points.c \
 	test/conformance/disconnect.c \
 	test/conformance/dto.c \
+	test/conformance/fence.c \
+	test/conformance/delivery.c \
+	test/conformance/delivery.h \
 	test/conformance/protection.c \
 	test/conformance/transfers.c \
 	test/conformance/polled.c \
 	test/conformance/progress.c \
+	test/conformance/stopped.c \
 	test/conformance/rmr.c \
 	test/conformance/srq.c \
 	test/conformance/immediate.c \
@@ -41,7 +48,10 @@ test_conformance_conformance_SOURCES = \
 	test/conformance/ud.c \
 	test/conformance/allocation.c \
 	test/conformance/threads.c \
+	test/conformance/process.c \
+	test/conformance/restrictions.c \
 	test/conformance/consumers.c \
 	test/conformance/mpi.c \
-	test/conformance/model.c
+	test/conformance/model.c \
+	test/conformance/timeouts.c
 endif

@@ -1,52 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The library and the allocator, which an MPI replaces as this file does. */
-#include "harness/fixture.h"
+/* The library and the allocator, which an MPI replaces as the harness does. */
+#include "harness/allocator.h"
+#include "harness/control.h"
 
-#include <errno.h>
+#include <semaphore.h>
 #include <stdlib.h>
-
-/* Under AddressSanitizer, its allocator has to stay the one underneath. */
-void *__interceptor_malloc(size_t size) __attribute__((weak));
-void *__interceptor_calloc(size_t nmemb, size_t size) __attribute__((weak));
-void *__libc_malloc(size_t size);
-void *__libc_calloc(size_t nmemb, size_t size);
-
-/* Only this thread's allocations are counted, and only one of them fails. */
-static _Thread_local unsigned long allocations, doomed;
-
-/* These run before any sanitizer is ready. */
-#define UNCHECKED __attribute__((no_sanitize("address", "undefined", "thread")))
-
-/* The leak checker must see the real caller, since it excuses the dynamic linker. */
-#if __has_attribute(musttail)
-#define TAIL_CALL __attribute__((musttail))
-#define WITH_TAIL_CALLS
-#else
-#define TAIL_CALL
-#define WITH_TAIL_CALLS __attribute__((optimize("O2", "optimize-sibling-calls")))
-#endif
-
-UNCHECKED static bool is_doomed(void)
-{
-	if (++allocations != doomed)
-		return false;
-	errno = ENOMEM;
-	return true;
-}
-
-UNCHECKED WITH_TAIL_CALLS void *malloc(size_t size)
-{
-	if (is_doomed())
-		return NULL;
-	TAIL_CALL return (__interceptor_malloc ? __interceptor_malloc : __libc_malloc)(size);
-}
-
-UNCHECKED WITH_TAIL_CALLS void *calloc(size_t nmemb, size_t size)
-{
-	if (is_doomed())
-		return NULL;
-	TAIL_CALL return (__interceptor_calloc ? __interceptor_calloc : __libc_calloc)(nmemb, size);
-}
+#include <unistd.h>
 
 static void exchange_small_things(const struct end *a)
 {
@@ -75,19 +34,20 @@ TEST(posting_and_polling_allocate_nothing)
 /* Returns whether the call must be made again. */
 static bool ran_out(DAT_RETURN status, const char *call)
 {
-	const bool starved = doomed <= allocations;
+	const bool has_failed = failing_allocation <= allocations;
 
-	doomed = 0;
+	failing_allocation = 0;
 	if (status == DAT_SUCCESS)
 		return false;
-	check_return(status, starved ? DAT_INSUFFICIENT_RESOURCES : DAT_SUCCESS, DAT_TYPE_MASK,
+	check_return(status, has_failed ? DAT_INSUFFICIENT_RESOURCES : DAT_SUCCESS, DAT_TYPE_MASK,
 		     call);
 	return true;
 }
 
 /* Fails the call's first allocation, then its second, and so on until it succeeds. */
-#define persevere(call)                                                                        \
-	for (unsigned long nth = 1; doomed = allocations + nth, ran_out(TRACED(call), #call);) \
+#define persevere(call)                                                             \
+	for (unsigned long nth = 1;                                                 \
+	     failing_allocation = allocations + nth, ran_out(TRACED(call), #call);) \
 	nth++
 
 TEST(each_failure_is_an_error_that_leaves_no_trace)
@@ -166,4 +126,118 @@ TEST(a_connection_attempt_ends_one_way_or_the_other)
 	next_event(a->connect_evd);
 	assert_int_equal(state_of(a->ep), DAT_EP_STATE_DISCONNECTED);
 	assert_usable(make_pair());
+}
+
+static struct cached_lmr cached;
+
+static void replace_own_lmr(void)
+{
+	cached_lmr_replace(&cached);
+}
+
+static void free_end(const struct end *end)
+{
+	succeeds(dat_ep_free(end->ep));
+	succeeds(dat_lmr_free(end->memory.lmr));
+	succeeds(dat_evd_free(end->receive_evd));
+	succeeds(dat_evd_free(end->request_evd));
+	succeeds(dat_evd_free(end->connect_evd));
+}
+
+/* Every call that an MPI makes in the life of a connection. */
+static void use_a_connection(void)
+{
+	const struct listener listener = make_listener();
+	struct end *a = make_end(), *b = make_end();
+
+	start_connect(a, listener.qualifier);
+	succeeds(dat_cr_accept(poll_event(listener.evd).event_data.cr_arrival_event_data.cr_handle,
+			       b->ep, 0, NULL));
+	expect_established(a, b);
+	succeeds(dat_psp_free(listener.psp));
+	succeeds(dat_evd_free(listener.evd));
+	assert_usable(a);
+	exchange_small_things(a);
+	post(b, RECEIVE, .length = 8);
+	succeeds(dat_ep_disconnect(a->ep, DAT_CLOSE_GRACEFUL_FLAG));
+	assert_int_equal(poll_event(b->connect_evd).event_number,
+			 DAT_CONNECTION_EVENT_DISCONNECTED);
+	free_end(a);
+	free_end(b);
+}
+
+static void fork_once(void)
+{
+	const pid_t child = start_child();
+
+	if (!child)
+		_exit(EXIT_SUCCESS);
+	expect_clean_exit(child);
+}
+
+static void run_with_hook(allocator_hook *hook, void (*work)(void))
+{
+	allocator_hook *before;
+
+	cached_lmr_create(&cached, self.ia);
+	before = set_allocator_hook(hook);
+	work();
+	set_allocator_hook(before);
+	assert_true(cached.replacements > 0);
+	cached_lmr_free(&cached);
+}
+
+/* As MVAPICH2's does. */
+TEST(the_allocator_may_free_an_lmr)
+{
+	run_with_hook(replace_own_lmr, use_a_connection);
+}
+
+static sem_t lock_wanted, lock_released;
+static atomic_bool finished;
+
+/* Whenever another thread wants the allocator's lock, this one holds it across both LMR calls. */
+static void *hold_the_lock(void *unused)
+{
+	exempt_thread_from_allocator_hook();
+	sem_post(&lock_released);
+	while (!sem_wait(&lock_wanted) && !finished) {
+		replace_own_lmr();
+		sem_post(&lock_released);
+	}
+	return unused;
+}
+
+static void wait_for_the_lock(void)
+{
+	sem_post(&lock_wanted);
+	assert_int_equal(sem_wait(&lock_released), 0);
+}
+
+static void run_beside_lock_holder(void (*work)(void))
+{
+	pthread_t holder;
+
+	finished = false;
+	sem_init(&lock_wanted, 0, 0);
+	sem_init(&lock_released, 0, 0);
+	holder = start_thread(hold_the_lock, NULL);
+	assert_int_equal(sem_wait(&lock_released), 0);
+	run_with_hook(wait_for_the_lock, work);
+	finished = true;
+	sem_post(&lock_wanted);
+	join_thread(holder);
+}
+
+TEST(the_allocator_may_wait_for_a_thread_that_registers_memory)
+{
+	run_beside_lock_holder(use_a_connection);
+}
+
+TEST(fork_may_wait_for_a_thread_that_registers_memory)
+{
+	const struct end *a = make_pair();
+
+	run_beside_lock_holder(fork_once);
+	assert_usable(a);
 }

@@ -62,6 +62,60 @@ TEST(mvapich2_crossed_connects)
 	assert_usable(a);
 }
 
+TEST(mvapich2_accepts_without_a_reset_after_a_rejection)
+{
+	struct listener at_a = make_listener(), at_b = make_listener();
+	struct end *a = make_end(), *b = make_end();
+	DAT_CR_HANDLE to_a = request_from(b, &at_a), to_b = request_from(a, &at_b);
+
+	succeeds(dat_cr_reject(to_b, 0, NULL));
+	expect_connection(a, DAT_CONNECTION_EVENT_PEER_REJECTED);
+	succeeds(dat_cr_accept(to_a, a->ep, 4, "one"));
+	expect_established(b, a);
+	assert_usable(a);
+}
+
+static void *post_first_receives(void *end)
+{
+	for (uint64_t i = 0; i < 4; i++)
+		post(end, RECEIVE, .length = 64, .offset = 64 * i, .cookie = i);
+	return NULL;
+}
+
+TEST(mvapich2_posts_the_first_receives_from_another_thread)
+{
+	struct end *a = make_pair(), *b = a->peer;
+
+	fill(a->bytes, 256, 1);
+	for (uint64_t i = 0; i < 4; i++)
+		post(a, SEND, .length = 64, .offset = 64 * i, .cookie = i);
+	join_thread(start_thread(post_first_receives, b));
+	for (uint64_t i = 0; i < 4; i++) {
+		expect_done(b, RECEIVE, i, 64);
+		expect_done(a, SEND, i, 64);
+	}
+	assert_filled(b->bytes, 256, 1);
+}
+
+TEST(mvapich2_frees_its_buffers_under_a_late_message)
+{
+	struct end *a = make_pair(), *b = a->peer;
+	struct memory buffer = make_memory(64, DAT_MEM_PRIV_ALL_FLAG);
+	DAT_LMR_TRIPLET range = local_range(&buffer, 0, 64);
+
+	post(b, RECEIVE, .local = &range, .length = 64);
+	succeeds(dat_lmr_free(buffer.lmr));
+	post(a, SEND, .length = 64);
+	await(reaches(a->ep, DAT_EP_STATE_DISCONNECTED) &&
+	      reaches(b->ep, DAT_EP_STATE_DISCONNECTED));
+	succeeds(dat_ep_disconnect(a->ep, DAT_CLOSE_GRACEFUL_FLAG));
+	succeeds(dat_ep_disconnect(b->ep, DAT_CLOSE_GRACEFUL_FLAG));
+	expect_connection(a, DAT_CONNECTION_EVENT_DISCONNECTED);
+	expect_connection(b, DAT_CONNECTION_EVENT_DISCONNECTED);
+	assert_int_not_equal(poll_event(a->request_evd).event_data.dto_completion_event_data.status,
+			     DAT_DTO_SUCCESS);
+}
+
 TEST_ON_RANKS(2, mvapich2_teardown)
 {
 	struct listener listener = make_listener();

@@ -208,8 +208,7 @@ TEST_ON_RANKS(2, death_of_an_idle_peer)
 /* Where only unanswered packets tell of a death, the default retries take up to half a minute. */
 static void reopen_with_quick_retries(void)
 {
-	close_ia(DAT_CLOSE_ABRUPT_FLAG);
-	release_provider();
+	close_adapter();
 	setenv("DAPL_ACK_TIMER", "16", 1);
 	setenv("DAPL_ACK_RETRY", "3", 1);
 	fixture_open();
@@ -251,11 +250,9 @@ TEST_ON_RANKS(2, death_in_mid_stream_completes_every_operation)
 
 TEST_ON_RANKS(2, death_of_a_listener_before_it_answers)
 {
-	struct listener listener = make_listener();
+	struct listener listener = share_listener(1, 1);
 	struct end *end = make_end();
 
-	broadcast(1, &listener.qualifier, sizeof(listener.qualifier));
-	broadcast(1, &self.address, sizeof(self.address));
 	if (rank == 1) {
 		expect_request(&listener);
 		die();

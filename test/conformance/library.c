@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The library as a whole, and its manners in someone else's process. */
-#include "harness/fixture.h"
+#include "harness/control.h"
 
 #include <dat2/dat_diagnostics.h>
 #include <dat2/dat_registry.h>
@@ -43,12 +43,6 @@ static int descriptor_count(void)
 static int thread_count(void)
 {
 	return list_numbers("/proc/self/task", NULL);
-}
-
-static void close_everything(void)
-{
-	close_ia(DAT_CLOSE_ABRUPT_FLAG);
-	release_provider();
 }
 
 TEST(is_the_one_that_was_built)
@@ -94,7 +88,7 @@ TEST(last_close_leaves_no_thread_or_descriptor)
 
 	/* librdmacm opens each device once, for good. */
 	assert_usable(make_pair());
-	close_everything();
+	close_adapter();
 	pause_for(QUIET_TIME);
 	descriptors = descriptor_count();
 	threads = thread_count();
@@ -105,7 +99,7 @@ TEST(last_close_leaves_no_thread_or_descriptor)
 	memcpy(&self.address, self.attr.ia_address_ptr, sizeof(self.address));
 	assert_usable(make_pair());
 	make_listener();
-	close_everything();
+	close_adapter();
 	assert_int_equal(descriptor_count(), descriptors);
 	await(thread_count() <= threads);
 }
@@ -131,18 +125,6 @@ TEST(connections_leak_no_descriptor)
 	await(descriptor_count() <= descriptors);
 }
 
-static rlim_t limit_descriptors(rlim_t count)
-{
-	struct rlimit limit;
-	rlim_t before;
-
-	assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
-	before = limit.rlim_cur;
-	limit.rlim_cur = count;
-	assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
-	return before;
-}
-
 TEST(running_out_of_descriptors_is_an_error_and_no_more)
 {
 	struct listener listener = make_listener();
@@ -152,10 +134,10 @@ TEST(running_out_of_descriptors_is_an_error_and_no_more)
 	DAT_FD descriptor;
 	rlim_t usual;
 
-	usual = limit_descriptors(STDERR_FILENO + 1);
+	usual = set_limit(RLIMIT_NOFILE, STDERR_FILENO + 1);
 	created = dat_cno_fd_create(self.ia, &descriptor, &cno);
 	connected = try_connect(a, listener.qualifier, EVENT_TIMEOUT, NULL, 0);
-	limit_descriptors(usual);
+	set_limit(RLIMIT_NOFILE, usual);
 
 	fails_with(created, DAT_INSUFFICIENT_RESOURCES);
 	/* Not every provider needs one to connect. */

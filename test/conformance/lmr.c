@@ -3,6 +3,7 @@
 #include "harness/fixture.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 static DAT_LMR_PARAM query_lmr(DAT_LMR_HANDLE lmr)
 {
@@ -116,6 +117,63 @@ TEST(unmapped_memory_is_refused)
 			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0),
 			 bytes + 256 * KiB);
 	fails_with(status, DAT_INVALID_PARAMETER);
+}
+
+/* A whole number of pages, whatever their size. */
+#define PART (64 * KiB)
+
+/* Of the three parts at @bytes, only the last cannot be written. */
+static void assert_refused_for_writing(uint8_t *bytes)
+{
+	static const DAT_MEM_PRIV_FLAGS rights[] = { DAT_MEM_PRIV_LOCAL_WRITE_FLAG,
+						     DAT_MEM_PRIV_REMOTE_WRITE_FLAG, ALL_ACCESS };
+	static const struct {
+		size_t offset, length;
+	} ranges[] = { { 2 * PART, 4 }, { 0, 2 * PART + 1 }, { 0, 3 * PART } };
+	DAT_LMR_HANDLE lmr;
+
+	for (size_t i = 0; i < ARRAY_SIZE(rights); i++)
+		for (size_t j = 0; j < ARRAY_SIZE(ranges); j++)
+			fails_with(dat_lmr_create(self.ia, DAT_MEM_TYPE_VIRTUAL,
+						  at(bytes + ranges[j].offset), ranges[j].length,
+						  self.pz, rights[i], DAT_VA_TYPE_VA, &lmr, NULL,
+						  NULL, NULL, NULL),
+				   DAT_INVALID_PARAMETER);
+	register_memory(self.pz, bytes, 2 * PART, ALL_ACCESS);
+}
+
+static uint8_t *allocate_with_last_part(int protection)
+{
+	uint8_t *bytes = allocate(3 * PART);
+
+	assert_int_equal(mprotect(bytes + 2 * PART, PART, protection), 0);
+	return bytes;
+}
+
+TEST(read_only_memory_is_refused_for_writing)
+{
+	uint8_t *bytes = allocate_with_last_part(PROT_READ);
+
+	assert_refused_for_writing(bytes);
+	register_memory(self.pz, bytes, 3 * PART, DAT_MEM_PRIV_READ_FLAG);
+}
+
+TEST(inaccessible_memory_is_refused_for_writing)
+{
+	assert_refused_for_writing(allocate_with_last_part(PROT_NONE));
+}
+
+TEST(memory_past_the_end_of_a_file_is_refused_for_writing)
+{
+	const int file = memfd_create("conformance", MFD_CLOEXEC);
+	uint8_t *bytes = allocate(3 * PART);
+
+	assert_int_equal(ftruncate(file, 2 * PART), 0);
+	assert_ptr_equal(
+		mmap(bytes, 3 * PART, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0),
+		bytes);
+	close(file);
+	assert_refused_for_writing(bytes);
 }
 
 TEST(may_be_made_from_another)

@@ -88,7 +88,12 @@ static void answer_request(DAT_CR_HANDLE request)
 		return;
 	}
 	if (crossed) {
-		fails_with(dat_cr_accept(request, ep, sizeof(answer), &answer), DAT_INVALID_STATE);
+		const DAT_RETURN status = dat_cr_accept(request, ep, sizeof(answer), &answer);
+
+		/* It succeeds if this thread has already dequeued the rejection. */
+		if (status == DAT_SUCCESS)
+			return;
+		fails_with(status, DAT_INVALID_STATE);
 		await(query_ep(ep).ep_state == DAT_EP_STATE_DISCONNECTED);
 		succeeds(dat_ep_reset(ep));
 	}

@@ -2,6 +2,8 @@
 /* Consumers that spin on memory, with no DAT call, and trust the bytes before the flag. */
 #include "harness/fixture.h"
 
+#include <sched.h>
+
 #define SLOT (64 * KiB)
 #define ROUNDS 200
 
@@ -125,4 +127,73 @@ TEST_ON_RANKS(2, the_last_byte_of_a_write_lands_last)
 TEST_ON_RANKS(2, the_last_byte_of_a_message_lands_last)
 {
 	play_ping_pong((struct trailer){ .size = 1, .flag_size = 1, .kind = SEND });
+}
+
+/* The library promises this much of the end of a write. */
+#define CLOSING_SIZE 16
+
+static uint64_t load_word(const uint8_t *word, size_t size)
+{
+	switch (size) {
+	case sizeof(uint16_t):
+		return __atomic_load_n((const uint16_t *)word, __ATOMIC_RELAXED);
+	case sizeof(uint32_t):
+		return __atomic_load_n((const uint32_t *)word, __ATOMIC_RELAXED);
+	default:
+		return __atomic_load_n((const uint64_t *)word, __ATOMIC_RELAXED);
+	}
+}
+
+/* All the bytes of one write are equal, so a word with two values in it is half written. */
+static void assert_closing_words_whole(const uint8_t *bytes, size_t start, size_t end)
+{
+	size_t offset = end - start > CLOSING_SIZE ? end - CLOSING_SIZE : start;
+
+	for (size_t size; offset < end; offset += size) {
+		uint64_t word;
+
+		for (size = sizeof(uintptr_t); offset % size || offset + size > end;)
+			size /= 2;
+		if (size == 1)
+			continue;
+		word = load_word(bytes + offset, size);
+		if (word != (word & 0xff) * (UINT64_MAX / 0xff >> (64 - 8 * size)))
+			fail_msg("bytes %zu to %zu of a write to %zu..%zu were seen as %#jx",
+				 offset, offset + size, start, end, (uintmax_t)word);
+	}
+}
+
+static void watch_for_torn_words(const struct end *end, size_t start, size_t length)
+{
+	const unsigned int step = rank_states[0].step;
+
+	memset(end->bytes, 0, 64);
+	barrier();
+	if (rank == 0) {
+		const uint64_t deadline = now() + QUIET_TIME / 2;
+		uint8_t value = 0;
+
+		do {
+			memset(end->bytes, ++value, length);
+			perform(end, WRITE, .length = length, .remote_offset = start);
+		} while (now() < deadline);
+		announce_step(step + 1);
+	}
+	for (unsigned int spins = 1; rank_states[0].step == step; spins++) {
+		assert_closing_words_whole(end->bytes, start, start + length);
+		if (spins % 8192 == 0)
+			sched_yield();
+	}
+	barrier();
+}
+
+TEST_ON_RANKS(2, no_aligned_closing_word_is_seen_torn)
+{
+	const struct end *end = make_rank_end();
+
+	for (size_t length = 2; length <= 24; length++) {
+		watch_for_torn_words(end, 0, length);
+		if (length % 8)
+			watch_for_torn_words(end, 8 - length % 8, length);
+	}
 }

@@ -121,3 +121,29 @@ TEST_ON_RANKS(2, of_many_reads_whose_initiator_has_gone_away)
 	expect_done(end, READ, 0, size);
 	assert_filled(end->bytes, count * size, 1);
 }
+
+/* Polling one EVD must not be taken for polling all the endpoints of the IA. */
+TEST_ON_RANKS(2, while_the_peer_polls_for_another_connection)
+{
+	const struct end *polled = make_rank_end(), *other = make_rank_end(.memory = 256 * KiB);
+
+	post(other, RECEIVE, .length = 8);
+	post(polled, RECEIVE, .length = 8);
+	barrier();
+	if (rank == 1) {
+		const DAT_EVENT event = poll_event(polled->receive_evd);
+
+		check_completion(&event, polled, RECEIVE, 0, DAT_DTO_SUCCESS);
+		expect_done(other, RECEIVE, 0, 8);
+		assert_filled(other->bytes, 256 * KiB, 1);
+		return;
+	}
+	fill(other->bytes, 256 * KiB, 1);
+	for (int round = 0; round < 4; round++) {
+		perform(other, WRITE, .length = 4);
+		perform(other, WRITE, .length = 256 * KiB);
+		perform(other, READ, .length = 256 * KiB);
+	}
+	perform(other, SEND, .length = 8);
+	perform(polled, SEND, .length = 8);
+}

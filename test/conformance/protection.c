@@ -165,8 +165,7 @@ TEST_ON_RANKS(2, a_failure_flushes_what_follows_and_ends_both_sides_once)
 		expect_done(end, WRITE, 1, 50);
 		expect_status(end, WRITE, 2, DAT_DTO_ERR_REMOTE_ACCESS);
 		expect_status(end, WRITE, 3, DAT_DTO_ERR_FLUSHED);
-		/* A buffered send may count as done. */
-		assert_int_equal(dto_of(next_event(end->request_evd)).user_cookie.as_64, 4);
+		expect_status(end, SEND, 4, DAT_DTO_ERR_FLUSHED);
 		expect_connection(end, DAT_CONNECTION_EVENT_BROKEN);
 	} else {
 		expect_disconnect(end);
@@ -205,7 +204,7 @@ static void assert_locally_refused(struct end *a, enum op_kind kind, DAT_LMR_TRI
 	expect_connection(a, DAT_CONNECTION_EVENT_BROKEN);
 	expect_disconnect(a->peer);
 	if (kind == RECEIVE)
-		next_event(a->peer->request_evd);
+		expect_failure(a->peer, SEND, 0);
 	reconnect(a);
 }
 
@@ -232,9 +231,12 @@ static void assert_bad_sinks_refused(enum op_kind kind)
 	struct memory sink = guarded_memory(self.pz, ALL_ACCESS);
 	struct memory read_only = guarded_memory(self.pz, DAT_MEM_PRIV_LOCAL_READ_FLAG);
 	struct memory foreign = guarded_memory(make_pz(), ALL_ACCESS);
+	DAT_LMR_TRIPLET wrong_key = local_range(&sink, 0, 1000);
 	struct end *a = make_pair();
 
+	wrong_key.lmr_context ^= 0x00550055;
 	fill(a->peer->bytes, 1000, 1);
+	assert_locally_refused(a, kind, wrong_key);
 	assert_locally_refused(a, kind, local_range(&sink, REGION - 999, 1000));
 	assert_locally_refused(a, kind, local_range(&read_only, 0, 1000));
 	assert_locally_refused(a, kind, local_range(&foreign, 0, 1000));
@@ -268,16 +270,19 @@ TEST(a_bad_segment_in_a_long_transfer)
 
 TEST(a_receive_in_a_freed_region_is_not_filled)
 {
-	struct memory sink = guarded_memory(self.pz, ALL_ACCESS);
-	DAT_LMR_TRIPLET local = local_range(&sink, 0, 100);
-	struct end *a = make_pair();
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		struct memory sink = guarded_memory(self.pz, ALL_ACCESS);
+		DAT_LMR_TRIPLET local = local_range(&sink, 0, sizes[i]);
+		struct end *a = make_pair(.memory = REGION);
 
-	post(a->peer, RECEIVE, .local = &local);
-	succeeds(dat_lmr_free(sink.lmr));
-	fill(a->bytes, 100, 1);
-	post(a, SEND, .length = 100);
-	expect_local_error(a->peer, RECEIVE, 0, DAT_DTO_ERR_LOCAL_PROTECTION);
-	assert_untouched(&sink);
+		post(a->peer, RECEIVE, .local = &local);
+		succeeds(dat_lmr_free(sink.lmr));
+		fill(a->bytes, sizes[i], 1);
+		post(a, SEND, .length = sizes[i]);
+		expect_local_error(a->peer, RECEIVE, 0, DAT_DTO_ERR_LOCAL_PROTECTION);
+		expect_failure(a, SEND, 0);
+		assert_untouched(&sink);
+	}
 }
 
 TEST(a_message_longer_than_its_receive)
@@ -294,7 +299,7 @@ TEST(a_message_longer_than_its_receive)
 		expect_status(b, RECEIVE, 2, DAT_DTO_ERR_FLUSHED);
 		expect_connection(b, DAT_CONNECTION_EVENT_BROKEN);
 		expect_disconnect(a);
-		next_event(a->request_evd);
+		expect_failure(a, SEND, 0);
 		assert_blank(b->bytes + room, REGION - room);
 	}
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Remote memory regions: binding, scope and invalidation. */
-#include "harness/fixture.h"
+#include "harness/control.h"
 
 #define WINDOW_START 1000
 #define WINDOW_SIZE 2000
@@ -389,6 +389,70 @@ TEST(for_ep_cannot_be_invalidated_by_another_connection)
 	send_invalidating(stranger, DAT_TRUE, window.range.rmr_context);
 	assert_int_not_equal(dto_of(next_event(stranger->peer->receive_evd)).status,
 			     DAT_DTO_SUCCESS);
+	expect_failure(stranger, SEND, 2);
 	expect_disconnect(stranger->peer);
 	assert_open(&window, window.owner->peer);
+}
+
+/* To find room for the bind, the provider may poll, and so meet the invalidation of this RMR. */
+TEST(for_ep_may_be_bound_on_a_full_queue_with_its_invalidation_pending)
+{
+	const DAT_EVD_HANDLE evd = make_evd(DAT_EVD_DTO_FLAG | DAT_EVD_RMR_BIND_FLAG, 32);
+	struct end *a = make_end(.receive_evd = evd, .request_evd = evd, .depth = 4);
+	struct window window = make_window(a, dat_rmr_create_for_ep);
+	DAT_RETURN status;
+
+	connect_ends(a, make_end());
+	bind_window(&window, WINDOW_SIZE, DAT_MEM_PRIV_ALL_FLAG);
+	fill(a->bytes + KiB, 4, 1);
+	for (int round = 0; round < 4; round++) {
+		memset(a->peer->bytes + KiB, 0, 4);
+		for (size_t i = 0; i < 4; i++)
+			post(a, WRITE, .length = 1, .offset = KiB + i, .remote_offset = KiB + i,
+			     .flags = SUPPRESS);
+		await(((volatile uint8_t *)a->peer->bytes)[KiB + 3]);
+		send_invalidating(a->peer, DAT_TRUE, window.range.rmr_context);
+		expect_done(a->peer, SEND, 2, 100);
+		await(DAT_GET_TYPE(status = try_bind(&window, WINDOW_SIZE, DAT_MEM_PRIV_ALL_FLAG,
+						     DAT_VA_TYPE_VA, 0)) !=
+		      DAT_INSUFFICIENT_RESOURCES);
+		succeeds(status);
+		assert_int_equal(dto_of(expect_event(evd, DAT_DTO_COMPLETION_EVENT)).operation,
+				 DAT_DTO_RECEIVE_WITH_INVALIDATE);
+		expect_bind(&window, DAT_RMR_BIND_SUCCESS);
+		assert_open(&window, a->peer);
+	}
+}
+
+static void invalidate_by_polling(void *argument)
+{
+	const struct window *window = argument;
+	const struct end *a = window->owner;
+
+	send_invalidating(a->peer, DAT_TRUE, window->range.rmr_context);
+	assert_int_equal(dto_of(poll_event(a->receive_evd)).operation,
+			 DAT_DTO_RECEIVE_WITH_INVALIDATE);
+	assert_int_equal(dto_of(poll_event(a->peer->request_evd)).status, DAT_DTO_SUCCESS);
+}
+
+/* The stream of writes keeps a copy into this process under way, which revoking a key may meet. */
+TEST_ON_RANKS(2, an_invalidation_is_no_cancellation_point)
+{
+	const struct end *stream = make_rank_end(.memory = 256 * KiB);
+	struct window window;
+
+	if (rank == 1) {
+		await_step(0, 1);
+		while (rank_states[0].step == 1)
+			perform(stream, WRITE, .length = 256 * KiB);
+		return;
+	}
+	window = make_window(make_pair(), dat_rmr_create_for_ep);
+	announce_step(1);
+	for (int round = 0; round < 10; round++) {
+		bind_window(&window, WINDOW_SIZE, DAT_MEM_PRIV_ALL_FLAG);
+		pause_for(MILLISECOND);
+		run_with_cancel_pending(invalidate_by_polling, &window);
+	}
+	announce_step(2);
 }

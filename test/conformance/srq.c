@@ -169,6 +169,23 @@ TEST(a_send_waits_while_it_is_empty)
 	assert_filled(pool.memory.bytes, 100, 1);
 }
 
+/* Receives that were there once must leave no credit behind. */
+TEST(a_send_never_succeeds_while_it_is_empty)
+{
+	struct pool pool = make_pool(4, DAT_SRQ_LW_DEFAULT);
+	struct end *sender = make_sender(&pool), *other = make_sender(&pool);
+
+	supply(&pool, 0, 4);
+	for (uint64_t i = 0; i < 4; i++)
+		deliver(&pool, i ? other : sender, i);
+	post(sender, SEND, .length = 8, .cookie = 1);
+	expect_quiet(sender->request_evd);
+	succeeds(dat_ep_disconnect(sender->ep, DAT_CLOSE_ABRUPT_FLAG));
+	expect_status(sender, SEND, 1, DAT_DTO_ERR_FLUSHED);
+	expect_connection(sender->peer, DAT_CONNECTION_EVENT_DISCONNECTED);
+	expect_empty(sender->peer->receive_evd);
+}
+
 /* dtestsrq waits for ever for this event. */
 TEST(a_disconnect_is_also_an_async_event_and_keeps_the_receives)
 {

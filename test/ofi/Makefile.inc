@@ -9,17 +9,25 @@ test_ofi_suite_LDFLAGS = $(test_ldflags)
 test_ofi_suite_LDADD = libcommon.la libdat2.la $(CMOCKA_LIBS)
 test_ofi_suite_SOURCES = \
 	dapl/inet.c \
+	providers/ofi/buffer.c \
+	providers/ofi/cq.c \
 	providers/ofi/fabric.c \
 	providers/ofi/library.c \
-	providers/ofi/packet.c \
+	providers/ofi/peer.c \
 	test/conformance/exclusions.c \
+	test/conformance/harness/control.c \
 	test/conformance/harness/ends.c \
 	test/conformance/harness/fixture.c \
 	test/conformance/harness/ranks.c \
 	test/conformance/harness/runner.c \
+	test/ofi/network.c \
+	test/ofi/network.h \
 	test/ofi/manners.c \
 	test/ofi/wire.c \
 	test/ofi/mesh.c \
-	test/ofi/failures.c
+	test/ofi/buffers.c \
+	test/ofi/failures.c \
+	test/ofi/probes.c \
+	test/ofi/timeouts.c
 endif
 endif

@@ -1,58 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Peers that die or stop, and networks that fail. Rank 0 is on one host, and rank 1 on another. */
-#include "test/conformance/harness/fixture.h"
+#include "network.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define LARGE (8 * MiB)
-#define SHORT_TIMEOUT (2 * SECOND)
-/* As the manual promises. */
-#define BROKEN_WITHIN (SHORT_TIMEOUT + 2 * SECOND)
-
-/* Each test that shortens the timeout restores it, since the process goes on to other tests. */
-static void reopen_with_timeout(unsigned int microseconds)
-{
-	char seconds[16];
-
-	fixture_close();
-	release_provider();
-	snprintf(seconds, sizeof(seconds), "%u", microseconds / SECOND);
-	setenv("DAPL_OFI_TIMEOUT", seconds, 1);
-	fixture_open();
-	unsetenv("DAPL_OFI_TIMEOUT");
-}
-
-static void restore_timeout(void)
-{
-	barrier();
-	reopen_with_timeout(30 * SECOND);
-}
-
-/* Drops, with no word to either host, whatever @match describes. NULL mends the network. */
-static void drop_packets(const char *match)
-{
-	char rules[256] = "flush ruleset";
-	int status;
-	pid_t child;
-
-	if (match)
-		snprintf(rules, sizeof(rules),
-			 "add table inet fault; add chain inet fault in "
-			 "{ type filter hook input priority 0; }; add rule inet fault in %s drop",
-			 match);
-	child = fork();
-	if (!child) {
-		execlp("nft", "nft", rules, NULL);
-		_exit(127);
-	}
-	assert_int_equal(waitpid(child, &status, 0), child);
-	assert_int_equal(status, 0);
-}
+#define BROKEN_WITHIN (SHORT_TIMEOUT + TIMEOUT_MARGIN)
 
 static void exchange(const struct end *end)
 {
@@ -93,24 +52,41 @@ TEST_ON_RANKS(2, a_killed_peer_is_reported_within_a_second_in_mid_transfer)
 	assert_death_is_reported(true);
 }
 
-TEST_ON_RANKS(2, a_send_that_completed_outlives_its_process)
+/* Rank 1 polls for its last message, and ends at once. After a @reply it would defer its ack. */
+static void assert_last_send_succeeds(bool reply, void (*leave)(void))
 {
-	struct end *end = make_rank_end(.memory = MiB);
+	const struct end *end = make_rank_end();
 
-	exchange(end);
-	if (rank == 0)
-		post(end, RECEIVE, .length = 200 * KiB);
-	/* Rank 1 hears of the receive, and so will not wait for an acknowledgement. */
-	perform(end, READ, .length = 8, .offset = MiB / 2);
-	barrier();
+	transfer_between_ranks(end, 0, SEND, 8);
 	if (rank == 1) {
-		fill(end->bytes, 200 * KiB, 7);
-		perform(end, SEND, .length = 200 * KiB);
-		die();
+		post(end, RECEIVE, .length = 8);
+		if (reply)
+			post(end, SEND, .length = 8);
+		announce_step(1);
+		poll_event(end->receive_evd);
+		leave();
 	}
-	expect_done(end, RECEIVE, 0, 200 * KiB);
-	assert_filled(end->bytes, 200 * KiB, 7);
+	await_step(1, 1);
+	expect_quiet(end->receive_evd);
+	perform(end, SEND, .length = 8);
 	expect_connection(end, DAT_CONNECTION_EVENT_DISCONNECTED);
+}
+
+static _Noreturn void exit_without_closing(void)
+{
+	rank_states[rank].dying = true;
+	rank_states[rank].barriers = UINT_MAX;
+	exit(EXIT_SUCCESS);
+}
+
+TEST_ON_RANKS(2, a_send_succeeds_if_its_receiver_exits_at_once)
+{
+	assert_last_send_succeeds(true, exit_without_closing);
+}
+
+TEST_ON_RANKS(2, a_send_succeeds_if_a_receiver_that_never_replies_is_killed_at_once)
+{
+	assert_last_send_succeeds(false, die);
 }
 
 TEST_ON_RANKS(2, a_cut_link_is_reported_in_the_time_set_and_may_be_mended)
@@ -124,7 +100,7 @@ TEST_ON_RANKS(2, a_cut_link_is_reported_in_the_time_set_and_may_be_mended)
 	bystander = make_pair();
 	exchange(busy);
 	barrier();
-	drop_packets("iifname wire");
+	filter_packets("iifname wire drop");
 	barrier();
 	start = now();
 	post(busy, WRITE, .length = LARGE);
@@ -138,7 +114,7 @@ TEST_ON_RANKS(2, a_cut_link_is_reported_in_the_time_set_and_may_be_mended)
 	/* What libfabric was still holding now arrives, and must land nowhere. */
 	memset(busy->bytes, 0, LARGE);
 	barrier();
-	drop_packets(NULL);
+	filter_packets(NULL);
 	succeeds(dat_ep_reset(idle->ep));
 	connect_ranks(idle);
 	exchange(idle);
@@ -152,7 +128,7 @@ TEST_ON_RANKS(2, an_adapter_may_close_halfway_through_a_packet)
 
 	exchange(end);
 	if (rank == 0)
-		drop_packets("iifname wire quota over 100 kbytes");
+		filter_packets("iifname wire quota over 100 kbytes drop");
 	barrier();
 	if (rank == 1)
 		post(end, WRITE, .length = LARGE);
@@ -161,8 +137,8 @@ TEST_ON_RANKS(2, an_adapter_may_close_halfway_through_a_packet)
 	if (rank == 1)
 		die();
 	pause_for(10 * QUIET_TIME);
-	reopen_with_timeout(30 * SECOND);
-	drop_packets(NULL);
+	reopen_with_timeout(DEFAULT_TIMEOUT);
+	filter_packets(NULL);
 	assert_usable(make_pair());
 }
 
@@ -172,13 +148,43 @@ TEST_ON_RANKS(2, a_firewall_that_passes_only_the_handshake_breaks_the_connection
 
 	reopen_with_timeout(SHORT_TIMEOUT);
 	end = make_rank_end();
-	drop_packets("tcp flags syn");
+	filter_packets("tcp flags syn drop");
 	barrier();
 	if (rank == 0)
 		post(end, WRITE, .length = 8);
 	expect_connection(end, DAT_CONNECTION_EVENT_BROKEN);
-	drop_packets(NULL);
+	filter_packets(NULL);
 	restore_timeout();
+}
+
+static void set_port_range(const char *range)
+{
+	FILE *file = fopen("/proc/sys/net/ipv4/ip_local_port_range", "we");
+
+	assert_non_null(file);
+	assert_true(fputs(range, file) >= 0);
+	assert_int_equal(fclose(file), 0);
+}
+
+/* A fabric's name is an IP address and a port that the kernel picks, here from a range of one. */
+TEST_ON_RANKS(2, a_new_adapter_may_have_the_name_of_an_old_one)
+{
+	for (int i = 0; i < 3; i++) {
+		const struct end *end;
+
+		if (rank == 1) {
+			set_port_range("49999 49999");
+			reopen_with_timeout(DEFAULT_TIMEOUT);
+			set_port_range("50000 60000");
+		}
+		end = make_rank_end();
+		transfer_between_ranks(end, 1, WRITE, 8);
+		transfer_between_ranks(end, 0, WRITE, 8);
+		barrier();
+		if (rank == 0)
+			succeeds(dat_ep_disconnect(end->ep, DAT_CLOSE_ABRUPT_FLAG));
+		expect_connection(end, DAT_CONNECTION_EVENT_DISCONNECTED);
+	}
 }
 
 /* libfabric connects only when it has data. Returns the limit to restore. */
@@ -201,7 +207,7 @@ TEST_ON_RANKS(2, a_sender_with_no_descriptor_for_data_does_not_wait_for_the_time
 	struct end *end;
 	uint64_t start;
 
-	reopen_with_timeout(30 * SECOND);
+	reopen_with_timeout(DEFAULT_TIMEOUT);
 	end = make_rank_end();
 	usual = forbid_descriptors(end, 0);
 	start = now();
@@ -212,17 +218,21 @@ TEST_ON_RANKS(2, a_sender_with_no_descriptor_for_data_does_not_wait_for_the_time
 	assert_int_equal(setrlimit(RLIMIT_NOFILE, &usual), 0);
 }
 
-TEST_ON_RANKS(2, data_waits_until_its_target_has_a_descriptor)
+TEST_ON_RANKS(2, data_waits_until_its_target_has_a_descriptor_and_no_cpu_spins)
 {
+	const unsigned int wait = 40 * QUIET_TIME;
 	struct rlimit usual;
 	struct end *end;
+	clock_t start;
 
-	reopen_with_timeout(30 * SECOND);
+	reopen_with_timeout(DEFAULT_TIMEOUT);
 	end = make_rank_end();
 	usual = forbid_descriptors(end, 1);
 	if (rank == 0)
 		post(end, WRITE, .length = 8);
-	pause_for(10 * QUIET_TIME);
+	start = clock();
+	pause_for(wait);
+	assert_in_range(clock() - start, 0, wait / 10);
 	expect_empty(end->request_evd);
 	barrier();
 	assert_int_equal(setrlimit(RLIMIT_NOFILE, &usual), 0);

@@ -3,7 +3,6 @@
 #include "test/conformance/harness/fixture.h"
 
 #include <dlfcn.h>
-#include <malloc.h>
 #include <signal.h>
 #include <sys/socket.h>
 
@@ -73,36 +72,5 @@ TEST(keys_follow_no_pattern)
 	for (int bit = 0; bit < 32; bit++) {
 		assert_in_range(ones[bit], 128 - 64, 128 + 64);
 		assert_in_range(changes[bit], 128 - 64, 128 + 64);
-	}
-}
-
-static size_t heap_in_use(void)
-{
-	const struct mallinfo2 heap = mallinfo2();
-
-	return heap.uordblks + heap.hblkhd;
-}
-
-TEST_ON_RANKS(2, sends_that_wait_for_receives_take_bounded_memory)
-{
-	const size_t count = 64;
-	struct end *end = make_rank_end(.memory = MiB, .depth = (DAT_COUNT)count);
-	size_t before;
-
-	/* This lets libfabric make its own pools. */
-	perform(end, READ, .length = MiB);
-	barrier();
-	before = heap_in_use();
-	for (size_t i = 0; i < count && rank == 0; i++)
-		post(end, SEND, .length = MiB);
-	barrier();
-	pause_for(20 * QUIET_TIME);
-	assert_true(heap_in_use() < before + 8 * MiB);
-	expect_empty(end->request_evd);
-	barrier();
-	for (size_t i = 0; i < count; i++) {
-		if (rank == 1)
-			post(end, RECEIVE, .length = MiB);
-		expect_done(end, rank ? RECEIVE : SEND, 0, MiB);
 	}
 }

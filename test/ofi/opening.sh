@@ -33,6 +33,8 @@ prints 'blanks do not matter' '*tcp/lo*' open_with $'  tcp \t lo '
 prints 'no parameters mean tcp' '*tcp/wire*' open_with ''
 FI_PROVIDER=tcp prints 'FI_PROVIDER may name tcp too' '*DAT_OFI_PROVIDER tcp*' open_with tcp
 prints 'an unknown fabric' '*libfabric has no provider tpc*' open_with tpc
+FI_PROVIDER=udp prints 'FI_PROVIDER hides the fabric' '*no provider tcp*FI_PROVIDER is set*' open_with tcp
+prints 'a fabric that hangs' '*sockets is deprecated*use tcp*' open_with sockets
 prints 'an unknown interface' '*no network interface eth9*' open_with 'tcp eth9'
 prints 'too many parameters' '*ia_params is "tcp wire 0"*' open_with 'tcp wire 0'
 FI_PROVIDER=^ofi_rxd prints 'an unreliable fabric' '*udp cannot carry DAT*FI_EP_RDM*' open_with udp

@@ -4,19 +4,22 @@
 
 #include "dapl/inet.h"
 #include "providers/ofi/fabric.h"
+#include "providers/swrc/swrc.h"
 
 #include <sys/socket.h>
 #include <unistd.h>
 
 struct mock {
 	struct ofi_fabric fabric;
-	struct ofi_outlet outlet;
+	struct ofi_peer *peer;
 	int socket;
 	uint64_t token; /* of the real end */
 	struct end *end;
 };
 
-/* The provider's fabric layer serves the mock too, and needs these three. */
+static unsigned int packets_arrived; /* at any mock */
+
+/* The provider's fabric layer serves the mock too, and needs these. */
 
 DAT_RETURN dapl_open_failed(DAT_RETURN status, const char *format, ...)
 {
@@ -24,29 +27,36 @@ DAT_RETURN dapl_open_failed(DAT_RETURN status, const char *format, ...)
 	return status;
 }
 
-uint64_t dapl_now(void)
-{
-	return now() * DAPL_MICROSECOND;
-}
-
 void ofi_packet_arrived(struct ofi_fabric *fabric, const unsigned char *bytes, size_t size)
 {
+	(void)fabric, (void)bytes, (void)size;
+	packets_arrived++;
 }
 
-static void outlet_changed(struct ofi_outlet *outlet)
+void ofi_peer_has_room(struct ofi_peer *peer)
 {
-	assert_false(outlet->failed);
 }
 
-static void mock_dial(struct mock *mock, const struct listener *listener)
+void ofi_packet_lost(struct ofi_fabric *fabric, uint64_t sender)
 {
-	const union address address = service_address(listener->qualifier);
+	(void)fabric, (void)sender;
+	fail_msg("the mock has lost a packet");
+}
+
+static void open_fabric(struct ofi_fabric *fabric)
+{
 	union dapl_address own;
 
 	assert_true(inet_copy(&own, &self.address.any, 0));
-	ofi_fabric_init(&mock->fabric, EVENT_TIMEOUT * DAPL_MICROSECOND);
-	succeeds(ofi_fabric_open(&mock->fabric, named_attribute("DAT_OFI_PROVIDER"), &own));
-	ofi_outlet_init(&mock->outlet, &mock->fabric, outlet_changed);
+	succeeds(ofi_fabric_open(fabric, named_attribute("DAT_OFI_PROVIDER"), &own));
+}
+
+static void mock_open(struct mock *mock, const struct listener *listener)
+{
+	const union address address = service_address(listener->qualifier);
+
+	open_fabric(&mock->fabric);
+	mock->peer = NULL;
 	mock->socket = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	assert_int_equal(connect(mock->socket, &address.any, sizeof(address.ipv4)), 0);
 }
@@ -54,73 +64,75 @@ static void mock_dial(struct mock *mock, const struct listener *listener)
 static void mock_close(struct mock *mock)
 {
 	close(mock->socket);
-	ofi_outlet_close(&mock->outlet);
+	if (mock->peer)
+		ofi_peer_put(&mock->fabric, mock->peer);
 	ofi_fabric_close(&mock->fabric);
 }
 
-static struct ofi_greeting greeting_of(const struct mock *mock, enum ofi_greeting_kind kind)
+static struct ofi_cm_message message_of(const struct mock *mock, enum ofi_cm_op op)
 {
-	struct ofi_greeting greeting = { .protocol = OFI_PROTOCOL,
-					 .kind = kind,
-					 .fabric_protocol = mock->fabric.info->ep_attr->protocol };
+	struct ofi_cm_message message = { .protocol = OFI_PROTOCOL,
+					  .op = (uint16_t)op,
+					  .fabric_protocol = mock->fabric.info->ep_attr->protocol };
 
-	memcpy(greeting.name, mock->fabric.name, sizeof(greeting.name));
-	return greeting;
+	memcpy(message.name, mock->fabric.name, sizeof(message.name));
+	return message;
 }
 
-static void say(const struct mock *mock, struct ofi_greeting greeting)
+static void mock_write(const struct mock *mock, struct ofi_cm_message message)
 {
-	ofi_greeting_convert(&greeting);
-	assert_int_equal(write(mock->socket, &greeting, sizeof(greeting)), sizeof(greeting));
+	ofi_cm_message_convert(&message);
+	assert_int_equal(write(mock->socket, &message, sizeof(message)), sizeof(message));
 }
 
-static struct ofi_greeting hear(const struct mock *mock)
+static struct ofi_cm_message mock_read(const struct mock *mock)
 {
-	struct ofi_greeting greeting;
+	struct ofi_cm_message message;
 
-	assert_int_equal(recv(mock->socket, &greeting, sizeof(greeting), MSG_WAITALL),
-			 sizeof(greeting));
-	ofi_greeting_convert(&greeting);
-	return greeting;
+	assert_int_equal(recv(mock->socket, &message, sizeof(message), MSG_WAITALL),
+			 sizeof(message));
+	ofi_cm_message_convert(&message);
+	return message;
 }
 
 static void mock_connect(struct mock *mock)
 {
 	const struct listener listener = make_listener();
-	struct ofi_greeting greeting;
+	struct ofi_cm_message message;
 
 	mock->end = make_end();
-	mock_dial(mock, &listener);
-	greeting = greeting_of(mock, OFI_CONNECT);
-	greeting.qualifier = listener.qualifier;
-	say(mock, greeting);
+	mock_open(mock, &listener);
+	message = message_of(mock, OFI_REQ);
+	message.qualifier = listener.qualifier;
+	mock_write(mock, message);
 	succeeds(dat_cr_accept(expect_request(&listener), mock->end->ep, 0, NULL));
-	greeting = hear(mock);
-	assert_true(ofi_fabric_resolve(&mock->fabric, greeting.name, &mock->outlet.address));
-	mock->token = greeting.token;
-	say(mock, greeting_of(mock, OFI_READY));
+	message = mock_read(mock);
+	mock->peer = ofi_peer_get(&mock->fabric, message.name, message.generation);
+	assert_non_null(mock->peer);
+	mock->token = message.token;
+	mock_write(mock, message_of(mock, OFI_RTU));
 	expect_connection(mock->end, DAT_CONNECTION_EVENT_ESTABLISHED);
 }
 
 /* The payload is @size bytes of the pattern @seed. The header's token is added to the right one. */
 static void mock_send(struct mock *mock, struct ofi_header header, size_t size, uint64_t seed)
 {
-	struct ofi_packet *packet = ofi_outlet_reserve(&mock->outlet);
+	struct ofi_buffer *buffer = ofi_buffer_peek(&mock->fabric);
 
 	header.token += mock->token;
 	ofi_header_convert(&header);
-	fill(mempcpy(packet->bytes, &header, sizeof(header)), size, seed);
-	ofi_outlet_send(&mock->outlet, packet, sizeof(header) + size);
-	await(!ofi_fabric_poll(&mock->fabric) && !mock->outlet.count);
+	fill(mempcpy(buffer->bytes, &header, sizeof(header)), size, seed);
+	ofi_peer_send(&mock->fabric, mock->peer, sizeof(header) + size, 0);
+	await(!ofi_fabric_poll(&mock->fabric) && !mock->peer->queued);
 }
 
 /* One of the three 100-byte packets of a message. */
 static void send_third(struct mock *mock, uint32_t index)
 {
 	mock_send(mock,
-		  (struct ofi_header){ .op = OFI_SEND,
-				       .position = index * ofi_span(100),
-				       .length = 300 - 100 * index },
+		  (struct ofi_header){ .op = SWRC_SEND,
+				       .psn = index * ofi_packet_length(100),
+				       .flags = index == 2 ? SWRC_LAST : 0 },
 		  100, 100 * (uint64_t)index);
 }
 
@@ -140,25 +152,38 @@ TEST(packets_may_arrive_in_any_order)
 	mock_close(&mock);
 }
 
-TEST(a_farewell_waits_for_the_packets_that_it_overtook)
+/* The mock answers a read and refuses the write behind it, and its DREQ overtakes the response. */
+TEST(a_nak_waits_for_the_response_that_it_overtook)
 {
-	for (int kept = 0; kept < 2; kept++) {
-		struct ofi_greeting farewell;
+	for (int delivered = 0; delivered < 2; delivered++) {
+		struct ofi_cm_message dreq;
 		struct mock mock;
 
 		mock_connect(&mock);
-		post(mock.end, RECEIVE, .length = 300);
-		farewell = greeting_of(&mock, OFI_DISCONNECT);
-		farewell.promised[OFI_REQUESTS] = 3 * ofi_span(100);
-		say(&mock, farewell);
+		mock.end->remote = remote_range(&mock.end->memory, 0, 100);
+		post(mock.end, READ, .length = 100);
+		post(mock.end, WRITE, .length = 100, .cookie = 1);
+		packets_arrived = 0;
+		await((ofi_fabric_poll(&mock.fabric), packets_arrived == 2));
+		dreq = message_of(&mock, OFI_DREQ);
+		dreq.broken = true;
+		dreq.nak = DAT_DTO_ERR_REMOTE_ACCESS;
+		dreq.acks[SWRC_REQUESTS] = ofi_packet_length(0);
+		dreq.psns[SWRC_RESPONSES] = ofi_packet_length(100);
+		mock_write(&mock, dreq);
 		expect_quiet(mock.end->connect_evd);
-		for (uint32_t i = 0; i < (kept ? 3 : 2); i++)
-			send_third(&mock, i);
-		if (!kept)
+		if (delivered)
+			mock_send(&mock,
+				  (struct ofi_header){ .op = SWRC_RESPONSE,
+						       .flags = SWRC_LAST,
+						       .stream = SWRC_RESPONSES },
+				  100, 1);
+		else
 			shutdown(mock.socket, SHUT_RDWR);
-		expect_connection(mock.end, kept ? DAT_CONNECTION_EVENT_DISCONNECTED :
-						   DAT_CONNECTION_EVENT_BROKEN);
-		expect_status(mock.end, RECEIVE, 0, kept ? DAT_DTO_SUCCESS : DAT_DTO_ERR_FLUSHED);
+		expect_connection(mock.end, DAT_CONNECTION_EVENT_BROKEN);
+		expect_status(mock.end, READ, 0, delivered ? DAT_DTO_SUCCESS : DAT_DTO_ERR_FLUSHED);
+		expect_status(mock.end, WRITE, 1,
+			      delivered ? DAT_DTO_ERR_REMOTE_ACCESS : DAT_DTO_ERR_FLUSHED);
 		mock_close(&mock);
 	}
 }
@@ -169,7 +194,7 @@ TEST(a_packet_with_the_wrong_token_is_ignored)
 
 	mock_connect(&mock);
 	post(mock.end, RECEIVE, .length = 300);
-	mock_send(&mock, (struct ofi_header){ .token = 1, .op = OFI_SEND, .length = 8 }, 8, 9);
+	mock_send(&mock, (struct ofi_header){ .token = 1, .op = SWRC_SEND }, 8, 9);
 	for (uint32_t i = 0; i < 3; i++)
 		send_third(&mock, i);
 	expect_done(mock.end, RECEIVE, 0, 300);
@@ -184,15 +209,16 @@ TEST(a_malformed_packet_breaks_its_connection_and_changes_no_byte)
 		int copies;
 	} packets[] = {
 		{ { .op = 99 }, 0, 1 },
-		{ { .op = OFI_WRITE, .length = 8 }, 9, 1 },
-		{ { .op = OFI_SEND, .length = 8 }, 9, 1 },
-		{ { .op = OFI_FETCH_ADD, .length = 8 }, 8, 1 },
-		{ { .op = OFI_COMPARE_SWAP, .length = 0 }, 16, 1 },
-		{ { .op = OFI_RESPONSE, .length = 8 }, 8, 1 },
-		{ { .op = OFI_REPORT, .report.taken[OFI_REQUESTS] = 16 }, 0, 1 },
-		{ { .op = OFI_SEND, .position = OFI_WINDOW }, 0, 1 },
-		{ { .op = OFI_SEND, .position = -OFI_POSITION_UNIT }, 0, 1 },
-		{ { .op = OFI_SEND, .position = 1024 }, 0, 2 },
+		{ { .op = SWRC_WRITE, .length = 8 }, 9, 1 },
+		{ { .op = SWRC_SEND, .flags = SWRC_LAST }, 301, 1 },
+		{ { .op = SWRC_SEND, .flags = SWRC_LAST | SWRC_RENDEZVOUS }, 40, 1 },
+		{ { .op = SWRC_FETCH_ADD, .length = 8 }, 8, 1 },
+		{ { .op = SWRC_COMPARE_SWAP, .length = 0 }, 16, 1 },
+		{ { .op = SWRC_RESPONSE, .flags = SWRC_LAST }, 8, 1 },
+		{ { .op = SWRC_SEND, .stream = OFI_ACK_ONLY + 1 }, 8, 1 },
+		{ { .op = SWRC_SEND, .psn = OFI_WINDOW }, 0, 1 },
+		{ { .op = SWRC_SEND, .psn = -16U }, 0, 1 },
+		{ { .op = SWRC_SEND, .psn = 1024 }, 0, 2 },
 	};
 	const struct end *bystander = make_pair();
 
@@ -207,7 +233,7 @@ TEST(a_malformed_packet_breaks_its_connection_and_changes_no_byte)
 		for (int copy = 0; copy < packets[i].copies; copy++)
 			mock_send(&mock, header, packets[i].size, 1);
 		expect_connection(mock.end, DAT_CONNECTION_EVENT_BROKEN);
-		assert_int_equal(hear(&mock).kind, OFI_BREAK);
+		assert_true(mock_read(&mock).broken);
 		assert_blank(mock.end->bytes, mock.end->memory.size);
 		mock_close(&mock);
 	}
@@ -220,21 +246,48 @@ TEST(a_malformed_request_never_reaches_the_consumer)
 	struct end *a = make_end();
 
 	for (int fault = 0; fault < 5; fault++) {
-		struct ofi_greeting request;
+		struct ofi_cm_message request;
 		struct mock mock;
 
-		mock_dial(&mock, &listener);
-		request = greeting_of(&mock, fault == 0 ? OFI_READY : OFI_CONNECT);
+		mock_open(&mock, &listener);
+		request = message_of(&mock, fault == 0 ? OFI_RTU : OFI_REQ);
 		/* Another qualifier that is folded into the same port. */
 		request.qualifier = listener.qualifier + (fault == 1 ? 64512 : 0);
 		request.protocol += fault == 2;
 		request.fabric_protocol += fault == 3;
 		request.data_size = fault == 4 ? OFI_PRIVATE_DATA_MAX + 1 : 0;
-		say(&mock, request);
-		assert_int_equal(hear(&mock).kind, OFI_BREAK);
+		mock_write(&mock, request);
+		assert_int_equal(mock_read(&mock).op, OFI_PROVIDER_REJ);
 		expect_empty(listener.evd);
 		mock_close(&mock);
 	}
 	accept_request(request_from(a, &listener), a, make_end());
 	assert_usable(a);
+}
+
+TEST(the_receive_pool_follows_the_number_of_peers)
+{
+	struct ofi_peer *peers[300];
+	struct ofi_fabric fabric;
+	uint32_t margin;
+
+	open_fabric(&fabric);
+	margin = fabric.receive_count;
+	for (size_t i = 0; i < ARRAY_SIZE(peers); i++) {
+		const in_port_t port = htons((uint16_t)(i + 1));
+		uint8_t name[OFI_NAME_MAX];
+
+		/* Nothing is sent to these. */
+		memcpy(name, fabric.name, sizeof(name));
+		memcpy(name + offsetof(struct sockaddr_in, sin_port), &port, sizeof(port));
+		peers[i] = ofi_peer_get(&fabric, name, 0);
+		assert_non_null(peers[i]);
+	}
+	ofi_fabric_poll(&fabric);
+	assert_int_equal(fabric.receive_count, margin + ARRAY_SIZE(peers));
+	for (size_t i = 0; i < ARRAY_SIZE(peers); i++)
+		ofi_peer_put(&fabric, peers[i]);
+	await((ofi_fabric_poll(&fabric), fabric.spare_count == ARRAY_SIZE(peers)));
+	assert_int_equal(fabric.receive_count, margin);
+	ofi_fabric_close(&fabric);
 }

@@ -1,7 +1,5 @@
-dist_doc_DATA += docs/reliability.md
-
 if HAVE_CMOCKA
-# scripts/stress builds and runs these; "make check" does neither.
+# scripts/test builds and runs these; "make check" does neither.
 stress_programs = test/stress/stress test/stress/faults test/stress/cycles
 EXTRA_PROGRAMS = $(stress_programs)
 CLEANFILES += $(stress_programs)
@@ -10,6 +8,7 @@ PHONY_TARGETS += stress-programs
 stress-programs: $(stress_programs) $(lib_LTLIBRARIES) $(noinst_DATA)
 
 stress_base_sources = \
+	test/conformance/harness/control.c \
 	test/conformance/harness/ends.c \
 	test/conformance/harness/fixture.c \
 	test/conformance/harness/ranks.c \
@@ -20,7 +19,7 @@ stress_base_sources = \
 	test/stress/stress.c \
 	test/stress/stress.h
 
-# scripts/stress sets the time limits.
+# suites.sh sets the time limits.
 test_stress_stress_CFLAGS = $(test_cflags) -DTEST_TIME_LIMIT_MS=-1
 test_stress_stress_LDFLAGS = $(test_ldflags)
 test_stress_stress_LDADD = libdat2.la $(CMOCKA_LIBS)
@@ -35,7 +34,8 @@ test_stress_stress_SOURCES = \
 	test/stress/revoke.c \
 	test/stress/scale.c \
 	test/stress/soak.c \
-	test/stress/threads.c
+	test/stress/threads.c \
+	test/stress/users.c
 
 test_stress_faults_CFLAGS = $(test_cflags)
 test_stress_faults_LDFLAGS = $(test_ldflags)
@@ -53,5 +53,5 @@ test_stress_cycles_SOURCES = test/stress/census.c test/stress/cycles.c
 endif
 
 EXTRA_DIST += test/stress/suites.sh test/stress/tcp.conf test/stress/models/check test/stress/models/lock.pml \
-	test/stress/models/memory.pml test/stress/models/revoke.pml test/stress/models/ring.pml \
-	test/stress/models/wake.pml test/stress/tcp.supp
+	test/stress/models/memory.pml test/stress/models/rcu.pml test/stress/models/revoke.pml \
+	test/stress/models/ring.pml test/stress/models/wake.pml test/stress/tcp.supp

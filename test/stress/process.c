@@ -67,8 +67,7 @@ TEST(forks_during_traffic)
 
 TEST(forks_during_opens)
 {
-	close_ia(DAT_CLOSE_ABRUPT_FLAG);
-	release_provider();
+	close_adapter();
 	fork_beside(keep_opening);
 }
 

@@ -3,32 +3,40 @@
 #include "flow.h"
 
 #include <stdio.h>
-#include <sys/resource.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
 
-/* Connects that one rank has under way, which keeps within the listeners' backlogs. */
+/* Connects that one rank has under way, unless it has more peers than that. */
 #define CONNECT_WINDOW 32
 #define REQUESTS_PER_FLOW 8
+/* Descriptors left for all that is not a connection. */
+#define OTHER_DESCRIPTORS 64
 
-/* Each rank dials those above it, @per_pair times. Returns its number of flows. */
+/* All ranks at once connect to those above them, @per_pair times. Returns the number of flows. */
 static size_t connect_mesh(struct hub *hub, struct flow **flows, size_t per_pair)
 {
-	const size_t to_dial = (size_t)(rank_count - 1 - rank) * per_pair;
+	const size_t to_connect = (size_t)(rank_count - 1 - rank) * per_pair;
+	const size_t to_accept = (size_t)rank * per_pair;
+	const size_t window = (size_t)MAX(CONNECT_WINDOW, rank_count);
 	struct place *places = allocate((size_t)rank_count * sizeof(*places));
-	struct flow **accepted = flows + to_dial;
-	size_t dialled = 0, answered = 0;
+	size_t started = 0, connected = 0, accepted = 0;
 
 	gather(&hub->place, places, sizeof(*places));
-	for (size_t i = 0; i < (size_t)rank * per_pair; i++)
-		*accepted++ = flow_accept(hub, hub_next_request(hub));
-	while (answered < to_dial) {
-		for (; dialled < to_dial && dialled - answered < CONNECT_WINDOW; dialled++)
-			flows[dialled] =
-				flow_connect(hub, &places[(size_t)rank + 1 + dialled / per_pair],
+	while (connected < to_connect || accepted < to_accept) {
+		DAT_CR_HANDLE request;
+
+		for (; started < to_connect && started - connected < window; started++)
+			flows[started] =
+				flow_connect(hub, &places[(size_t)rank + 1 + started / per_pair],
 					     DAT_TIMEOUT_INFINITE, 0);
-		drive_until(hub, flow_is_idle(flows[answered]));
-		answered++;
+		request = hub_step(hub, SECOND);
+		if (request)
+			flows[to_connect + accepted++] = flow_accept(hub, request);
+		while (connected < started && flow_is_idle(flows[connected]))
+			connected++;
 	}
-	return (size_t)(accepted - flows);
+	return connected + accepted;
 }
 
 static void run_mesh(size_t per_pair, unsigned int size_bits)
@@ -42,7 +50,7 @@ static void run_mesh(size_t per_pair, unsigned int size_bits)
 	hub_barrier(hub);
 	times[1] = now();
 	for (size_t i = 0; i < count; i++)
-		flow_run(flows[i], REQUESTS_PER_FLOW);
+		flow_run(flows[i], rank_count > 64 ? 1 : REQUESTS_PER_FLOW);
 	hub_barrier(hub);
 	times[2] = now();
 	for (size_t i = 0; i < count; i++) {
@@ -62,20 +70,27 @@ static void run_mesh(size_t per_pair, unsigned int size_bits)
 		       (double)(times[3] - times[2]) / SECOND);
 }
 
+/* A connection may take a descriptor, so the count is cut to what the hard limit has room for. */
 TEST_ON_RANKS(2, connections)
 {
+	const size_t wanted = stress_count(500);
 	struct rlimit limit;
+	size_t count;
 
 	assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
-	limit.rlim_cur = limit.rlim_max;
-	assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
-	run_mesh(stress_count(500), 8);
+	set_limit(RLIMIT_NOFILE, limit.rlim_max);
+	count = (size_t)MIN(wanted, limit.rlim_max - OTHER_DESCRIPTORS);
+	if (rank == 0 && count < wanted)
+		printf("%zu connections, not %zu: the limit is %ju descriptors\n", count, wanted,
+		       (uintmax_t)limit.rlim_max);
+	run_mesh(count, 8);
 }
 
 static void join_all_to_all(void)
 {
+	become_ordinary_user();
 	fixture_open();
-	run_mesh(1, provider_is("SHM") ? 15 : 10);
+	run_mesh(1, provider_is("SHM") && rank_count <= 64 ? 15 : 10);
 	fixture_close();
 }
 
@@ -84,35 +99,77 @@ TEST(processes)
 	run_on_ranks((int)stress_count(8), join_all_to_all);
 }
 
-static void transfer_whole(struct end *end, enum op_kind kind, size_t length)
-{
-	const bool is_source = rank == (kind == READ);
-
-	if (is_source)
-		fill(end->bytes, length, kind);
-	else
-		memset(end->bytes, 0, length);
-	if (rank && kind == SEND)
-		post(end, RECEIVE, .length = length);
-	barrier();
-	if (!rank)
-		perform(end, kind, .length = length);
-	else if (kind == SEND)
-		expect_done(end, RECEIVE, 0, length);
-	barrier();
-	if (!is_source)
-		assert_filled(end->bytes, length, kind);
-	barrier();
-}
-
 TEST_ON_RANKS(2, largest_transfer)
 {
 	const size_t message = self.attr.max_message_size, rdma = self.attr.max_rdma_size;
 	struct end *end = make_rank_end(.memory = message > rdma ? message : rdma);
 
-	transfer_whole(end, SEND, message);
-	transfer_whole(end, WRITE, rdma);
-	transfer_whole(end, READ, rdma);
+	transfer_between_ranks(end, 0, SEND, message);
+	transfer_between_ranks(end, 0, WRITE, rdma);
+	transfer_between_ranks(end, 0, READ, rdma);
 	if (rank == 0)
 		printf("a send of %zu bytes, a write and a read of %zu\n", message, rdma);
+}
+
+TEST_ON_RANKS(2, memory_returns_after_a_stopped_receiver_has_drained)
+{
+	const size_t count = stress_count(128), depth = 32, size = 130000;
+	const DAT_EVD_HANDLE evd = make_evd(DAT_EVD_DTO_FLAG, (DAT_COUNT)(count * depth));
+	const struct memory memory = make_memory(size, ALL_ACCESS);
+	DAT_LMR_TRIPLET buffer = local_range(&memory, 0, size);
+	struct end **ends = allocate(count * sizeof(struct end *));
+	size_t before;
+
+	for (size_t i = 0; i < count; i++)
+		ends[i] = make_rank_end(.depth = (DAT_COUNT)depth, .receive_evd = evd,
+					.request_evd = evd);
+	transfer_between_ranks(ends[0], 0, SEND, 8);
+	before = resident_bytes();
+	for (size_t i = 0; rank == 1 && i < count * depth; i++)
+		post(ends[i % count], RECEIVE, .local = &buffer);
+	barrier();
+	if (rank == 0) {
+		expect_quiet(evd);
+		stop_rank(1);
+		for (size_t i = 0; i < count * depth; i++)
+			post(ends[i % count], SEND, .local = &buffer);
+		pause_for(10 * QUIET_TIME);
+		resume_rank(1);
+	}
+	for (size_t i = 0; i < count * depth; i++)
+		assert_int_equal(dto_of(next_event(evd)).status, DAT_DTO_SUCCESS);
+	barrier();
+	for (size_t i = 0; i < count; i++)
+		succeeds(dat_ep_free(ends[i]->ep));
+	await((pause_for(QUIET_TIME), resident_bytes() < before + 64 * MiB));
+}
+
+/* Credit that is kept in 32 bits and never advanced would be in the sender's favour by then. */
+TEST(srq_credit_is_right_after_two_billion_sends)
+{
+	const DAT_COUNT batch = 256;
+	DAT_SRQ_ATTR attr = { .max_recv_dtos = batch, .max_recv_iov = 1 };
+	struct end *a = make_end(.depth = batch), *b;
+	DAT_SRQ_HANDLE srq;
+	DAT_EVENT event;
+
+	succeeds(dat_srq_create(self.ia, self.pz, &attr, &srq));
+	b = make_end(.srq = srq, .depth = batch);
+	connect_ends(a, b);
+	for (uint32_t sent = 0; sent <= 1U << 31; sent += (uint32_t)batch) {
+		DAT_RETURN failures = 0;
+
+		for (DAT_COUNT i = 0; i < batch; i++)
+			failures |= dat_srq_post_recv(srq, 0, NULL, COOKIE(0));
+		for (DAT_COUNT i = 1; i <= batch; i++)
+			failures |= dat_ep_post_send(a->ep, 0, NULL, COOKIE(0),
+						     i < batch ? SUPPRESS : 0);
+		succeeds(failures);
+		for (DAT_COUNT i = 0; i < batch; i++)
+			if (dat_evd_dequeue(b->receive_evd, &event))
+				poll_event(b->receive_evd);
+		assert_int_equal(dto_of(poll_event(a->request_evd)).status, DAT_DTO_SUCCESS);
+	}
+	post(a, SEND, .length = 8);
+	expect_quiet(a->request_evd);
 }

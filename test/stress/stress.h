@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the stress tests add to the conformance harness: counts and children. */
+/* What the stress tests add to the conformance harness: counts and allowances. */
 #ifndef STRESS_H
 #define STRESS_H
 
-#include "test/conformance/harness/fixture.h"
-
-#include <sys/types.h>
+#include "test/conformance/harness/control.h"
 
 /* DAT_STRESS_COUNT, or @usual. */
 unsigned int stress_count(unsigned int usual);
@@ -16,13 +14,5 @@ size_t heap_allowance(void);
 uint32_t random_scale(uint64_t *state, unsigned int bits);
 /* Empties the asynchronous EVD, where a device may report broken connections too. */
 void drain_breakages(void);
-/* Zeroed memory that children share. */
-void *allocate_shared(size_t size);
-
-/* fork(), with a child that does not outlive the caller. */
-pid_t start_child(void);
-void expect_clean_exit(pid_t child);
-/* Runs @body in @count new processes that are each other's ranks. Each opens its own fixture. */
-void run_on_ranks(int count, void (*body)(void));
 
 #endif

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
 # suites.sh short|full PROVIDER...: load, faults and bad peers, for a network namespace or the guest.
-# STRESS_SUITES, STRESS_COUNT and STRESS_SEED narrow or vary the run; see docs/testing.md.
+# STRESS_SUITES, STRESS_COUNT and STRESS_SEED narrow or vary the run.
+# See docs/developer/testing.md.
 # shellcheck disable=SC2317 # check calls run_suite
 set -uo pipefail
 # shellcheck source=../lib.sh
@@ -23,11 +24,14 @@ table=(
 	'orphan         1     1    -    -    1    1    -    1'
 	'garbage      200 10000    - 2000    -    -    -    -'
 	'stranger       1     1    -    -    -    -    -    -'
+	'nobody         1     1    -    -    -    -    -    -'
 	'revoke       100  5000   50 1000   16  200    4   48'
 	'link           -     -    -    -    -    -    -    1'
 	'connections 1000 10000    -    -  100 10000   - 10000'
 	'processes    256   256    -    -    -   64    -   64'
 	'largest        -     1    -    1    -    1    -    1'
+	'memory       128   128    -    -  128  128    -    -'
+	'srq_credit     -     1    -    -    -    -    -    -'
 	'soak           1  1200    1 1200    1 1200    - 1200'
 )
 declare -A columns=([shm]=1 [ring]=3 [tcp]=5 [cma]=7 [scm]=7 [ucm]=7)
@@ -81,8 +85,8 @@ run_suite() {
 	[[ $form == full ]] || export DAPL_ACK_TIMER=16
 	[[ $form == full || $1 == processes ]] || time_limit=200
 	[[ $1 != soak ]] || time_limit=$((DAT_STRESS_COUNT + 200))
-	# These become another user, and take a link down, so they stay root.
-	[[ $1 != @(stranger|link) ]] || as_user=()
+	# These become other users, or take a link down, so they stay root.
+	[[ $1 != @(stranger|nobody|link) ]] || as_user=()
 	# A connection may take a descriptor, so a user who makes thousands has to raise the limit.
 	[[ $1 != connections ]] || ((DAT_STRESS_COUNT <= 1000)) ||
 		{ TEST_DESCRIPTORS=$(ulimit -Hn) && export TEST_DESCRIPTORS; }
@@ -101,12 +105,11 @@ run_suite() {
 			"${leaked_by_open[$provider]:-0}"
 		;;
 	garbage) tests 'garbage.in_*' ;;
-	stranger)
-		setpriv --reuid=65534 true || return 77
-		tests 'garbage.from_another_user_*'
-		;;
+	stranger | nobody) setpriv --reuid=65534 true || return 77 ;;&
+	stranger) tests 'garbage.from_another_user_*' ;;
+	nobody) tests 'users.*' ;;
 	link) DAT_OVERRIDE=$top/test/verbs/guest.conf DAT_TEST_ADAPTER=$provider tests 'link.*' ;;
-	connections | processes | largest) tests "scale.$1*" ;;
+	connections | processes | largest | memory | srq_credit) tests "scale.$1*" ;;
 	esac
 }
 

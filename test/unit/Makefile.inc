@@ -27,7 +27,7 @@ test_unit_client_LDFLAGS = $(test_ldflags)
 
 if HAVE_CMOCKA
 unit_programs = test/unit/dispatch test/unit/linked test/unit/ofi-wire test/unit/open \
-	test/unit/parser test/unit/routes test/unit/settings
+	test/unit/parser test/unit/select test/unit/settings test/unit/swrc/swrc
 check_PROGRAMS += $(unit_programs)
 TESTS += $(unit_programs)
 
@@ -56,13 +56,31 @@ test_unit_parser_CFLAGS = $(test_cflags)
 test_unit_parser_LDFLAGS = $(test_ldflags)
 test_unit_parser_LDADD = libdatconf.la libcommon.la $(CMOCKA_LIBS)
 
-test_unit_routes_SOURCES = test/unit/routes.c providers/shm/route.c
-test_unit_routes_CFLAGS = $(test_cflags)
-test_unit_routes_LDFLAGS = $(test_ldflags)
-test_unit_routes_LDADD = $(CMOCKA_LIBS)
+test_unit_select_SOURCES = test/unit/select.c providers/shm/select.c
+test_unit_select_CFLAGS = $(test_cflags)
+test_unit_select_LDFLAGS = $(test_ldflags)
+test_unit_select_LDADD = $(CMOCKA_LIBS)
 
 test_unit_settings_SOURCES = test/unit/settings.c
 test_unit_settings_CFLAGS = $(test_cflags)
 test_unit_settings_LDFLAGS = $(test_ldflags) -Wl,--wrap=syslog,--wrap=__syslog_chk
 test_unit_settings_LDADD = libcommon.la $(CMOCKA_LIBS)
+
+# The program is its own provider, and runs on the conformance suite's harness.
+test_unit_swrc_swrc_CFLAGS = $(test_cflags)
+test_unit_swrc_swrc_LDFLAGS = $(test_ldflags)
+test_unit_swrc_swrc_LDADD = libdapl_swrc.la $(provider_libadd) $(CMOCKA_LIBS)
+test_unit_swrc_swrc_SOURCES = \
+	test/conformance/exclusions.c \
+	test/conformance/harness/control.c \
+	test/conformance/harness/ends.c \
+	test/conformance/harness/fixture.c \
+	test/conformance/harness/ranks.c \
+	test/conformance/harness/runner.c \
+	test/unit/swrc/carrier.c \
+	test/unit/swrc/device.c \
+	test/unit/swrc/link.h \
+	test/unit/swrc/mock.h \
+	test/unit/swrc/model.c \
+	test/unit/swrc/rules.c
 endif

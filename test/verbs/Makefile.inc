@@ -31,6 +31,7 @@ test_verbs_peers_SOURCES = \
 	test/conformance/harness/fixture.c \
 	test/conformance/harness/ranks.c \
 	test/conformance/harness/runner.c \
+	test/verbs/cancel.c \
 	test/verbs/data.c \
 	test/verbs/guest.c \
 	test/verbs/guest.h \
@@ -39,6 +40,7 @@ test_verbs_peers_SOURCES = \
 	test/verbs/mock.c \
 	test/verbs/mock.h \
 	test/verbs/scm.c \
+	test/verbs/timeouts.c \
 	test/verbs/ucm.c
 endif
 endif

@@ -14,6 +14,6 @@ opens() {
 
 # The adapters that the drop-in files discover, on one line.
 discovered() {
-	cat "${top_srcdir:?}"/providers/verbs/*.conf >"$scratch/dat.conf"
+	cat "${top_srcdir:?}"/providers/verbs/*/*.conf >"$scratch/dat.conf"
 	DAT_OVERRIDE=$scratch/dat.conf "${top_builddir:?}/test/verbs/open-adapter" 2>&1
 }

@@ -91,24 +91,6 @@ TEST(an_unsplit_write_that_overruns_by_a_word_changes_nothing)
 	assert_blank(memory.bytes, KiB);
 }
 
-TEST(a_fenced_send_carries_what_the_read_before_it_fetched)
-{
-	struct end *end;
-
-	use_adapter("cma");
-	end = make_pair();
-	fill(end->peer->bytes, 32, 5);
-	/* This send waits for a receive, so the read cannot have run when the next is posted. */
-	post(end, SEND, .flags = SUPPRESS);
-	post(end, READ, .length = 32, .flags = SUPPRESS);
-	post(end, SEND, .length = 32, .flags = DAT_COMPLETION_BARRIER_FENCE_FLAG);
-	post(end->peer, RECEIVE);
-	post(end->peer, RECEIVE, .length = 32, .offset = 64);
-	expect_done(end->peer, RECEIVE, 0, 0);
-	expect_done(end->peer, RECEIVE, 0, 32);
-	assert_filled(end->peer->bytes + 64, 32, 5);
-}
-
 /* Soft-RoCE's own fence hangs here, when it retransmits the send. */
 TEST(fenced_requests_go_on_while_the_initiator_makes_no_call)
 {

@@ -22,7 +22,7 @@ static void check_accepted(const struct message *message, const uint8_t *bytes, 
 	size_t size;
 
 	fuzz_accepted++;
-	require(message->op >= MESSAGE_REQ && message->op <= MESSAGE_DREP);
+	require(message->op >= MESSAGE_REQ && message->op <= MESSAGE_MRA);
 	require(message->data_size <= MIN(MESSAGE_DATA_MAX, length - MESSAGE_HEADER_SIZE));
 	require(memmem(bytes + MESSAGE_HEADER_SIZE, length - MESSAGE_HEADER_SIZE, message->data,
 		       message->data_size));

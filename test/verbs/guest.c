@@ -28,6 +28,15 @@ void use_adapter(const char *adapter)
 	use_adapter_with(adapter, (const char *[]){ NULL });
 }
 
+void expect_connection_in_stated_time(const struct end *end, DAT_EVENT_NUMBER number)
+{
+	DAT_EVENT event;
+	DAT_COUNT more;
+
+	succeeds(dat_evd_wait(end->connect_evd, STATED_TIMEOUT, 1, &event, &more));
+	assert_int_equal(event.event_number, number);
+}
+
 uint64_t ia_counter(DAT_IA_COUNTERS counter)
 {
 	DAT_UINT64 values[DCNT_IA_ALL_COUNTERS];

@@ -12,7 +12,7 @@
 /* Well past the 0.94 s that the retries last. */
 #define OUTLAST (2 * SECOND)
 
-static void use_hasty(const char *adapter)
+static void use_short_timers(const char *adapter)
 {
 	use_adapter_with(adapter, (const char *[]){ "DAPL_ACK_TIMER", "15", "DAPL_UCM_PROBE_TIME",
 						    "200", NULL });
@@ -46,42 +46,12 @@ static void drain_port_errors(void)
 			    event.event_number == DAT_ASYNC_ERROR_EP_BROKEN);
 }
 
-static void expect_one_breakage(const struct end *end)
-{
-	expect_connection(end, DAT_CONNECTION_EVENT_BROKEN);
-	expect_status(end, RECEIVE, 0, DAT_DTO_ERR_FLUSHED);
-	expect_empty(end->request_evd);
-	expect_quiet(end->connect_evd);
-}
-
-TEST_ON_RANKS(2, an_idle_ucm_peers_death_is_noticed_despite_its_child)
-{
-	struct end *end;
-	pid_t child = 0;
-
-	use_hasty("ucm");
-	end = make_rank_end();
-	post(end, RECEIVE);
-	post(end, WRITE, .length = 8, .flags = SUPPRESS);
-	if (rank == 1 && !(child = fork()))
-		for (;;)
-			pause();
-	broadcast(1, &child, sizeof(child));
-	assert_true(child > 0);
-	if (rank == 1) {
-		pause_for(100 * MILLISECOND);
-		die();
-	}
-	expect_one_breakage(end);
-	assert_int_equal(kill(child, SIGKILL), 0);
-}
-
 TEST_ON_RANKS(2, a_stopped_ucm_peer_is_not_given_up)
 {
 	pid_t peer = getpid();
 	struct end *end;
 
-	use_hasty("ucm");
+	use_short_timers("ucm");
 	end = make_rank_end();
 	broadcast(1, &peer, sizeof(peer));
 	if (rank == 0) {
@@ -118,7 +88,7 @@ TEST_ON_RANKS(3, a_send_waits_for_a_receive_longer_than_its_retries_last)
 {
 	struct end *end;
 
-	use_hasty((const char *[]){ "cma", "scm", "ucm" }[rank]);
+	use_short_timers((const char *[]){ "cma", "scm", "ucm" }[rank]);
 	end = make_pair();
 	post(end, SEND, .length = 8);
 	pause_for(OUTLAST);

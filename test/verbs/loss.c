@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Many ucm connections across a link that loses datagrams. test/verbs/run turns the loss on. */
+/* Many ucm connections across a link that loses datagrams. scripts/test turns the loss on. */
 #include "guest.h"
 
 #define CONNECTIONS 1000

@@ -31,23 +31,65 @@ static void post_slot(const struct mock *mock, uint64_t slot)
 
 static void move_qp(struct ibv_qp *qp, enum ibv_qp_state state, int mask)
 {
-	struct ibv_qp_attr attr = { .qp_state = state, .port_num = 1, .qkey = QKEY };
+	struct ibv_qp_attr attr = { .qp_state = state,
+				    .port_num = 1,
+				    .qkey = QKEY,
+				    .qp_access_flags = IBV_ACCESS_REMOTE_WRITE };
 
 	assert_int_equal(ibv_modify_qp(qp, &attr, IBV_QP_STATE | mask), 0);
 }
 
-struct mock mock_open(void)
+static struct ibv_ah_attr path_to_self(void)
 {
 	struct ibv_ah_attr path = {
 		.grh = { .sgid_index = IPV4_GID_INDEX, .hop_limit = 1 },
 		.is_global = 1,
 		.port_num = 1,
 	};
+
+	memcpy(&path.grh.dgid, ipv4_gid, GID_SIZE);
+	return path;
+}
+
+struct ibv_qp *mock_create_rc_qp(const struct mock *mock)
+{
+	struct ibv_qp_init_attr attr = {
+		.send_cq = mock->send_cq,
+		.recv_cq = mock->receive_cq,
+		.cap = { 1, 1, 1, 1, 0 },
+		.qp_type = IBV_QPT_RC,
+	};
+	struct ibv_qp *qp = ibv_create_qp(mock->pd, &attr);
+
+	assert_non_null(qp);
+	move_qp(qp, IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+	return qp;
+}
+
+void mock_connect_rc_qp(struct ibv_qp *qp, uint32_t peer)
+{
+	struct ibv_qp_attr attr = {
+		.qp_state = IBV_QPS_RTR,
+		.path_mtu = IBV_MTU_1024,
+		.dest_qp_num = peer,
+		.rq_psn = 1,
+		.ah_attr = path_to_self(),
+	};
+
+	assert_int_equal(ibv_modify_qp(qp, &attr,
+				       IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU |
+					       IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+					       IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER),
+			 0);
+}
+
+struct mock mock_open(void)
+{
+	struct ibv_ah_attr path = path_to_self();
 	struct ibv_qp_init_attr attr = { .cap = { 1, SLOTS, 1, 1, 0 }, .qp_type = IBV_QPT_UD };
 	struct mock mock = { .context = open_rxe0(),
 			     .slots = allocate(SLOTS * sizeof(struct wire)) };
 
-	memcpy(&path.grh.dgid, ipv4_gid, GID_SIZE);
 	mock.pd = ibv_alloc_pd(mock.context);
 	mock.mr = ibv_reg_mr(mock.pd, mock.slots, SLOTS * sizeof(struct wire),
 			     IBV_ACCESS_LOCAL_WRITE);
@@ -97,7 +139,7 @@ static struct ibv_wc next_completion(struct ibv_cq *cq)
 	return wc;
 }
 
-void mock_say(const struct mock *mock, struct wire wire)
+void mock_send(const struct mock *mock, struct wire wire)
 {
 	struct ibv_sge segment = { (uintptr_t)mock->slots, (uint32_t)wire.length, mock->mr->lkey };
 	struct ibv_send_wr *refused, wr = {
@@ -105,7 +147,7 @@ void mock_say(const struct mock *mock, struct wire wire)
 		.num_sge = 1,
 		.opcode = IBV_WR_SEND,
 		.send_flags = IBV_SEND_SIGNALED,
-		.wr.ud = { mock->ah, own_mailbox(), QKEY },
+		.wr.ud = { mock->ah, own_cm_qp(), QKEY },
 	};
 
 	mock->slots[0] = wire;
@@ -113,7 +155,7 @@ void mock_say(const struct mock *mock, struct wire wire)
 	next_completion(mock->send_cq);
 }
 
-struct wire mock_hear(const struct mock *mock, enum wire_op op)
+struct wire mock_receive(const struct mock *mock, enum wire_op op)
 {
 	for (;;) {
 		struct ibv_wc wc = next_completion(mock->receive_cq);
@@ -121,7 +163,7 @@ struct wire mock_hear(const struct mock *mock, enum wire_op op)
 
 		memcpy(wire.bytes, mock->slots[wc.wr_id].bytes + ROUTING_HEADER_SIZE, wire.length);
 		post_slot(mock, wc.wr_id);
-		assert_int_equal(wc.src_qp, own_mailbox());
+		assert_int_equal(wc.src_qp, own_cm_qp());
 		if (get(&wire, AT_OP, 2) == op)
 			return wire;
 		assert_int_not_equal(get(&wire, AT_RETRIES, 1), 0);

@@ -20,14 +20,17 @@ struct mock {
 
 struct mock mock_open(void);
 void mock_close(const struct mock *mock);
+/* An RC QP in INIT. The second moves it to RTR, where it acknowledges writes from @peer. */
+struct ibv_qp *mock_create_rc_qp(const struct mock *mock);
+void mock_connect_rc_qp(struct ibv_qp *qp, uint32_t peer);
 /* In the documented form, with no trick for surviving a cut. */
 union address mock_address(const struct mock *mock);
-/* Sends to the mailbox of the test's IA. */
-void mock_say(const struct mock *mock, struct wire wire);
+/* Sends to the CM QP of the test's IA. */
+void mock_send(const struct mock *mock, struct wire wire);
 /* The next message with @op. Repeats of a message that awaits an answer are passed over. */
-struct wire mock_hear(const struct mock *mock, enum wire_op op);
+struct wire mock_receive(const struct mock *mock, enum wire_op op);
 
-static inline uint32_t own_mailbox(void)
+static inline uint32_t own_cm_qp(void)
 {
 	return ntohl(self.address.ipv6.sin6_flowinfo);
 }

@@ -9,8 +9,8 @@
 
 #define PORT_OFFSET 1000
 
-static const uint8_t ready[] = { 0, 9, 0, RTU };
-static const uint8_t farewell[] = { 0, 0, 0xde, 0xad };
+static const uint8_t rtu[] = { 0, 9, 0, RTU };
+static const uint8_t dreq[] = { 0, 0, 0xde, 0xad };
 
 static int new_socket(void)
 {
@@ -23,7 +23,7 @@ static int new_socket(void)
 	return fd;
 }
 
-static int dial(const struct listener *listener)
+static int connect_socket(const struct listener *listener)
 {
 	union address address = service_address(listener->qualifier + PORT_OFFSET);
 	int fd = new_socket();
@@ -33,7 +33,7 @@ static int dial(const struct listener *listener)
 }
 
 /* Has @end connect to a socket of ours, and returns that. */
-static int be_dialled(const struct end *end, const char *data)
+static int accept_socket(const struct end *end, const char *data)
 {
 	DAT_CONN_QUAL qualifier = unused_qualifier();
 	union address address = service_address(qualifier + PORT_OFFSET);
@@ -49,21 +49,21 @@ static int be_dialled(const struct end *end, const char *data)
 	return fd;
 }
 
-static void say(int fd, const void *bytes, size_t length)
+static void peer_send(int fd, const void *bytes, size_t length)
 {
 	assert_int_equal(send(fd, bytes, length, MSG_NOSIGNAL), length);
 }
 
-static int dial_and_say(const struct listener *listener, struct wire wire)
+static int connect_and_send(const struct listener *listener, struct wire wire)
 {
-	int fd = dial(listener);
+	int fd = connect_socket(listener);
 
-	say(fd, wire.bytes, wire.length);
+	peer_send(fd, wire.bytes, wire.length);
 	return fd;
 }
 
 /* Old peers need a whole message from one read. */
-static struct wire hear(int fd)
+static struct wire peer_receive(int fd)
 {
 	struct wire wire = { .length = 0 };
 	ssize_t length = recv(fd, wire.bytes, sizeof(wire.bytes), 0);
@@ -75,7 +75,7 @@ static struct wire hear(int fd)
 
 static void expect_word(int fd, const uint8_t word[4])
 {
-	struct wire wire = hear(fd);
+	struct wire wire = peer_receive(fd);
 
 	assert_int_equal(wire.length, 4);
 	assert_memory_equal(wire.bytes, word, 4);
@@ -94,11 +94,11 @@ static void expect_hang_up(int fd)
 static struct wire reply_to(struct wire request)
 {
 	struct listener listener = make_listener();
-	int fd = dial_and_say(&listener, request);
+	int fd = connect_and_send(&listener, request);
 	struct wire reply;
 
 	succeeds(dat_cr_accept(expect_request_with(&listener, "ask"), make_end()->ep, 6, "answer"));
-	reply = hear(fd);
+	reply = peer_receive(fd);
 	close(fd);
 	return reply;
 }
@@ -112,20 +112,20 @@ TEST(the_active_side_sends_the_documented_bytes)
 
 	use_adapter("scm");
 	end = make_end();
-	fd = be_dialled(end, "ask");
-	request = hear(fd);
+	fd = accept_socket(end, "ask");
+	request = peer_receive(fd);
 	assert_offer(&request, REQ, 5, "ask");
 	assert_blank(request.bytes + AT_SOURCE_PORT, AT_DATA_SIZE - AT_SOURCE_PORT);
 	assert_memory_equal(request.bytes + AT_DESTINATION, &self.address, sizeof(self.address));
 	assert_int_equal(get(&request, AT_SOURCE + AT_GID, 2), 0xfe80);
 	assert_memory_equal(request.bytes + AT_ALTERNATE + AT_GID, ipv4_gid, GID_SIZE);
 
-	say(fd, reply.bytes, reply.length);
-	expect_word(fd, ready);
+	peer_send(fd, reply.bytes, reply.length);
+	expect_word(fd, rtu);
 	event = expect_connection(end, DAT_CONNECTION_EVENT_ESTABLISHED);
 	assert_text(event.private_data, (size_t)event.private_data_size, "answer");
 	succeeds(dat_ep_disconnect(end->ep, DAT_CLOSE_ABRUPT_FLAG));
-	expect_word(fd, farewell);
+	expect_word(fd, dreq);
 	expect_hang_up(fd);
 }
 
@@ -139,16 +139,16 @@ TEST(the_passive_side_takes_a_request_byte_by_byte)
 	use_adapter("scm");
 	listener = make_listener();
 	end = make_end();
-	fd = dial(&listener);
+	fd = connect_socket(&listener);
 	for (size_t i = 0; i < request.length; i++)
-		say(fd, request.bytes + i, 1);
+		peer_send(fd, request.bytes + i, 1);
 	succeeds(dat_cr_accept(expect_request_with(&listener, "ask"), end->ep, 6, "answer"));
-	reply = hear(fd);
+	reply = peer_receive(fd);
 	assert_offer(&reply, REP, 3, "answer");
 
-	say(fd, ready, sizeof(ready));
+	peer_send(fd, rtu, sizeof(rtu));
 	expect_connection(end, DAT_CONNECTION_EVENT_ESTABLISHED);
-	say(fd, farewell, sizeof(farewell));
+	peer_send(fd, dreq, sizeof(dreq));
 	expect_connection(end, DAT_CONNECTION_EVENT_DISCONNECTED);
 	expect_hang_up(fd);
 }
@@ -159,8 +159,8 @@ TEST(the_reply_has_a_gid_of_the_kind_that_the_peer_can_use)
 	int fd;
 
 	use_adapter("scm");
-	fd = be_dialled(make_end(), "");
-	own = hear(fd);
+	fd = accept_socket(make_end(), "");
+	own = peer_receive(fd);
 	close(fd);
 	memcpy(request.bytes + AT_SOURCE + AT_GID, own.bytes + AT_SOURCE + AT_GID, GID_SIZE);
 	assert_memory_equal(reply_to(request).bytes + AT_SOURCE + AT_GID,
@@ -176,8 +176,8 @@ TEST(settings_choose_the_gid_and_the_mtu)
 
 	use_adapter_with("scm",
 			 (const char *[]){ "DAPL_GID_INDEX", "1", "DAPL_IB_MTU", "512", NULL });
-	fd = be_dialled(make_end(), "");
-	request = hear(fd);
+	fd = accept_socket(make_end(), "");
+	request = peer_receive(fd);
 	close(fd);
 	assert_offer(&request, REQ, 2, "");
 	assert_memory_equal(request.bytes + AT_SOURCE + AT_GID, ipv4_gid, GID_SIZE);
@@ -207,9 +207,9 @@ TEST(a_rejection_echoes_the_request)
 
 	use_adapter("scm");
 	listener = make_listener();
-	fd = dial_and_say(&listener, wire_message(REQ, "ask"));
+	fd = connect_and_send(&listener, wire_message(REQ, "ask"));
 	succeeds(dat_cr_reject(expect_request(&listener), 2, "no"));
-	actual = hear(fd);
+	actual = peer_receive(fd);
 	assert_int_equal(actual.length, expected.length);
 	assert_memory_equal(actual.bytes, expected.bytes, expected.length);
 	expect_hang_up(fd);
@@ -222,34 +222,34 @@ TEST(bad_requests_are_dropped_and_counted)
 	use_adapter("scm");
 	listener = make_listener();
 	for (size_t i = 0; i < ARRAY_SIZE(wire_faults); i++)
-		expect_hang_up(
-			dial_and_say(&listener, spoiled(wire_message(REQ, ""), &wire_faults[i])));
-	expect_hang_up(dial_and_say(&listener, wire_message(REP, "")));
+		expect_hang_up(connect_and_send(
+			&listener, with_fault(wire_message(REQ, ""), &wire_faults[i])));
+	expect_hang_up(connect_and_send(&listener, wire_message(REP, "")));
 	assert_int_equal(ia_counter(DCNT_IA_CM_ERR_UNEXPECTED), ARRAY_SIZE(wire_faults) + 1);
 	expect_empty(listener.evd);
 }
 
 TEST(a_bad_answer_ends_the_attempt)
 {
-	struct wire reply = spoiled(wire_message(REP, ""), &wire_faults[0]);
+	struct wire reply = with_fault(wire_message(REP, ""), &wire_faults[0]);
 	struct end *active, *passive;
 	struct listener listener;
 	int fd;
 
 	use_adapter("scm");
 	active = make_end();
-	fd = be_dialled(active, "");
-	hear(fd);
-	say(fd, reply.bytes, reply.length);
+	fd = accept_socket(active, "");
+	peer_receive(fd);
+	peer_send(fd, reply.bytes, reply.length);
 	expect_connection(active, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
 	expect_hang_up(fd);
 
 	listener = make_listener();
 	passive = make_end();
-	fd = dial_and_say(&listener, wire_message(REQ, ""));
+	fd = connect_and_send(&listener, wire_message(REQ, ""));
 	succeeds(dat_cr_accept(expect_request(&listener), passive->ep, 0, NULL));
-	hear(fd);
-	say(fd, farewell, sizeof(farewell));
+	peer_receive(fd);
+	peer_send(fd, dreq, sizeof(dreq));
 	expect_connection(passive, DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
 	expect_hang_up(fd);
 }
@@ -265,10 +265,10 @@ TEST(peers_that_stall_hold_up_no_one)
 	use_adapter("scm");
 	listener = make_listener();
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
-		fds[i] = dial(&listener);
-		say(fds[i], request.bytes, stall_after[i]);
+		fds[i] = connect_socket(&listener);
+		peer_send(fds[i], request.bytes, stall_after[i]);
 	}
-	unready = dial_and_say(&listener, request);
+	unready = connect_and_send(&listener, request);
 	succeeds(dat_cr_accept(expect_request(&listener), make_end()->ep, 0, NULL));
 
 	end = make_end();

@@ -17,7 +17,7 @@ static struct wire datagram(enum wire_op op, const char *data)
 {
 	struct wire wire = wire_message(op, data);
 
-	put(&wire, AT_SOURCE_MAILBOX, 4, MAILBOX);
+	put(&wire, AT_SOURCE_CM_QP, 4, MAILBOX);
 	return wire;
 }
 
@@ -41,7 +41,7 @@ static void every_field_is_at_its_documented_offset(void **state __attribute__((
 	message_set_data(&message, (struct dapl_bytes){ "hello", 5 });
 	put(&expected, AT_SOURCE_PORT, 2, 0x0405);
 	put(&expected, AT_DESTINATION_PORT, 2, 0xb0c0);
-	put(&expected, AT_DESTINATION_MAILBOX, 4, 0x654321);
+	put(&expected, AT_DESTINATION_CM_QP, 4, 0x654321);
 	put(&expected, AT_SOURCE_ID, 4, 0x030405);
 	put(&expected, AT_DESTINATION_ID, 4, 77);
 	put(&expected, AT_SOURCE_PORT_HIGH, 1, 3);
@@ -78,7 +78,7 @@ static void older_versions_lack_fields_and_have_filler(void **state __attribute_
 static void values_out_of_range_are_refused(void **state __attribute__((unused)))
 {
 	for (size_t i = 0; i < ARRAY_SIZE(wire_faults); i++) {
-		struct wire wire = spoiled(datagram(REQ, "data"), &wire_faults[i]);
+		struct wire wire = with_fault(datagram(REQ, "data"), &wire_faults[i]);
 		struct message message;
 
 		assert_int_equal(message_length(wire.bytes), 0);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The message of scm and ucm by its documented offsets, sharing nothing with the providers' code.
- */
+/* The message of scm and ucm by its documented offsets, with none of the providers' code. */
 #ifndef TEST_VERBS_WIRE_H
 #define TEST_VERBS_WIRE_H
 
@@ -13,8 +12,8 @@ enum wire_offset {
 	AT_OP = 2,
 	AT_SOURCE_PORT = 4,
 	AT_DESTINATION_PORT = 6,
-	AT_SOURCE_MAILBOX = 8,
-	AT_DESTINATION_MAILBOX = 12,
+	AT_SOURCE_CM_QP = 8,
+	AT_DESTINATION_CM_QP = 12,
 	AT_DATA_SIZE = 16,
 	AT_SOURCE_ID = 20,
 	AT_DESTINATION_ID = 24,
@@ -23,6 +22,7 @@ enum wire_offset {
 	AT_DESTINATION_PORT_HIGH = 30,
 	AT_RETRIES = 31,
 	AT_MTU = 32,
+	AT_FLAGS = 33,
 	AT_SOURCE = 36,
 	AT_DESTINATION = 64,
 	AT_ALTERNATE = 92,
@@ -43,8 +43,10 @@ enum wire_op {
 	RTU,
 	DREQ,
 	DREP,
+	MRA,
 };
 
+#define TAKES_MRA 1
 #define GID_SIZE 16
 #define TYPE_RC 2
 #define TYPE_UD 4
@@ -108,7 +110,7 @@ static const struct wire_fault {
 } wire_faults[] = {
 	{ AT_VERSION, 2, 5 },
 	{ AT_OP, 2, 0 },
-	{ AT_OP, 2, 8 },
+	{ AT_OP, 2, 9 },
 	{ AT_DATA_SIZE, 2, 69 },
 	{ AT_DATA_SIZE, 2, 0xffff },
 	{ AT_MTU, 1, 6 },
@@ -117,7 +119,7 @@ static const struct wire_fault {
 	{ AT_SOURCE + AT_TYPE, 1, 3 },
 };
 
-static inline struct wire spoiled(struct wire wire, const struct wire_fault *fault)
+static inline struct wire with_fault(struct wire wire, const struct wire_fault *fault)
 {
 	put(&wire, fault->offset, fault->size, fault->value);
 	return wire;

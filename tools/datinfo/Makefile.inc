@@ -18,4 +18,3 @@ datinfo_LDFLAGS = $(tool_ldflags)
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = tools/datinfo/completion/datinfo
 dist_man_MANS += man/datinfo.1
-dist_doc_DATA += docs/diagnostics.md

@@ -1,41 +1,30 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Connections through RDMA-CM. A QP's queue pair exists before its id does, so it is never
- * attached to the id: the kernel supplies the attributes, and we apply them.
+ * Connections through RDMA-CM. A QP exists before its rdma_cm_id does, so it is never attached to
+ * the id: the kernel supplies the attributes, and we apply them.
  */
+#include "common/tunable.h"
 #include "providers/verbs/cma/cma.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define EVENT_BATCH 32
-#define REJECTED_INVALID_SERVICE_ID 8 /* InfiniBand's word for "nobody listens" */
+#define EVENT_BATCH MAX(TUNABLE(CMA_EVENT_BATCH, 32), 1)
+#define REJECTED_INVALID_SERVICE_ID 8 /* the InfiniBand CM's reason if nobody listens */
 
 /* Versions of DAT and of the provider. They mark a rejection as the consumer's. */
 static const uint8_t reject_prefix[] = { 2, 0, 2, 0 };
 
-enum cm_state {
-	CM_RESOLVING,
-	CM_REQ_SENT,
-	CM_REQ_RCVD,
-	CM_REP_SENT,
-	CM_ESTABLISHED,
-	CM_CLOSED,
-	CM_DREQ_SENT,
-};
-
-struct dapl_listener {
+struct cma_listener {
+	struct dapl_listener base;
 	struct rdma_cm_id *id;
-	struct dapl_sp *sp;
 };
 
-struct dapl_cm_id {
+struct cma_id {
+	struct dapl_cm_id base;
 	struct rdma_cm_id *id;
 	struct cma_device *cma;
-	struct dapl_qp *qp;
-	struct dapl_connection *connection;
-	enum cm_state state;
 	uint32_t retries; /* made so far, of the present step */
 	union dapl_address peer;
 	struct rdma_conn_param param;
@@ -63,45 +52,44 @@ static bool localise(const struct cma_device *cma, union dapl_address *to,
 
 static bool on_our_port(const struct cma_device *cma, const struct rdma_cm_id *id)
 {
-	return id->verbs == cma->anchor->verbs && id->port_num == cma->anchor->port_num;
+	return id->verbs == cma->bound_id->verbs && id->port_num == cma->bound_id->port_num;
 }
 
-static void count(const struct dapl_cm_id *cm_id, DAT_IA_COUNTERS counter)
+static void count(const struct cma_id *cm_id, DAT_IA_COUNTERS counter)
 {
-	dapl_count(cm_id->cma->verbs.adapter, counter);
+	dapl_count(cm_id->cma->verbs.base.adapter, counter);
 }
 
-static void cm_id_free(struct dapl_cm_id *cm_id)
+static void cm_id_free(struct cma_id *cm_id)
 {
 	rdma_destroy_id(cm_id->id);
 	free(cm_id);
 }
 
-static void end(struct dapl_cm_id *cm_id, enum dapl_end_reason reason,
-		struct dapl_bytes private_data)
+static void end(struct cma_id *cm_id, enum dapl_end_reason reason, struct dapl_bytes private_data)
 {
-	cm_id->state = CM_CLOSED;
-	if (cm_id->connection)
-		dapl_connection_ended(cm_id->connection, reason, private_data);
+	cm_id->base.state = DAPL_CM_CLOSED;
+	if (cm_id->base.connection)
+		dapl_connection_ended(cm_id->base.connection, reason, private_data);
 }
 
-static void fail(struct dapl_cm_id *cm_id, enum dapl_end_reason reason, const char *step, int error)
+static void fail(struct cma_id *cm_id, enum dapl_end_reason reason, const char *step, int error)
 {
 	log_topic(DAPL_LOG_CM, "cannot %s: %s", step, strerror(error));
 	count(cm_id, DCNT_IA_CM_ERR);
 	end(cm_id, reason, dapl_no_bytes);
 }
 
-static void establish(struct dapl_cm_id *cm_id, struct dapl_bytes private_data)
+static void establish(struct cma_id *cm_id, struct dapl_bytes private_data)
 {
-	cm_id->state = CM_ESTABLISHED;
-	verbs_keepalive_start(cm_id->qp);
-	dapl_connection_established(cm_id->connection, private_data, NULL);
+	cm_id->base.state = DAPL_CM_ESTABLISHED;
+	verbs_keepalive_start(verbs_qp_of(cm_id->base.qp));
+	dapl_connection_established(cm_id->base.connection, private_data, NULL);
 }
 
-static int move_qp(const struct dapl_cm_id *cm_id, enum ibv_qp_state state)
+static int move_qp(const struct cma_id *cm_id, enum ibv_qp_state state)
 {
-	const struct dapl_device *device = &cm_id->cma->verbs;
+	const struct verbs_device *device = &cm_id->cma->verbs;
 	struct ibv_qp_attr attr = { .qp_state = state };
 	int mask;
 
@@ -112,7 +100,7 @@ static int move_qp(const struct dapl_cm_id *cm_id, enum ibv_qp_state state)
 		return 0;
 	if (state == IBV_QPS_INIT)
 		mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX;
-	if (cm_id->state == CM_REP_SENT) {
+	if (cm_id->base.state == DAPL_CM_REP_SENT) {
 		attr.max_dest_rd_atomic = cm_id->param.responder_resources;
 		attr.max_rd_atomic = cm_id->param.initiator_depth;
 	}
@@ -121,10 +109,10 @@ static int move_qp(const struct dapl_cm_id *cm_id, enum ibv_qp_state state)
 	attr.retry_cnt = verbs_ack_retries(device, attr.retry_cnt);
 	if (device->tuning.ack_timer_set)
 		attr.timeout = device->tuning.ack_timer;
-	return ibv_modify_qp(cm_id->qp->ibv_qp, &attr, mask);
+	return ibv_modify_qp(verbs_qp_of(cm_id->base.qp)->ibv_qp, &attr, mask);
 }
 
-static int connect_qp(const struct dapl_cm_id *cm_id)
+static int connect_qp(const struct cma_id *cm_id)
 {
 	int error = cm_id->cma->verbs.ethernet ? 0 : move_qp(cm_id, IBV_QPS_INIT);
 
@@ -133,11 +121,11 @@ static int connect_qp(const struct dapl_cm_id *cm_id)
 	return error ? error : move_qp(cm_id, IBV_QPS_RTS);
 }
 
-static void attach(struct dapl_cm_id *cm_id, struct dapl_qp *qp, struct dapl_connection *connection,
+static void attach(struct cma_id *cm_id, struct verbs_qp *qp, struct dapl_connection *connection,
 		   struct dapl_bytes private_data)
 {
-	cm_id->qp = qp;
-	cm_id->connection = connection;
+	cm_id->base.qp = &qp->base;
+	cm_id->base.connection = connection;
 	cm_id->param.private_data = private_data.data;
 	cm_id->param.private_data_len = (uint8_t)private_data.size;
 	cm_id->param.qp_num = qp->ibv_qp->qp_num;
@@ -151,7 +139,7 @@ int cma_listen(struct dapl_device *device, struct dapl_sp *sp, const union dapl_
 	       DAT_CONN_QUAL qualifier, struct dapl_listener **created)
 {
 	struct cma_device *cma = cma_of(device);
-	struct dapl_listener *listener;
+	struct cma_listener *listener;
 	union dapl_address local;
 	int error;
 
@@ -162,26 +150,28 @@ int cma_listen(struct dapl_device *device, struct dapl_sp *sp, const union dapl_
 	listener = calloc(1, sizeof(*listener));
 	if (!listener)
 		return ENOMEM;
-	listener->sp = sp;
+	listener->base.sp = sp;
 	if (!rdma_create_id(cma->events, &listener->id, listener, RDMA_PS_TCP) &&
 	    !rdma_bind_addr(listener->id, &local.any) && !rdma_listen(listener->id, 0)) {
-		*created = listener;
+		*created = &listener->base;
 		return 0;
 	}
 	/* This is how the kernel reports a clash with a listener on every address. */
 	error = errno == EADDRNOTAVAIL && !address ? EADDRINUSE : errno;
-	cma_unlisten(listener);
+	cma_unlisten(&listener->base);
 	return error;
 }
 
-void cma_unlisten(struct dapl_listener *listener)
+void cma_unlisten(struct dapl_listener *base)
 {
+	struct cma_listener *listener = container_of(base, struct cma_listener, base);
+
 	if (listener->id)
 		rdma_destroy_id(listener->id);
 	free(listener);
 }
 
-static void resolve_address(struct dapl_cm_id *cm_id)
+static void resolve_address(struct cma_id *cm_id)
 {
 	struct cma_device *cma = cm_id->cma;
 	bool same_family = cm_id->peer.any.sa_family == cma->address.any.sa_family;
@@ -191,7 +181,7 @@ static void resolve_address(struct dapl_cm_id *cm_id)
 		fail(cm_id, DAPL_END_UNREACHABLE, "resolve the peer's address", errno);
 }
 
-static void resolve_route(struct dapl_cm_id *cm_id)
+static void resolve_route(struct cma_id *cm_id)
 {
 	if (!on_our_port(cm_id->cma, cm_id->id))
 		fail(cm_id, DAPL_END_UNREACHABLE, "reach the peer from this port", ENETUNREACH);
@@ -203,8 +193,8 @@ int cma_connect(struct dapl_qp *qp, struct dapl_connection *connection,
 		const union dapl_address *address, DAT_CONN_QUAL qualifier,
 		struct dapl_bytes private_data, struct dapl_cm_id **created)
 {
-	struct cma_device *cma = cma_of(qp->device);
-	struct dapl_cm_id *cm_id;
+	struct cma_device *cma = cma_of(qp->pd->device);
+	struct cma_id *cm_id;
 	union dapl_address peer;
 
 	if (!localise(cma, &peer, address, port_of(qualifier)))
@@ -212,11 +202,12 @@ int cma_connect(struct dapl_qp *qp, struct dapl_connection *connection,
 	cm_id = malloc(sizeof(*cm_id));
 	if (!cm_id)
 		return ENOMEM;
-	*cm_id = (struct dapl_cm_id){
+	*cm_id = (struct cma_id){
+		.base.state = DAPL_CM_CONNECTING,
 		.cma = cma,
 		.peer = peer,
-		.param.responder_resources = qp->reads_in,
-		.param.initiator_depth = qp->reads_out,
+		.param.responder_resources = verbs_qp_of(qp)->reads_in,
+		.param.initiator_depth = verbs_qp_of(qp)->reads_out,
 	};
 	if (rdma_create_id(cma->events, &cm_id->id, cm_id, RDMA_PS_TCP)) {
 		int error = errno;
@@ -230,23 +221,24 @@ int cma_connect(struct dapl_qp *qp, struct dapl_connection *connection,
 	if (private_data.size)
 		private_data.data =
 			memcpy(cm_id->private_data, private_data.data, private_data.size);
-	attach(cm_id, qp, connection, private_data);
-	*created = cm_id;
+	attach(cm_id, verbs_qp_of(qp), connection, private_data);
+	*created = &cm_id->base;
 	resolve_address(cm_id);
 	return 0;
 }
 
-void cma_accept(struct dapl_cm_id *cm_id, struct dapl_qp *qp, struct dapl_connection *connection,
+void cma_accept(struct dapl_cm_id *base, struct dapl_qp *qp, struct dapl_connection *connection,
 		struct dapl_bytes private_data)
 {
+	struct cma_id *cm_id = container_of(base, struct cma_id, base);
 	int error;
 
-	attach(cm_id, qp, connection, private_data);
-	if (cm_id->state != CM_REQ_RCVD) {
+	attach(cm_id, verbs_qp_of(qp), connection, private_data);
+	if (cm_id->base.state != DAPL_CM_REQ_RCVD) {
 		end(cm_id, DAPL_END_REFUSED, dapl_no_bytes);
 		return;
 	}
-	cm_id->state = CM_REP_SENT;
+	cm_id->base.state = DAPL_CM_REP_SENT;
 	error = connect_qp(cm_id);
 	if (!error && rdma_accept(cm_id->id, &cm_id->param))
 		error = errno;
@@ -256,72 +248,76 @@ void cma_accept(struct dapl_cm_id *cm_id, struct dapl_qp *qp, struct dapl_connec
 		count(cm_id, DCNT_IA_CM_REP_TX);
 }
 
-void cma_reject(struct dapl_cm_id *cm_id, struct dapl_bytes private_data)
+void cma_reject(struct dapl_cm_id *base, struct dapl_bytes private_data)
 {
+	struct cma_id *cm_id = container_of(base, struct cma_id, base);
 	uint8_t message[sizeof(reject_prefix) + CMA_REJECT_DATA_MAX];
 
 	memcpy(message, reject_prefix, sizeof(reject_prefix));
 	if (private_data.size)
 		memcpy(message + sizeof(reject_prefix), private_data.data, private_data.size);
-	if (cm_id->state == CM_REQ_RCVD &&
+	if (cm_id->base.state == DAPL_CM_REQ_RCVD &&
 	    !rdma_reject(cm_id->id, message, (uint8_t)(sizeof(reject_prefix) + private_data.size)))
 		count(cm_id, DCNT_IA_CM_USER_REJ_TX);
-	cm_id->state = CM_CLOSED;
+	cm_id->base.state = DAPL_CM_CLOSED;
 }
 
 /*
- * Destroying an id sends whatever refusal or reply is due. It would not repeat a request to
- * disconnect, so that id is kept until the peer answers.
+ * Destroying an id makes the kernel send whatever REJ or DREP is due. But it would not retransmit a
+ * DREQ, so an established id is kept until the peer answers.
  */
-void cma_cm_id_close(struct dapl_cm_id *cm_id, bool broken)
+void cma_cm_id_close(struct dapl_cm_id *base, bool broken)
 {
+	struct cma_id *cm_id = container_of(base, struct cma_id, base);
+
 	(void)broken;
-	if (cm_id->state != CM_ESTABLISHED || rdma_disconnect(cm_id->id)) {
+	if (cm_id->base.state != DAPL_CM_ESTABLISHED || rdma_disconnect(cm_id->id)) {
 		cm_id_free(cm_id);
 		return;
 	}
 	count(cm_id, DCNT_IA_CM_DREQ_TX);
-	cm_id->state = CM_DREQ_SENT;
+	*base = (struct dapl_cm_id){ .state = DAPL_CM_DREQ_SENT };
 	list_append(&cm_id->cma->disconnecting, &cm_id->node);
 }
 
 void cma_drop_disconnecting(struct cma_device *cma)
 {
-	list_for_each_safe(&cma->disconnecting, struct dapl_cm_id, cm_id, node)
+	list_for_each_safe(&cma->disconnecting, struct cma_id, cm_id, node)
 		cm_id_free(cm_id);
 }
 
 static void request_arrived(struct cma_device *cma, const struct rdma_cm_event *event,
 			    struct dapl_bytes private_data)
 {
-	const struct dapl_listener *listener = event->listen_id->context;
+	const struct cma_listener *listener = event->listen_id->context;
 	const struct ibv_device_attr *limits = &cma->verbs.limits;
-	struct dapl_cm_id *cm_id = on_our_port(cma, event->id) ? malloc(sizeof(*cm_id)) : NULL;
-	struct dapl_conn_req request = { .cm_id = cm_id, .private_data = private_data };
+	struct cma_id *cm_id = on_our_port(cma, event->id) ? malloc(sizeof(*cm_id)) : NULL;
+	struct dapl_conn_req request = { .private_data = private_data };
 
-	dapl_count(cma->verbs.adapter, DCNT_IA_CM_REQ_RX);
+	dapl_count(cma->verbs.base.adapter, DCNT_IA_CM_REQ_RX);
 	if (!cm_id) {
 		rdma_destroy_id(event->id);
 		return;
 	}
-	*cm_id = (struct dapl_cm_id){
+	*cm_id = (struct cma_id){
 		.id = event->id,
 		.cma = cma,
-		.state = CM_REQ_RCVD,
+		.base.state = DAPL_CM_REQ_RCVD,
 		.param.responder_resources =
 			(uint8_t)MIN(event->param.conn.responder_resources, limits->max_qp_rd_atom),
 		.param.initiator_depth = (uint8_t)MIN(event->param.conn.initiator_depth,
 						      limits->max_qp_init_rd_atom),
 	};
 	cm_id->id->context = cm_id;
+	request.cm_id = &cm_id->base;
 	inet_copy(&request.address, rdma_get_peer_addr(cm_id->id), 0);
-	if (!dapl_conn_req_arrived(listener->sp, &request)) {
+	if (!dapl_conn_req_arrived(listener->base.sp, &request)) {
 		count(cm_id, DCNT_IA_CM_ERR_REJ_TX);
 		cm_id_free(cm_id);
 	}
 }
 
-static void resolution_failed(struct dapl_cm_id *cm_id, const struct rdma_cm_event *event)
+static void resolution_failed(struct cma_id *cm_id, const struct rdma_cm_event *event)
 {
 	bool route = event->event == RDMA_CM_EVENT_ROUTE_ERROR;
 	const struct cma_timeout *timeout =
@@ -335,16 +331,16 @@ static void resolution_failed(struct dapl_cm_id *cm_id, const struct rdma_cm_eve
 		resolve_address(cm_id);
 }
 
-static void route_resolved(struct dapl_cm_id *cm_id)
+static void route_resolved(struct cma_id *cm_id)
 {
-	cm_id->state = CM_REQ_SENT;
+	cm_id->base.state = DAPL_CM_REQ_SENT;
 	if (rdma_connect(cm_id->id, &cm_id->param))
 		fail(cm_id, DAPL_END_UNREACHABLE, "send the request", errno);
 	else
 		count(cm_id, DCNT_IA_CM_REQ_TX);
 }
 
-static void reply_arrived(struct dapl_cm_id *cm_id, struct dapl_bytes private_data)
+static void reply_arrived(struct cma_id *cm_id, struct dapl_bytes private_data)
 {
 	int error = connect_qp(cm_id);
 
@@ -359,11 +355,11 @@ static void reply_arrived(struct dapl_cm_id *cm_id, struct dapl_bytes private_da
 	establish(cm_id, private_data);
 }
 
-static void rejected(struct dapl_cm_id *cm_id, int reason, struct dapl_bytes data)
+static void rejected(struct cma_id *cm_id, int reason, struct dapl_bytes data)
 {
-	bool unheard = reason == REJECTED_INVALID_SERVICE_ID || reason == -ECONNREFUSED;
+	bool no_listener = reason == REJECTED_INVALID_SERVICE_ID || reason == -ECONNREFUSED;
 
-	if (cm_id->state == CM_REQ_SENT && data.size >= sizeof(reject_prefix) &&
+	if (cm_id->base.state == DAPL_CM_REQ_SENT && data.size >= sizeof(reject_prefix) &&
 	    !memcmp(data.data, reject_prefix, sizeof(reject_prefix))) {
 		count(cm_id, DCNT_IA_CM_USER_REJ_RX);
 		end(cm_id, DAPL_END_REJECTED,
@@ -372,13 +368,13 @@ static void rejected(struct dapl_cm_id *cm_id, int reason, struct dapl_bytes dat
 		return;
 	}
 	count(cm_id, DCNT_IA_CM_ERR_REJ_RX);
-	if (cm_id->state == CM_ESTABLISHED)
+	if (cm_id->base.state == DAPL_CM_ESTABLISHED)
 		end(cm_id, DAPL_END_BROKEN, dapl_no_bytes);
 	else
-		end(cm_id, unheard ? DAPL_END_NO_LISTENER : DAPL_END_REFUSED, dapl_no_bytes);
+		end(cm_id, no_listener ? DAPL_END_NO_LISTENER : DAPL_END_REFUSED, dapl_no_bytes);
 }
 
-static void cm_id_event(struct dapl_cm_id *cm_id, const struct rdma_cm_event *event,
+static void cm_id_event(struct cma_id *cm_id, const struct rdma_cm_event *event,
 			struct dapl_bytes private_data)
 {
 	switch (event->event) {
@@ -398,8 +394,10 @@ static void cm_id_event(struct dapl_cm_id *cm_id, const struct rdma_cm_event *ev
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
 		/* Only on iWARP does the active side get this event, with the reply's data. */
-		count(cm_id, cm_id->state == CM_REP_SENT ? DCNT_IA_CM_RTU_RX : DCNT_IA_CM_REP_RX);
-		establish(cm_id, cm_id->state == CM_REP_SENT ? dapl_no_bytes : private_data);
+		count(cm_id, cm_id->base.state == DAPL_CM_REP_SENT ? DCNT_IA_CM_RTU_RX :
+								     DCNT_IA_CM_REP_RX);
+		establish(cm_id,
+			  cm_id->base.state == DAPL_CM_REP_SENT ? dapl_no_bytes : private_data);
 		break;
 	case RDMA_CM_EVENT_REJECTED:
 		rejected(cm_id, event->status, private_data);
@@ -410,8 +408,8 @@ static void cm_id_event(struct dapl_cm_id *cm_id, const struct rdma_cm_event *ev
 		break;
 	case RDMA_CM_EVENT_DISCONNECTED:
 		count(cm_id, DCNT_IA_CM_DREQ_RX);
-		/* The peer's last word of the handshake may have been lost. */
-		if (cm_id->state == CM_REP_SENT)
+		/* The RTU may have been lost. */
+		if (cm_id->base.state == DAPL_CM_REP_SENT)
 			establish(cm_id, dapl_no_bytes);
 		end(cm_id, DAPL_END_DISCONNECTED, dapl_no_bytes);
 		break;
@@ -423,22 +421,22 @@ static void cm_id_event(struct dapl_cm_id *cm_id, const struct rdma_cm_event *ev
 static void dispatch(struct cma_device *cma, const struct rdma_cm_event *event,
 		     struct dapl_bytes private_data)
 {
-	struct dapl_cm_id *cm_id = event->id->context;
+	struct cma_id *cm_id = event->id->context;
 
 	log_topic(DAPL_LOG_CM, "%s, status %d", rdma_event_str(event->event), event->status);
-	/* Listeners and the anchor get these too. */
+	/* Listeners and the bound id get these too. */
 	if (event->event == RDMA_CM_EVENT_DEVICE_REMOVAL ||
 	    event->event == RDMA_CM_EVENT_ADDR_CHANGE) {
-		if (event->id == cma->anchor)
-			dapl_device_failed(cma->verbs.adapter,
+		if (event->id == cma->bound_id)
+			dapl_device_failed(cma->verbs.base.adapter,
 					   event->event == RDMA_CM_EVENT_DEVICE_REMOVAL);
 	} else if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
 		request_arrived(cma, event, private_data);
-	} else if (cm_id->state == CM_DREQ_SENT) {
+	} else if (cm_id->base.state == DAPL_CM_DREQ_SENT) {
 		count(cm_id, DCNT_IA_CM_DREP_RX);
 		list_remove(&cm_id->node);
 		cm_id_free(cm_id);
-	} else if (cm_id->state != CM_CLOSED) {
+	} else if (cm_id->base.state != DAPL_CM_CLOSED) {
 		cm_id_event(cm_id, event, private_data);
 	}
 }
@@ -462,7 +460,9 @@ static bool serve_event(struct cma_device *cma)
 	return true;
 }
 
-/* In a burst of connections, a batch shares one turn at the lock and one wake-up of the consumer.
+/*
+ * A batch shares one epoll_wait() and one wake-up of the consumer. Each event takes several calls
+ * to the kernel, so the groups that it locked are unlocked before the next.
  */
 void cma_serve_events(struct dapl_watch *watch, uint32_t events)
 {
@@ -470,5 +470,5 @@ void cma_serve_events(struct dapl_watch *watch, uint32_t events)
 
 	(void)events;
 	for (int i = 0; i < EVENT_BATCH && serve_event(cma); i++)
-		;
+		dapl_groups_unlock(cma->verbs.base.adapter);
 }

@@ -29,6 +29,7 @@ static const DAT_SETTING *const cma_settings[] = {
 	&route_timeout,
 	&route_retries,
 	&type_of_service,
+	&tuning_keepalive_time,
 	IGNORED_SETTING("DAPL_MAX_CM_RESPONSE_TIME", "The kernel sets RDMA-CM's timeout"),
 	IGNORED_SETTING("DAPL_MAX_CM_RETRIES", "The kernel sets RDMA-CM's retries"),
 	IGNORED_SETTING("DAPL_LOOPBACK", "Connections within a host always work"),
@@ -95,7 +96,7 @@ static void cma_discover(DAT_DISCOVERY *discovery, DAT_OFFER_FUNC offer)
 	rdma_destroy_event_channel(events);
 }
 
-/* Asking a name server about every absent "ib0" would make probing slow. */
+/* Asking a name server about every absent "ib0" would make a failed open slow. */
 static bool may_name_this_host(const char *name)
 {
 	char host[HOST_NAME_MAX + 1] = "";
@@ -116,7 +117,7 @@ static bool look_up(const char *name, union dapl_address *address)
 	return true;
 }
 
-static DAT_RETURN anchor_on(struct cma_device *cma, const char *name, const struct ifaddrs *all)
+static DAT_RETURN bind_by_name(struct cma_device *cma, const char *name, const struct ifaddrs *all)
 {
 	const char *interface = name;
 
@@ -141,8 +142,8 @@ static DAT_RETURN anchor_on(struct cma_device *cma, const char *name, const stru
 	if (!cma->events)
 		return dapl_open_failed(VERBS_NO_RDMA, "cannot open RDMA-CM: %s; load rdma_ucm",
 					strerror(errno));
-	cma->anchor = bind_to(cma->events, &cma->address);
-	if (cma->anchor)
+	cma->bound_id = bind_to(cma->events, &cma->address);
+	if (cma->bound_id)
 		return DAT_SUCCESS;
 	if (errno != ENODEV && errno != EADDRNOTAVAIL)
 		return verbs_open_error("bind the address", errno);
@@ -152,7 +153,7 @@ static DAT_RETURN anchor_on(struct cma_device *cma, const char *name, const stru
 				interface);
 }
 
-static DAT_RETURN anchor(struct cma_device *cma, const char *ia_params)
+static DAT_RETURN bind_device(struct cma_device *cma, const char *ia_params)
 {
 	struct verbs_params params;
 	struct ifaddrs *all;
@@ -164,28 +165,39 @@ static DAT_RETURN anchor(struct cma_device *cma, const char *ia_params)
 		return status;
 	if (getifaddrs(&all))
 		return verbs_open_error("list the network interfaces", errno);
-	status = anchor_on(cma, params.name, all);
+	status = bind_by_name(cma, params.name, all);
 	freeifaddrs(all);
 	return status;
 }
 
+/*
+ * iWARP forbids the passive side to send first, and a device may close the connection on an empty
+ * write with no key. So there keepalives are sent only if the user asks for them.
+ */
+static uint32_t keepalive_time(const struct verbs_device *device)
+{
+	if (device->iwarp && !setting_text(&tuning_keepalive_time))
+		return 0;
+	return setting_number(&tuning_keepalive_time);
+}
+
 /* The verbs context is our own, since librdmacm's shares its events with the whole process. */
-static DAT_RETURN start(struct cma_device *cma, struct dapl_adapter *adapter, const char *ia_params,
+static DAT_RETURN start(struct cma_device *cma, const char *ia_params,
 			struct dapl_device_info *info)
 {
-	DAT_RETURN status = anchor(cma, ia_params);
+	DAT_RETURN status = bind_device(cma, ia_params);
 	int error;
 
-	if (!cma->anchor)
+	if (!cma->bound_id)
 		return status;
 	cma->verbs.tuning.gid_index = GID_INDEX_AUTO;
-	status = verbs_device_open(&cma->verbs, adapter,
-				   ibv_get_device_name(cma->anchor->verbs->device),
-				   cma->anchor->port_num, info);
+	status = verbs_device_open(&cma->verbs, ibv_get_device_name(cma->bound_id->verbs->device),
+				   cma->bound_id->port_num, info);
 	if (status != DAT_SUCCESS)
 		return status;
+	verbs_keepalives_init(&cma->verbs, keepalive_time(&cma->verbs));
 	cma->watch.ready = cma_serve_events;
-	error = verbs_watch(adapter, &cma->watch, DAPL_POLL_SET_CONTROL, cma->events->fd);
+	error = verbs_watch(&cma->verbs, &cma->watch, DAPL_POLL_SET_CONTROL, cma->events->fd);
 	return error ? verbs_open_error("watch RDMA-CM", error) : DAT_SUCCESS;
 }
 
@@ -195,11 +207,11 @@ static void cma_close(struct dapl_device *device)
 
 	dapl_watch_stop(&cma->watch);
 	cma_drop_disconnecting(cma);
-	if (cma->anchor)
-		rdma_destroy_id(cma->anchor);
+	if (cma->bound_id)
+		rdma_destroy_id(cma->bound_id);
 	if (cma->events)
 		rdma_destroy_event_channel(cma->events);
-	verbs_device_close(device);
+	verbs_device_close(&cma->verbs);
 	free(cma);
 }
 
@@ -210,11 +222,12 @@ static DAT_RETURN cma_open(struct dapl_adapter *adapter, const char *ia_params,
 	DAT_RETURN status;
 
 	if (!cma)
-		return dapl_open_failed(VERBS_NO_MEMORY, "out of memory");
+		return dapl_open_failed(DAPL_NO_MEMORY, "out of memory");
 	list_init(&cma->disconnecting);
-	status = start(cma, adapter, ia_params, info);
+	dapl_device_init(&cma->verbs.base, adapter);
+	status = start(cma, ia_params, info);
 	if (status != DAT_SUCCESS) {
-		cma_close(&cma->verbs);
+		cma_close(&cma->verbs.base);
 		return status;
 	}
 
@@ -228,7 +241,7 @@ static DAT_RETURN cma_open(struct dapl_adapter *adapter, const char *ia_params,
 	info->connect_data_max = CMA_CONNECT_DATA_MAX;
 	info->accept_data_max = CMA_ACCEPT_DATA_MAX;
 	info->reject_data_max = CMA_REJECT_DATA_MAX;
-	*device = &cma->verbs;
+	*device = &cma->verbs.base;
 	return DAT_SUCCESS;
 }
 

@@ -20,13 +20,13 @@ struct cma_timeout {
 };
 
 struct cma_device {
-	struct dapl_device verbs;
+	struct verbs_device verbs;
 	union dapl_address address;
 	unsigned int interface;
 	struct rdma_event_channel *events;
 	struct dapl_watch watch;
-	struct rdma_cm_id *anchor; /* bound to the address, to hear of the device's removal */
-	struct list disconnecting; /* closed cm_ids whose peer has yet to answer */
+	struct rdma_cm_id *bound_id; /* bound to the address, to hear of the device's removal */
+	struct list disconnecting;   /* closed cm_ids whose peer has yet to answer */
 	struct cma_timeout address_timeout;
 	struct cma_timeout route_timeout;
 	uint8_t type_of_service;
@@ -34,7 +34,7 @@ struct cma_device {
 
 static inline struct cma_device *cma_of(struct dapl_device *device)
 {
-	return container_of(device, struct cma_device, verbs);
+	return container_of(device, struct cma_device, verbs.base);
 }
 
 void cma_serve_events(struct dapl_watch *watch, uint32_t events);
@@ -42,13 +42,13 @@ void cma_drop_disconnecting(struct cma_device *cma);
 
 int cma_listen(struct dapl_device *device, struct dapl_sp *sp, const union dapl_address *address,
 	       DAT_CONN_QUAL qualifier, struct dapl_listener **created);
-void cma_unlisten(struct dapl_listener *listener);
+void cma_unlisten(struct dapl_listener *base);
 int cma_connect(struct dapl_qp *qp, struct dapl_connection *connection,
 		const union dapl_address *address, DAT_CONN_QUAL qualifier,
 		struct dapl_bytes private_data, struct dapl_cm_id **created);
-void cma_accept(struct dapl_cm_id *cm_id, struct dapl_qp *qp, struct dapl_connection *connection,
+void cma_accept(struct dapl_cm_id *base, struct dapl_qp *qp, struct dapl_connection *connection,
 		struct dapl_bytes private_data);
-void cma_reject(struct dapl_cm_id *cm_id, struct dapl_bytes private_data);
-void cma_cm_id_close(struct dapl_cm_id *cm_id, bool broken);
+void cma_reject(struct dapl_cm_id *base, struct dapl_bytes private_data);
+void cma_cm_id_close(struct dapl_cm_id *base, bool broken);
 
 #endif

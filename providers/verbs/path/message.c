@@ -10,6 +10,8 @@
 #define FIRST_WITHOUT_FILLER 8
 #define FIRST_WITH_MTU 9
 
+#define FLAG_TAKES_MRA 0x01
+
 #define FIRST_QUEUE_PAIR 2 /* 0 and 1 belong to subnet management */
 #define LAST_QUEUE_PAIR 0xfffffe
 
@@ -34,7 +36,8 @@ struct header {
 	uint8_t destination_port_high;
 	uint8_t retries;
 	uint8_t mtu;
-	uint8_t reserved[3];
+	uint8_t flags;
+	uint8_t reserved[2];
 	union dapl_address source;
 	union dapl_address destination;
 	union dapl_address alternate_source;
@@ -140,6 +143,7 @@ size_t message_encode(const struct message *message, uint8_t bytes[MESSAGE_SIZE_
 		.destination_port_high = (uint8_t)(message->receiver.port >> 16),
 		.retries = message->retries,
 		.mtu = message->mtu,
+		.flags = message->takes_mra ? FLAG_TAKES_MRA : 0,
 		.source = address_pack(&message->source),
 		.destination = message->destination,
 		.alternate_source =
@@ -154,7 +158,7 @@ size_t message_encode(const struct message *message, uint8_t bytes[MESSAGE_SIZE_
 }
 
 /* Only a request and a reply describe a queue pair. */
-static bool offer_is_sound(const struct message *message)
+static bool qp_fields_are_valid(const struct message *message)
 {
 	if (message->op != MESSAGE_REQ && message->op != MESSAGE_REP)
 		return true;
@@ -171,7 +175,7 @@ static bool decode_header(struct message *message, const uint8_t *bytes)
 	memcpy(&header, bytes, sizeof(header));
 	version = be16toh(header.version);
 	op = be16toh(header.op);
-	if (version < OLDEST_VERSION || op < MESSAGE_REQ || op > MESSAGE_DREP)
+	if (version < OLDEST_VERSION || op < MESSAGE_REQ || op > MESSAGE_MRA)
 		return false;
 	*message = (struct message){
 		.version = version,
@@ -186,13 +190,14 @@ static bool decode_header(struct message *message, const uint8_t *bytes)
 		.receiver.id = be32toh(header.destination_id),
 		.reads_in = version >= FIRST_WITH_READ_LIMIT ? header.reads_in : UINT8_MAX,
 		.retries = header.retries,
+		.takes_mra = header.flags & FLAG_TAKES_MRA,
 		.mtu = version >= FIRST_WITH_MTU ? header.mtu : 0,
 		.source = address_unpack(&header.source),
 		.better_gid = address_unpack(&header.alternate_source).gid,
 		.destination = header.destination,
 		.data_size = be16toh(header.data_size),
 	};
-	return offer_is_sound(message);
+	return qp_fields_are_valid(message);
 }
 
 size_t message_length(const uint8_t header[MESSAGE_HEADER_SIZE])

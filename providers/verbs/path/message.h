@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The connection message of scm and ucm, and ucm's IA address. docs/verbs.md has the layouts. */
+/* The connection message of scm and ucm, and ucm's IA address. Layouts: docs/developer/verbs.md. */
 #ifndef VERBS_MESSAGE_H
 #define VERBS_MESSAGE_H
 
@@ -16,11 +16,12 @@
 enum message_op {
 	MESSAGE_REQ = 1,
 	MESSAGE_REP,
-	MESSAGE_REJECT, /* by the consumer */
-	MESSAGE_REFUSE, /* by the provider */
+	MESSAGE_CONSUMER_REJ,
+	MESSAGE_PROVIDER_REJ,
 	MESSAGE_RTU,
 	MESSAGE_DREQ,
 	MESSAGE_DREP,
+	MESSAGE_MRA, /* ucm: the REQ has arrived, and the consumer has yet to answer it */
 };
 
 /* A queue pair, and the port that it is on. */
@@ -32,7 +33,7 @@ struct queue_address {
 };
 
 /* One end of a connection as ucm names it. All zero on scm. */
-struct message_party {
+struct message_endpoint {
 	uint32_t cm_qp; /* the number of the queue pair that carries its messages */
 	uint32_t port;
 	uint32_t id;
@@ -41,11 +42,12 @@ struct message_party {
 struct message {
 	uint16_t version;
 	enum message_op op;
-	struct message_party sender;
-	struct message_party receiver;
+	struct message_endpoint sender;
+	struct message_endpoint receiver;
 	uint8_t reads_in;
 	uint8_t retries;
-	uint8_t mtu; /* enum ibv_mtu, or 0 if the sender names none */
+	bool takes_mra; /* an old requester does not, and would read one as a REJ */
+	uint8_t mtu;	/* enum ibv_mtu, or 0 if the sender names none */
 	struct queue_address source;
 	union ibv_gid better_gid;	/* one that the sender prefers to the source's, or zero */
 	union dapl_address destination; /* on scm, the sender's IP address */

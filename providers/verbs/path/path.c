@@ -10,7 +10,7 @@
 /* The handshake has no field for it. */
 #define FIRST_SEQUENCE_NUMBER 1
 
-static DAT_RETURN choose_partition(struct dapl_device *device)
+static DAT_RETURN choose_partition(struct verbs_device *device)
 {
 	uint16_t pkey = device->tuning.pkey;
 	int index;
@@ -31,7 +31,7 @@ static DAT_RETURN choose_partition(struct dapl_device *device)
 	return DAT_SUCCESS;
 }
 
-static DAT_RETURN check_addresses(const struct dapl_device *device, const char *name)
+static DAT_RETURN check_addresses(const struct verbs_device *device, const char *name)
 {
 	if (device->iwarp)
 		return dapl_open_failed(DAT_FAILURE(DAT_MODEL_NOT_SUPPORTED, DAT_NO_SUBTYPE),
@@ -48,8 +48,8 @@ static DAT_RETURN check_addresses(const struct dapl_device *device, const char *
 				device->port, name);
 }
 
-DAT_RETURN path_device_open(struct dapl_device *device, struct dapl_adapter *adapter,
-			    const char *ia_params, struct dapl_device_info *info)
+DAT_RETURN path_device_open(struct verbs_device *device, const char *ia_params,
+			    struct dapl_device_info *info)
 {
 	struct verbs_params params;
 	DAT_RETURN status = verbs_parse_params(ia_params, &params);
@@ -57,7 +57,7 @@ DAT_RETURN path_device_open(struct dapl_device *device, struct dapl_adapter *ada
 	if (status != DAT_SUCCESS)
 		return status;
 	tuning_read_path(&device->tuning);
-	status = verbs_device_open(device, adapter, params.name, params.port, info);
+	status = verbs_device_open(device, params.name, params.port, info);
 	if (status == DAT_SUCCESS)
 		status = check_addresses(device, params.name);
 	if (status != DAT_SUCCESS)
@@ -70,7 +70,8 @@ DAT_RETURN path_device_open(struct dapl_device *device, struct dapl_adapter *ada
 	return choose_partition(device);
 }
 
-void path_offer(struct message *message, const struct dapl_qp *qp, const struct verbs_gid *gid)
+void path_describe_qp(struct message *message, const struct verbs_qp *qp,
+		      const struct verbs_gid *gid)
 {
 	message->reads_in = qp->reads_in;
 	message->mtu = (uint8_t)qp->device->mtu;
@@ -83,16 +84,16 @@ void path_offer(struct message *message, const struct dapl_qp *qp, const struct 
 }
 
 /* A peer that names no MTU uses 2048, or what DAPL_IB_MTU says. */
-static enum ibv_mtu path_mtu(const struct dapl_device *device, const struct message *peer)
+static enum ibv_mtu path_mtu(const struct verbs_device *device, const struct message *peer)
 {
 	if (peer->mtu)
 		return MIN(device->mtu, (enum ibv_mtu)peer->mtu);
 	return device->tuning.mtu ? device->mtu : MIN(device->mtu, IBV_MTU_2048);
 }
 
-static int connect_qp(const struct dapl_qp *qp, const struct message *peer)
+static int connect_qp(const struct verbs_qp *qp, const struct message *peer)
 {
-	const struct dapl_device *device = qp->device;
+	const struct verbs_device *device = qp->device;
 	const struct tuning *tuning = &device->tuning;
 	struct ibv_qp_attr attr = {
 		.qp_state = IBV_QPS_RTR,
@@ -104,7 +105,7 @@ static int connect_qp(const struct dapl_qp *qp, const struct message *peer)
 
 		.sq_psn = FIRST_SEQUENCE_NUMBER,
 		.max_rd_atomic = MIN(qp->reads_out, MAX(peer->reads_in, 1)),
-		.timeout = MAX(tuning->ack_timer, device->limits.local_ca_ack_delay),
+		.timeout = verbs_ack_timer(device),
 		.retry_cnt = verbs_ack_retries(device, tuning->ack_retries),
 		.rnr_retry = tuning->rnr_retries,
 	};
@@ -123,56 +124,26 @@ static int connect_qp(const struct dapl_qp *qp, const struct message *peer)
 				     IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY);
 }
 
-int path_join(struct dapl_qp *qp, const struct message *peer, DAT_IB_ADDR_HANDLE *ah)
+int path_join(struct verbs_qp *qp, const struct message *peer, DAT_IB_ADDR_HANDLE *ah)
 {
 	if (peer->source.type != qp->ibv_qp->qp_type)
 		return EPROTOTYPE;
 	if (!qp->datagram)
 		return connect_qp(qp, peer);
 	ah->qpn = peer->source.queue_pair;
-	ah->ah = verbs_ah_get(qp->pd, peer->source.lid, &peer->source.gid);
+	ah->ah = verbs_ah_get(verbs_pd_of(qp->base.pd), peer->source.lid, &peer->source.gid);
 	return ah->ah ? 0 : errno;
 }
 
-int path_accept(struct dapl_qp *qp, const struct message *request, struct message *reply,
+int path_accept(struct verbs_qp *qp, const struct message *request, struct message *reply,
 		DAT_IB_ADDR_HANDLE *ah)
 {
 	const struct verbs_gid *own = verbs_gid_towards(qp->device, &request->source.gid);
 
 	if (!own)
 		return EHOSTUNREACH;
-	path_offer(reply, qp, own);
+	path_describe_qp(reply, qp, own);
 	reply->op = MESSAGE_REP;
 	reply->mtu = (uint8_t)path_mtu(qp->device, request);
 	return path_join(qp, request, ah);
-}
-
-static const struct {
-	DAT_IA_COUNTERS sent;
-	DAT_IA_COUNTERS received;
-} counters[] = {
-	[MESSAGE_REQ] = { DCNT_IA_CM_REQ_TX, DCNT_IA_CM_REQ_RX },
-	[MESSAGE_REP] = { DCNT_IA_CM_REP_TX, DCNT_IA_CM_REP_RX },
-	[MESSAGE_REJECT] = { DCNT_IA_CM_USER_REJ_TX, DCNT_IA_CM_USER_REJ_RX },
-	[MESSAGE_REFUSE] = { DCNT_IA_CM_ERR_REJ_TX, DCNT_IA_CM_ERR_REJ_RX },
-	[MESSAGE_RTU] = { DCNT_IA_CM_RTU_TX, DCNT_IA_CM_RTU_RX },
-	[MESSAGE_DREQ] = { DCNT_IA_CM_DREQ_TX, DCNT_IA_CM_DREQ_RX },
-	[MESSAGE_DREP] = { DCNT_IA_CM_DREP_TX, DCNT_IA_CM_DREP_RX },
-};
-
-static bool asks_for_ah(const struct message *message)
-{
-	return message->op == MESSAGE_REQ && message->source.type == IBV_QPT_UD;
-}
-
-void path_count_sent(const struct dapl_device *device, const struct message *message)
-{
-	dapl_count(device->adapter,
-		   asks_for_ah(message) ? DCNT_IA_CM_AH_REQ_TX : counters[message->op].sent);
-}
-
-void path_count_received(const struct dapl_device *device, const struct message *message)
-{
-	dapl_count(device->adapter,
-		   asks_for_ah(message) ? DCNT_IA_CM_AH_REQ_RX : counters[message->op].received);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* libdaploscm: a verbs port, and the IP address that its handshakes use. */
 #include "providers/verbs/scm/scm.h"
+#include "common/tunable.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,13 +10,21 @@
 #include <unistd.h>
 
 /* The usual limit of a process. */
-#define DESCRIPTORS_EXPECTED 1024
+#define DESCRIPTORS_EXPECTED TUNABLE(SCM_DESCRIPTOR_TABLE, 1024)
+
+/* A host that is silent for this long has its connections ended by TCP. */
+#define HOST_TIMEOUT_SECONDS 60
 
 static const DAT_SETTING netdev = {
 	.name = "DAPL_SCM_NETDEV",
 	.help = "The network interface whose address scm listens on and publishes",
 	.kind = DAT_SETTING_TEXT,
 };
+
+static struct scm_device *scm_of(struct dapl_device *device)
+{
+	return container_of(device, struct scm_device, verbs.base);
+}
 
 static DAT_RETURN choose_address(union dapl_address *address)
 {
@@ -42,9 +51,10 @@ static DAT_RETURN choose_address(union dapl_address *address)
  * RCU grace period whenever it doubles their table, so it is grown before the progress thread
  * starts.
  */
-static void grow_descriptor_table(const struct dapl_device *device)
+static void grow_descriptor_table(const struct verbs_device *device)
 {
-	int fd = fcntl(device->context->async_fd, F_DUPFD_CLOEXEC, DESCRIPTORS_EXPECTED - 1);
+	int fd =
+		fcntl(device->context->async_fd, F_DUPFD_CLOEXEC, MAX(DESCRIPTORS_EXPECTED - 1, 0));
 
 	if (fd >= 0)
 		close(fd);
@@ -52,8 +62,11 @@ static void grow_descriptor_table(const struct dapl_device *device)
 
 static void scm_close(struct dapl_device *device)
 {
-	verbs_device_close(device);
-	free(scm_of(device));
+	struct scm_device *scm = scm_of(device);
+
+	sockcm_destroy(&scm->cm);
+	verbs_device_close(&scm->verbs);
+	free(scm);
 }
 
 static DAT_RETURN scm_open(struct dapl_adapter *adapter, const char *ia_params,
@@ -63,17 +76,20 @@ static DAT_RETURN scm_open(struct dapl_adapter *adapter, const char *ia_params,
 	DAT_RETURN status;
 
 	if (!scm)
-		return dapl_open_failed(VERBS_NO_MEMORY, "out of memory");
-	status = path_device_open(&scm->verbs, adapter, ia_params, info);
+		return dapl_open_failed(DAPL_NO_MEMORY, "out of memory");
+	dapl_device_init(&scm->verbs.base, adapter);
+	sockcm_init(&scm->cm, &scm_codec, &scm->verbs.base, HOST_TIMEOUT_SECONDS);
+	status = path_device_open(&scm->verbs, ia_params, info);
 	if (status == DAT_SUCCESS)
 		status = choose_address(&scm->address);
 	if (status != DAT_SUCCESS) {
-		scm_close(&scm->verbs);
+		scm_close(&scm->verbs.base);
 		return status;
 	}
+	verbs_keepalives_init(&scm->verbs, setting_number(&tuning_keepalive_time));
 	grow_descriptor_table(&scm->verbs);
 	info->address = scm->address;
-	*device = &scm->verbs;
+	*device = &scm->verbs.base;
 	return DAT_SUCCESS;
 }
 
@@ -82,7 +98,22 @@ static void scm_discover(DAT_DISCOVERY *discovery, DAT_OFFER_FUNC offer)
 	verbs_offer_ports(discovery, offer, MANAGER_SCM);
 }
 
-static const DAT_SETTING *const scm_settings[] = { &netdev, NULL };
+static int scm_listen(struct dapl_device *device, struct dapl_sp *sp,
+		      const union dapl_address *address, DAT_CONN_QUAL qualifier,
+		      struct dapl_listener **listener)
+{
+	return sockcm_listen(&scm_of(device)->cm, sp, address, qualifier, listener);
+}
+
+static int scm_connect(struct dapl_qp *qp, struct dapl_connection *connection,
+		       const union dapl_address *address, DAT_CONN_QUAL qualifier,
+		       struct dapl_bytes private_data, struct dapl_cm_id **cm_id)
+{
+	return sockcm_connect(&scm_of(qp->pd->device)->cm, qp, connection, address, qualifier,
+			      private_data, cm_id);
+}
+
+static const DAT_SETTING *const scm_settings[] = { &netdev, &tuning_keepalive_time, NULL };
 
 const struct dapl_cm_ops dapl_cm_ops = {
 	.name = "SCM",
@@ -92,9 +123,9 @@ const struct dapl_cm_ops dapl_cm_ops = {
 	.open = scm_open,
 	.close = scm_close,
 	.listen = scm_listen,
-	.unlisten = scm_unlisten,
+	.unlisten = sockcm_unlisten,
 	.connect = scm_connect,
-	.accept = scm_accept,
-	.reject = scm_reject,
-	.cm_id_close = scm_cm_id_close,
+	.accept = sockcm_accept,
+	.reject = sockcm_reject,
+	.cm_id_close = sockcm_close,
 };

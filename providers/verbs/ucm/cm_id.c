@@ -11,6 +11,13 @@
 /* The more answers are awaited, the longer each will take. */
 #define WAIT_PER_CM_ID DAPL_MILLISECOND
 
+/* A peer that sends MRAs is asked again after this many retries' backoff: 13 s by default. */
+#define RETRIES_KEPT 5
+/* A timer that fires this late shows that this process has been stopped. */
+#define LATE_TIMER DAPL_SECOND
+/* A live QP acknowledges a keepalive at once. This leaves time for the device to retransmit it. */
+#define KEEPALIVE_ACK_TIMEOUTS 2
+
 /* A cm_id is named by the peer's CM QP and by the low 16 bits of both ports. */
 struct cm_id_name {
 	union ibv_gid gid; /* on Ethernet; elsewhere it may have been cut from the address */
@@ -21,8 +28,8 @@ struct cm_id_name {
 };
 
 static struct cm_id_name name_for(const struct ucm_device *ucm, const struct queue_address *where,
-				  const struct message_party *peer,
-				  const struct message_party *self)
+				  const struct message_endpoint *peer,
+				  const struct message_endpoint *self)
 {
 	struct cm_id_name name = {
 		.cm_qp = peer->cm_qp,
@@ -37,7 +44,7 @@ static struct cm_id_name name_for(const struct ucm_device *ucm, const struct que
 	return name;
 }
 
-static struct cm_id_name name_of(const struct dapl_cm_id *cm_id)
+static struct cm_id_name name_of(const struct ucm_id *cm_id)
 {
 	return name_for(cm_id->ucm, &cm_id->peer_port, &cm_id->peer, &cm_id->self);
 }
@@ -48,25 +55,26 @@ static bool ids_agree(uint32_t one, uint32_t other)
 }
 
 /* Crossed connections can have the same name, and an earlier one can still be in time-wait. */
-static bool is_for(const struct dapl_cm_id *cm_id, const struct message *message)
+static bool is_for(const struct ucm_id *cm_id, const struct message *message)
 {
 	bool to_passive = message->op == MESSAGE_REQ || message->op == MESSAGE_RTU;
-	bool to_active = message->op == MESSAGE_REP || message->op == MESSAGE_REJECT ||
-			 (message->op == MESSAGE_REFUSE && !message->sender.id);
+	bool to_active = message->op == MESSAGE_REP || message->op == MESSAGE_MRA ||
+			 message->op == MESSAGE_CONSUMER_REJ ||
+			 (message->op == MESSAGE_PROVIDER_REJ && !message->sender.id);
 
 	return !(cm_id->active ? to_passive : to_active) &&
 	       ids_agree(cm_id->self.id, message->receiver.id) &&
 	       ids_agree(cm_id->peer.id, message->sender.id);
 }
 
-struct dapl_cm_id *ucm_cm_id_find(const struct ucm_device *ucm, const struct message *message)
+struct ucm_id *ucm_id_find(const struct ucm_device *ucm, const struct message *message)
 {
 	struct cm_id_name name =
 		name_for(ucm, &message->source, &message->sender, &message->receiver);
 
 	for (struct table_node *node = table_find(&ucm->cm_ids, table_mix(0, &name, sizeof(name)));
 	     node; node = table_find_next(node)) {
-		struct dapl_cm_id *cm_id = container_of(node, struct dapl_cm_id, by_name);
+		struct ucm_id *cm_id = container_of(node, struct ucm_id, by_name);
 		struct cm_id_name other = name_of(cm_id);
 
 		if (!memcmp(&name, &other, sizeof(name)) && is_for(cm_id, message))
@@ -75,7 +83,7 @@ struct dapl_cm_id *ucm_cm_id_find(const struct ucm_device *ucm, const struct mes
 	return NULL;
 }
 
-static uint64_t key_of(const struct dapl_cm_id *cm_id)
+static uint64_t key_of(const struct ucm_id *cm_id)
 {
 	struct cm_id_name name = name_of(cm_id);
 
@@ -83,7 +91,7 @@ static uint64_t key_of(const struct dapl_cm_id *cm_id)
 }
 
 /* Fails only if every port is in use towards the same listener. */
-static bool choose_id(struct dapl_cm_id *cm_id)
+static bool choose_id(struct ucm_id *cm_id)
 {
 	struct ucm_device *ucm = cm_id->ucm;
 
@@ -101,24 +109,44 @@ static bool choose_id(struct dapl_cm_id *cm_id)
 	return false;
 }
 
-static int send_message(struct dapl_cm_id *cm_id)
+void ucm_count_message(const struct ucm_device *ucm, const struct message *message, bool sent)
+{
+	static const DAT_IA_COUNTERS counters[][2] = {
+		[MESSAGE_REQ] = { DCNT_IA_CM_REQ_RX, DCNT_IA_CM_REQ_TX },
+		[MESSAGE_REP] = { DCNT_IA_CM_REP_RX, DCNT_IA_CM_REP_TX },
+		[MESSAGE_CONSUMER_REJ] = { DCNT_IA_CM_USER_REJ_RX, DCNT_IA_CM_USER_REJ_TX },
+		[MESSAGE_PROVIDER_REJ] = { DCNT_IA_CM_ERR_REJ_RX, DCNT_IA_CM_ERR_REJ_TX },
+		[MESSAGE_RTU] = { DCNT_IA_CM_RTU_RX, DCNT_IA_CM_RTU_TX },
+		[MESSAGE_DREQ] = { DCNT_IA_CM_DREQ_RX, DCNT_IA_CM_DREQ_TX },
+		[MESSAGE_DREP] = { DCNT_IA_CM_DREP_RX, DCNT_IA_CM_DREP_TX },
+		[MESSAGE_MRA] = { DCNT_IA_CM_MRA_RX, DCNT_IA_CM_MRA_TX },
+	};
+	struct dapl_adapter *adapter = ucm->verbs.base.adapter;
+
+	if (message->op == MESSAGE_REQ && message->source.type == IBV_QPT_UD)
+		dapl_count(adapter, sent ? DCNT_IA_CM_AH_REQ_TX : DCNT_IA_CM_AH_REQ_RX);
+	else
+		dapl_count(adapter, counters[message->op][sent]);
+}
+
+static int send_message(struct ucm_id *cm_id)
 {
 	struct message *message = &cm_id->message;
 
 	message->sender = cm_id->self;
 	message->receiver = cm_id->peer;
-	path_count_sent(&cm_id->ucm->verbs, message);
+	ucm_count_message(cm_id->ucm, message, true);
 	return cm_qp_send(&cm_id->ucm->cm_qp, &cm_id->peer_port, message);
 }
 
-int ucm_cm_id_resend(struct dapl_cm_id *cm_id)
+int ucm_id_resend(struct ucm_id *cm_id)
 {
 	if (cm_id->message.retries < UINT8_MAX)
 		cm_id->message.retries++;
 	return send_message(cm_id);
 }
 
-void ucm_cm_id_send(struct dapl_cm_id *cm_id, enum message_op op)
+void ucm_id_send(struct ucm_id *cm_id, enum message_op op)
 {
 	cm_id->message.op = op;
 	cm_id->message.retries = 0;
@@ -126,70 +154,140 @@ void ucm_cm_id_send(struct dapl_cm_id *cm_id, enum message_op op)
 	send_message(cm_id);
 }
 
-/* The k-th repeat comes 2^k first waits after the message itself. */
-static void wait_for_answer(struct dapl_cm_id *cm_id)
+static void start_timer(struct ucm_id *cm_id, uint64_t wait)
 {
-	uint64_t wait = cm_id->timeout->first_wait + cm_id->ucm->awaiting * WAIT_PER_CM_ID;
-	unsigned int doublings = cm_id->message.retries ? cm_id->message.retries - 1U : 0;
-
-	dapl_timer_start(cm_id->ucm->verbs.adapter, &cm_id->timer, wait << MIN(doublings, 16));
+	cm_id->due = dapl_now() + wait;
+	dapl_timer_start(cm_id->ucm->verbs.base.loop, &cm_id->timer, wait);
 }
 
-static void retransmit(struct dapl_cm_id *cm_id, enum cm_state state,
+/* The k-th retry comes 2^(k-1) times the first wait after the message itself. */
+static void wait_for_answer(struct ucm_id *cm_id)
+{
+	const struct ucm_timeout *timeout = cm_id->timeout;
+	const uint64_t first = timeout->first_wait + cm_id->ucm->awaiting * WAIT_PER_CM_ID;
+	const uint32_t doublings = MIN(MAX(cm_id->retries, 1) - 1, 16);
+	const uint64_t wait = MIN(first << doublings, timeout->silence_max - cm_id->silence);
+
+	cm_id->silence += wait;
+	start_timer(cm_id, wait);
+}
+
+static void reset_limits(struct ucm_id *cm_id)
+{
+	cm_id->silence = 0;
+	cm_id->retries = MIN(cm_id->retries, MIN(RETRIES_KEPT, cm_id->timeout->retries / 2));
+}
+
+void ucm_id_extend_timeout(struct ucm_id *cm_id)
+{
+	ASSERT(cm_id->timeout);
+	reset_limits(cm_id);
+	wait_for_answer(cm_id);
+}
+
+static void retransmit(struct ucm_id *cm_id, enum dapl_cm_state state,
 		       const struct ucm_timeout *timeout)
 {
-	ucm_cm_id_set_state(cm_id, state);
+	ucm_id_set_state(cm_id, state);
 	cm_id->timeout = timeout;
+	cm_id->retries = 0;
+	cm_id->silence = 0;
 	cm_qp_expect(&cm_id->ucm->cm_qp, ++cm_id->ucm->awaiting);
 	wait_for_answer(cm_id);
 }
 
-void ucm_cm_id_set_state(struct dapl_cm_id *cm_id, enum cm_state state)
+void ucm_id_set_state(struct ucm_id *cm_id, enum dapl_cm_state state)
 {
-	dapl_timer_stop(&cm_id->timer);
+	dapl_timer_stop(cm_id->ucm->verbs.base.loop, &cm_id->timer);
 	cm_id->ucm->awaiting -= cm_id->timeout != NULL;
 	cm_id->timeout = NULL;
-	cm_id->state = state;
+	cm_id->base.state = state;
 }
 
-void ucm_cm_id_end(struct dapl_cm_id *cm_id, enum dapl_end_reason reason,
-		   struct dapl_bytes private_data)
+void ucm_id_end(struct ucm_id *cm_id, enum dapl_end_reason reason, struct dapl_bytes private_data)
 {
-	ucm_cm_id_set_state(cm_id, CM_CLOSED);
-	if (cm_id->connection)
-		dapl_connection_ended(cm_id->connection, reason, private_data);
+	ucm_id_set_state(cm_id, DAPL_CM_CLOSED);
+	if (cm_id->base.connection)
+		dapl_connection_ended(cm_id->base.connection, reason, private_data);
+}
+
+void ucm_id_establish(struct ucm_id *cm_id, struct dapl_bytes private_data)
+{
+	ASSERT(cm_id->base.state == DAPL_CM_REQ_SENT || cm_id->base.state == DAPL_CM_REP_SENT);
+	ucm_id_set_state(cm_id, DAPL_CM_ESTABLISHED);
+	verbs_keepalive_start(verbs_qp_of(cm_id->base.qp));
+	dapl_connection_established(cm_id->base.connection, private_data,
+				    cm_id->datagram ? &cm_id->ah : NULL);
+}
+
+/*
+ * A peer may have had the REP, lost its RTU and been stopped. Then its QP is connected, and
+ * acknowledges a keepalive. That comes last, because a QP that is still in INIT ignores it, and
+ * ours then fails. Returns false once it has gone unanswered.
+ */
+static bool try_keepalive(struct ucm_id *cm_id)
+{
+	struct verbs_qp *qp = verbs_qp_of(cm_id->base.qp);
+
+	if (!cm_id->keepalive_sent) {
+		cm_id->keepalive_sent = true;
+		verbs_keepalive_send(qp);
+		start_timer(cm_id, KEEPALIVE_ACK_TIMEOUTS * verbs_ack_timeout(qp->device));
+		return true;
+	}
+	if (verbs_keepalive_poll(qp) != KEEPALIVE_ACKED)
+		return false;
+	ucm_id_establish(cm_id, dapl_no_bytes);
+	return true;
+}
+
+static void give_up(struct ucm_id *cm_id)
+{
+	const bool replied = cm_id->base.state == DAPL_CM_REP_SENT;
+
+	if (replied && !cm_id->datagram && try_keepalive(cm_id))
+		return;
+	dapl_count(cm_id->ucm->verbs.base.adapter, DCNT_IA_CM_ERR_TIMEOUT);
+	cm_id->message.op = MESSAGE_PROVIDER_REJ;
+	cm_id->message.data_size = 0;
+	/* A stopped peer will find the REP in its queue, and must find this behind it. */
+	if (replied)
+		send_message(cm_id);
+	ucm_id_end(cm_id, cm_id->active ? DAPL_END_UNREACHABLE : DAPL_END_BROKEN, dapl_no_bytes);
 }
 
 static void answer_overdue(struct dapl_timer *timer)
 {
-	static const DAT_IA_COUNTERS repeats[] = {
-		[CM_REQ_SENT] = DCNT_IA_CM_ERR_REQ_RETRY,
-		[CM_REP_SENT] = DCNT_IA_CM_ERR_REP_RETRY,
-		[CM_DREQ_SENT] = DCNT_IA_CM_ERR_DREQ_RETRY,
+	static const DAT_IA_COUNTERS retry_counters[] = {
+		[DAPL_CM_REQ_SENT] = DCNT_IA_CM_ERR_REQ_RETRY,
+		[DAPL_CM_REP_SENT] = DCNT_IA_CM_ERR_REP_RETRY,
+		[DAPL_CM_DREQ_SENT] = DCNT_IA_CM_ERR_DREQ_RETRY,
 	};
-	struct dapl_cm_id *cm_id = container_of(timer, struct dapl_cm_id, timer);
-	struct dapl_adapter *adapter = cm_id->ucm->verbs.adapter;
+	struct ucm_id *cm_id = container_of(timer, struct ucm_id, timer);
 
-	if (cm_id->message.retries < cm_id->timeout->retries) {
-		dapl_count(adapter, repeats[cm_id->state]);
-		ucm_cm_id_resend(cm_id);
-		wait_for_answer(cm_id);
+	ASSERT(cm_id->timeout);
+	/* The peer may have been stopped with us, or its answer may be in our queue unread. */
+	if (dapl_now() > cm_id->due + LATE_TIMER)
+		reset_limits(cm_id);
+	if (cm_id->retries >= cm_id->timeout->retries ||
+	    cm_id->silence >= cm_id->timeout->silence_max) {
+		give_up(cm_id);
 		return;
 	}
-	dapl_count(adapter, DCNT_IA_CM_ERR_TIMEOUT);
-	cm_id->message.op = MESSAGE_REFUSE;
-	cm_id->message.data_size = 0;
-	ucm_cm_id_end(cm_id, cm_id->active ? DAPL_END_UNREACHABLE : DAPL_END_BROKEN, dapl_no_bytes);
+	dapl_count(cm_id->ucm->verbs.base.adapter, retry_counters[cm_id->base.state]);
+	cm_id->retries++;
+	ucm_id_resend(cm_id);
+	wait_for_answer(cm_id);
 }
 
-struct dapl_cm_id *ucm_cm_id_create(struct ucm_device *ucm, const struct queue_address *peer_port,
-				    struct message_party peer, const struct message_party *listener)
+struct ucm_id *ucm_id_create(struct ucm_device *ucm, const struct queue_address *peer_port,
+			     struct message_endpoint peer, const struct message_endpoint *listener)
 {
-	struct dapl_cm_id *cm_id = malloc(sizeof(*cm_id));
+	struct ucm_id *cm_id = malloc(sizeof(*cm_id));
 
 	if (!cm_id)
 		return NULL;
-	*cm_id = (struct dapl_cm_id){
+	*cm_id = (struct ucm_id){
 		.ucm = ucm,
 		.active = !listener,
 		.self = { .cm_qp = ucm->cm_qp.qp->qp_num, .port = listener ? listener->port : 0 },
@@ -207,9 +305,9 @@ struct dapl_cm_id *ucm_cm_id_create(struct ucm_device *ucm, const struct queue_a
 	return cm_id;
 }
 
-void ucm_cm_id_free(struct dapl_cm_id *cm_id)
+void ucm_id_free(struct ucm_id *cm_id)
 {
-	ucm_cm_id_set_state(cm_id, CM_CLOSED);
+	ucm_id_set_state(cm_id, DAPL_CM_CLOSED);
 	list_remove(&cm_id->node);
 	table_remove(&cm_id->ucm->cm_ids, &cm_id->by_name);
 	free(cm_id);
@@ -220,68 +318,68 @@ void ucm_timewait_expired(struct dapl_timer *timewait_timer)
 	struct ucm_device *ucm = container_of(timewait_timer, struct ucm_device, timewait_timer);
 	uint64_t now = dapl_now();
 
-	list_for_each_safe(&ucm->closed, struct dapl_cm_id, cm_id, node) {
+	list_for_each_safe(&ucm->closed, struct ucm_id, cm_id, node) {
 		if (cm_id->timewait_end > now) {
-			dapl_timer_start(ucm->verbs.adapter, timewait_timer,
+			dapl_timer_start(ucm->verbs.base.loop, timewait_timer,
 					 MAX(cm_id->timewait_end - now, DAPL_SECOND));
 			return;
 		}
-		ucm_cm_id_free(cm_id);
+		ucm_id_free(cm_id);
 	}
 }
 
-static void fail(struct dapl_cm_id *cm_id, const char *step, int error)
+static void fail(struct ucm_id *cm_id, const char *step, int error)
 {
 	log_topic(DAPL_LOG_CM, "cannot %s: %s", step, strerror(error));
-	dapl_count(cm_id->ucm->verbs.adapter, DCNT_IA_CM_ERR);
-	ucm_cm_id_end(cm_id, DAPL_END_UNREACHABLE, dapl_no_bytes);
+	dapl_count(cm_id->ucm->verbs.base.adapter, DCNT_IA_CM_ERR);
+	ucm_id_end(cm_id, DAPL_END_UNREACHABLE, dapl_no_bytes);
 }
 
 int ucm_connect(struct dapl_qp *qp, struct dapl_connection *connection,
 		const union dapl_address *address, DAT_CONN_QUAL qualifier,
 		struct dapl_bytes private_data, struct dapl_cm_id **created)
 {
-	struct ucm_device *ucm = ucm_of(qp->device);
-	struct message_party peer = { .port = qualifier & UINT16_MAX };
+	struct ucm_device *ucm = ucm_of(qp->pd->device);
+	struct message_endpoint peer = { .port = qualifier & UINT16_MAX };
 	struct queue_address where;
 	const struct verbs_gid *own;
-	struct dapl_cm_id *cm_id;
+	struct ucm_id *cm_id;
 	int error = EHOSTUNREACH;
 
 	if (!address_read(&where, address))
 		return EAFNOSUPPORT;
 	peer.cm_qp = where.queue_pair;
-	cm_id = ucm_cm_id_create(ucm, &where, peer, NULL);
+	cm_id = ucm_id_create(ucm, &where, peer, NULL);
 	if (!cm_id)
 		return ENOMEM;
-	cm_id->qp = qp;
-	cm_id->connection = connection;
-	cm_id->datagram = qp->datagram;
-	*created = cm_id;
+	cm_id->base.qp = qp;
+	cm_id->base.connection = connection;
+	cm_id->datagram = verbs_qp_of(qp)->datagram;
+	*created = &cm_id->base;
 
 	where.queue_pair = 0;
 	cm_id->message = (struct message){
 		.version = MESSAGE_VERSION,
 		.op = MESSAGE_REQ,
+		.takes_mra = true,
 		.destination = address_pack(&where),
 	};
 	cm_id->message.destination.any.sa_family = AF_INET6;
 	message_set_data(&cm_id->message, private_data);
-	own = verbs_gid_towards(qp->device, &where.gid);
+	own = verbs_gid_towards(&ucm->verbs, &where.gid);
 	if (own) {
-		path_offer(&cm_id->message, qp, own);
+		path_describe_qp(&cm_id->message, verbs_qp_of(qp), own);
 		error = send_message(cm_id);
 	}
 	if (error)
 		fail(cm_id, "send the request", error);
 	else
-		retransmit(cm_id, CM_REQ_SENT, &ucm->request_timeout);
+		retransmit(cm_id, DAPL_CM_REQ_SENT, &ucm->request_timeout);
 	return 0;
 }
 
 /* Replaces the request that a cm_id holds with the start of an answer to it. */
-static void begin_answer(struct dapl_cm_id *cm_id, enum message_op op,
-			 struct dapl_bytes private_data)
+static void begin_answer(struct ucm_id *cm_id, enum message_op op, struct dapl_bytes private_data)
 {
 	struct message answer = {
 		.version = MIN(cm_id->message.version, MESSAGE_VERSION),
@@ -294,64 +392,67 @@ static void begin_answer(struct dapl_cm_id *cm_id, enum message_op op,
 	cm_id->message = answer;
 }
 
-void ucm_accept(struct dapl_cm_id *cm_id, struct dapl_qp *qp, struct dapl_connection *connection,
+void ucm_accept(struct dapl_cm_id *base, struct dapl_qp *qp, struct dapl_connection *connection,
 		struct dapl_bytes private_data)
 {
-	struct message request = cm_id->message;
+	struct ucm_id *cm_id = container_of(base, struct ucm_id, base);
+	const struct message request = cm_id->message;
 	int error;
 
-	cm_id->qp = qp;
-	cm_id->connection = connection;
-	if (cm_id->state != CM_REQ_RCVD) {
-		ucm_cm_id_end(cm_id, DAPL_END_REFUSED, dapl_no_bytes);
+	cm_id->base.qp = qp;
+	cm_id->base.connection = connection;
+	if (cm_id->base.state != DAPL_CM_REQ_RCVD) {
+		ucm_id_end(cm_id, DAPL_END_REFUSED, dapl_no_bytes);
 		return;
 	}
 	begin_answer(cm_id, MESSAGE_REP, private_data);
-	error = path_accept(qp, &request, &cm_id->message, &cm_id->ah);
+	error = path_accept(verbs_qp_of(qp), &request, &cm_id->message, &cm_id->ah);
 	if (!error)
 		error = send_message(cm_id);
 	if (error) {
-		ucm_cm_id_send(cm_id, MESSAGE_REFUSE);
+		ucm_id_send(cm_id, MESSAGE_PROVIDER_REJ);
 		fail(cm_id, "accept", error);
 		return;
 	}
-	retransmit(cm_id, CM_REP_SENT, &cm_id->ucm->reply_timeout);
+	retransmit(cm_id, DAPL_CM_REP_SENT, &cm_id->ucm->reply_timeout);
 }
 
-static void decline(struct dapl_cm_id *cm_id, enum message_op op, struct dapl_bytes private_data)
+static void send_rej(struct ucm_id *cm_id, enum message_op op, struct dapl_bytes private_data)
 {
 	begin_answer(cm_id, op, private_data);
 	send_message(cm_id);
-	ucm_cm_id_set_state(cm_id, CM_CLOSED);
+	ucm_id_set_state(cm_id, DAPL_CM_CLOSED);
 }
 
-void ucm_reject(struct dapl_cm_id *cm_id, struct dapl_bytes private_data)
+void ucm_reject(struct dapl_cm_id *base, struct dapl_bytes private_data)
 {
-	if (cm_id->state == CM_REQ_RCVD)
-		decline(cm_id, MESSAGE_REJECT, private_data);
+	struct ucm_id *cm_id = container_of(base, struct ucm_id, base);
+
+	if (cm_id->base.state == DAPL_CM_REQ_RCVD)
+		send_rej(cm_id, MESSAGE_CONSUMER_REJ, private_data);
 }
 
-static void disconnect(struct dapl_cm_id *cm_id)
+static void disconnect(struct ucm_id *cm_id)
 {
-	ucm_cm_id_send(cm_id, MESSAGE_DREQ);
-	retransmit(cm_id, CM_DREQ_SENT, &cm_id->ucm->disconnect_timeout);
+	ucm_id_send(cm_id, MESSAGE_DREQ);
+	retransmit(cm_id, DAPL_CM_DREQ_SENT, &cm_id->ucm->disconnect_timeout);
 }
 
-static void send_close(struct dapl_cm_id *cm_id)
+static void send_close(struct ucm_id *cm_id)
 {
-	switch (cm_id->state) {
-	case CM_REQ_SENT:
+	switch (cm_id->base.state) {
+	case DAPL_CM_REQ_SENT:
 		/* Should a reply still come, this is the answer to it. */
-		cm_id->message.op = MESSAGE_REFUSE;
+		cm_id->message.op = MESSAGE_PROVIDER_REJ;
 		cm_id->message.data_size = 0;
 		break;
-	case CM_REQ_RCVD:
-		decline(cm_id, MESSAGE_REFUSE, dapl_no_bytes);
+	case DAPL_CM_REQ_RCVD:
+		send_rej(cm_id, MESSAGE_PROVIDER_REJ, dapl_no_bytes);
 		break;
-	case CM_REP_SENT:
-	case CM_ESTABLISHED:
+	case DAPL_CM_REP_SENT:
+	case DAPL_CM_ESTABLISHED:
 		/* A peer that has had the reply holds the connection to be established. */
-		if (cm_id->state == CM_REP_SENT || !cm_id->datagram) {
+		if (cm_id->base.state == DAPL_CM_REP_SENT || !cm_id->datagram) {
 			disconnect(cm_id);
 			return;
 		}
@@ -359,20 +460,21 @@ static void send_close(struct dapl_cm_id *cm_id)
 	default:
 		break;
 	}
-	ucm_cm_id_set_state(cm_id, CM_CLOSED);
+	ucm_id_set_state(cm_id, DAPL_CM_CLOSED);
 }
 
-/* The cm_id stays in time-wait, so that a repeated message is answered and starts nothing new. */
-void ucm_cm_id_close(struct dapl_cm_id *cm_id, bool broken)
+/* The cm_id stays in time-wait, so that a duplicate is answered and starts nothing new. */
+void ucm_cm_id_close(struct dapl_cm_id *base, bool broken)
 {
+	struct ucm_id *cm_id = container_of(base, struct ucm_id, base);
 	struct ucm_device *ucm = cm_id->ucm;
 
 	(void)broken;
-	cm_id->connection = NULL;
-	cm_id->qp = NULL;
+	cm_id->base.connection = NULL;
+	cm_id->base.qp = NULL;
 	send_close(cm_id);
 	cm_id->timewait_end = dapl_now() + ucm->time_wait;
 	if (list_empty(&ucm->closed))
-		dapl_timer_start(ucm->verbs.adapter, &ucm->timewait_timer, ucm->time_wait);
+		dapl_timer_start(ucm->verbs.base.loop, &ucm->timewait_timer, ucm->time_wait);
 	list_append(&ucm->closed, &cm_id->node);
 }

@@ -13,18 +13,13 @@
 #define ARM_AGAIN_AFTER (100 * DAPL_MILLISECOND)
 #define BATCH 16
 
-/* A datagram leaves without a word from the peer, so a full ring soon has room. */
+/* A datagram completes with no ack from the peer, so a full ring soon has room. */
 #define SEND_TIMEOUT (100 * DAPL_MILLISECOND)
 
 struct cm_qp_slot {
 	uint32_t key;
 	uint8_t bytes[ROUTING_HEADER_SIZE + MESSAGE_SIZE_MAX];
 };
-
-static struct dapl_adapter *adapter_of(const struct cm_qp *cm_qp)
-{
-	return cm_qp->pd->device->adapter;
-}
 
 static int block_create(struct cm_qp_block *block, struct ibv_pd *pd, size_t count)
 {
@@ -59,9 +54,9 @@ static int post_receive(const struct cm_qp *cm_qp, struct cm_qp_slot *slot)
 		{ (uintptr_t)cm_qp->overflow.slots, DATAGRAM_MAX, cm_qp->overflow.mr->lkey },
 	};
 	struct ibv_recv_wr wr = { (uintptr_t)slot, NULL, segments, ARRAY_SIZE(segments) };
-	struct ibv_recv_wr *refused;
+	struct ibv_recv_wr *bad_wr;
 
-	return ibv_post_recv(cm_qp->qp, &wr, &refused);
+	return ibv_post_recv(cm_qp->qp, &wr, &bad_wr);
 }
 
 static int post_receives(const struct cm_qp *cm_qp, const struct cm_qp_block *block)
@@ -95,7 +90,7 @@ void cm_qp_expect(struct cm_qp *cm_qp, size_t count)
 			cm_qp->receives_max = cm_qp->receives;
 }
 
-static void take(struct cm_qp *cm_qp, const struct ibv_wc *wc)
+static void deliver(struct cm_qp *cm_qp, const struct ibv_wc *wc)
 {
 	struct cm_qp_slot *slot = (struct cm_qp_slot *)(uintptr_t)wc->wr_id;
 	struct message message;
@@ -109,10 +104,13 @@ static void take(struct cm_qp *cm_qp, const struct ibv_wc *wc)
 	post_receive(cm_qp, slot);
 	if (valid) {
 		cm_qp->delivered(cm_qp, &message);
+		/* The next message may take slow calls to the device, which no group should wait
+		 * for. */
+		dapl_groups_unlock(cm_qp->device->base.adapter);
 		return;
 	}
 	log_topic(DAPL_LOG_CM, "dropped a bad message from queue pair %u", wc->src_qp);
-	dapl_count(adapter_of(cm_qp), DCNT_IA_CM_ERR_UNEXPECTED);
+	dapl_count(cm_qp->device->base.adapter, DCNT_IA_CM_ERR_UNEXPECTED);
 }
 
 static void discard(struct ibv_cq *cq)
@@ -123,7 +121,7 @@ static void discard(struct ibv_cq *cq)
 		;
 }
 
-/* On Soft-RoCE one datagram with no route stops the queue pair, whose number is our address. */
+/* The QP is in error, as on Soft-RoCE after a send with no route. Its number is our address. */
 static void restart(struct cm_qp *cm_qp)
 {
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RESET };
@@ -133,7 +131,7 @@ static void restart(struct cm_qp *cm_qp)
 	discard(cm_qp->send_cq);
 	cm_qp->sends_done = cm_qp->sends_posted;
 	if (!error)
-		error = verbs_qp_start(cm_qp->pd->device, cm_qp->qp);
+		error = verbs_qp_start(cm_qp->device, cm_qp->qp);
 	for (uint32_t i = 0; i < cm_qp->block_count && !error; i++)
 		error = post_receives(cm_qp, &cm_qp->incoming[i]);
 	if (error)
@@ -149,7 +147,7 @@ static void collect(struct cm_qp *cm_qp)
 	int count;
 
 	if (ibv_req_notify_cq(cm_qp->receive_cq, false))
-		dapl_timer_start(adapter_of(cm_qp), &cm_qp->unarmed, ARM_AGAIN_AFTER);
+		dapl_timer_start(cm_qp->device->base.loop, &cm_qp->rearm_timer, ARM_AGAIN_AFTER);
 	do {
 		count = ibv_poll_cq(cm_qp->receive_cq, BATCH, batch);
 		for (int i = 0; i < count; i++, taken++) {
@@ -157,7 +155,7 @@ static void collect(struct cm_qp *cm_qp)
 				restart(cm_qp);
 				return;
 			}
-			take(cm_qp, &batch[i]);
+			deliver(cm_qp, &batch[i]);
 		}
 	} while (count == BATCH && taken < cm_qp->receives);
 	cm_qp_expect(cm_qp, taken);
@@ -165,7 +163,7 @@ static void collect(struct cm_qp *cm_qp)
 
 static void arm_again(struct dapl_timer *timer)
 {
-	collect(container_of(timer, struct cm_qp, unarmed));
+	collect(container_of(timer, struct cm_qp, rearm_timer));
 }
 
 static void cm_qp_ready(struct dapl_watch *watch, uint32_t events)
@@ -175,7 +173,7 @@ static void cm_qp_ready(struct dapl_watch *watch, uint32_t events)
 	void *context;
 
 	(void)events;
-	if (ibv_get_cq_event(cm_qp->notifications, &cq, &context)) {
+	if (ibv_get_cq_event(cm_qp->comp_channel, &cq, &context)) {
 		if (errno == EIO)
 			dapl_watch_stop(watch);
 		return;
@@ -217,33 +215,33 @@ int cm_qp_send(struct cm_qp *cm_qp, const struct queue_address *to, const struct
 		.send_flags = IBV_SEND_SIGNALED,
 		.wr.ud = { verbs_ah_get(cm_qp->pd, to->lid, &to->gid), to->queue_pair, VERBS_QKEY },
 	};
-	struct ibv_send_wr *refused;
+	struct ibv_send_wr *bad_wr;
 
 	if (!wr.wr.ud.ah)
 		return errno;
 	if (await_sends(cm_qp, SEND_SLOTS - 1)) {
 		segment.length = (uint32_t)message_encode(message, bytes);
-		if (!ibv_post_send(cm_qp->qp, &wr, &refused)) {
+		if (!ibv_post_send(cm_qp->qp, &wr, &bad_wr)) {
 			cm_qp->sends_posted++;
 			return 0;
 		}
 	}
-	dapl_count(adapter_of(cm_qp), DCNT_IA_CM_ERR_REQ_FULLQ);
+	dapl_count(cm_qp->device->base.adapter, DCNT_IA_CM_ERR_REQ_FULLQ);
 	return 0;
 }
 
-static int create_queues(struct cm_qp *cm_qp, const struct dapl_device *device)
+static int create_queues(struct cm_qp *cm_qp, const struct verbs_device *device)
 {
 	struct ibv_qp_init_attr attr = {
 		.qp_type = IBV_QPT_UD,
 		.cap = { SEND_SLOTS, cm_qp->receives_max, 1, 2, 0 },
 	};
 
-	cm_qp->notifications = ibv_create_comp_channel(device->context);
-	if (!cm_qp->notifications)
+	cm_qp->comp_channel = ibv_create_comp_channel(device->context);
+	if (!cm_qp->comp_channel)
 		return errno;
 	cm_qp->receive_cq = ibv_create_cq(device->context, (int)cm_qp->receives_max, NULL,
-					  cm_qp->notifications, 0);
+					  cm_qp->comp_channel, 0);
 	if (!cm_qp->receive_cq)
 		return errno;
 	cm_qp->send_cq = ibv_create_cq(device->context, SEND_SLOTS, NULL, NULL, 0);
@@ -257,16 +255,20 @@ static int create_queues(struct cm_qp *cm_qp, const struct dapl_device *device)
 	return verbs_qp_start(device, cm_qp->qp);
 }
 
-int cm_qp_open(struct cm_qp *cm_qp, struct dapl_device *device, uint32_t receives)
+int cm_qp_open(struct cm_qp *cm_qp, struct verbs_device *device, uint32_t receives)
 {
 	uint32_t most = (uint32_t)MIN(device->limits.max_qp_wr, device->limits.max_cqe);
-	int error = verbs_pd_create(device, &cm_qp->pd);
+	struct dapl_pd *pd;
+	int error = verbs_pd_create(&device->base, &pd);
 
+	if (error)
+		return error;
+	cm_qp->device = device;
+	cm_qp->pd = verbs_pd_of(pd);
 	cm_qp->receives_max = MIN(MAX(receives, CM_QP_RECEIVES_MAX), most);
 	cm_qp->watch.ready = cm_qp_ready;
-	cm_qp->unarmed.expired = arm_again;
-	if (!error)
-		error = create_queues(cm_qp, device);
+	cm_qp->rearm_timer.expired = arm_again;
+	error = create_queues(cm_qp, device);
 	if (!error)
 		error = block_create(&cm_qp->outgoing, cm_qp->pd->ibv_pd, SEND_SLOTS);
 	if (!error)
@@ -278,14 +280,15 @@ int cm_qp_open(struct cm_qp *cm_qp, struct dapl_device *device, uint32_t receive
 		error = ibv_req_notify_cq(cm_qp->receive_cq, false);
 	if (error)
 		return error;
-	return verbs_watch(device->adapter, &cm_qp->watch, DAPL_POLL_SET_CONTROL,
-			   cm_qp->notifications->fd);
+	return verbs_watch(device, &cm_qp->watch, DAPL_POLL_SET_CONTROL, cm_qp->comp_channel->fd);
 }
 
 void cm_qp_close(struct cm_qp *cm_qp)
 {
+	if (!cm_qp->pd)
+		return;
 	dapl_watch_stop(&cm_qp->watch);
-	dapl_timer_stop(&cm_qp->unarmed);
+	dapl_timer_stop(cm_qp->device->base.loop, &cm_qp->rearm_timer);
 	await_sends(cm_qp, 0);
 	if (cm_qp->qp)
 		ibv_destroy_qp(cm_qp->qp);
@@ -293,12 +296,11 @@ void cm_qp_close(struct cm_qp *cm_qp)
 		ibv_destroy_cq(cm_qp->send_cq);
 	if (cm_qp->receive_cq)
 		ibv_destroy_cq(cm_qp->receive_cq);
-	if (cm_qp->notifications)
-		ibv_destroy_comp_channel(cm_qp->notifications);
+	if (cm_qp->comp_channel)
+		ibv_destroy_comp_channel(cm_qp->comp_channel);
 	for (uint32_t i = 0; i < cm_qp->block_count; i++)
 		block_destroy(&cm_qp->incoming[i]);
 	block_destroy(&cm_qp->overflow);
 	block_destroy(&cm_qp->outgoing);
-	if (cm_qp->pd)
-		verbs_pd_destroy(cm_qp->pd);
+	verbs_pd_destroy(&cm_qp->pd->base);
 }

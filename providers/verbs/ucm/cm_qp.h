@@ -20,10 +20,11 @@ struct cm_qp_block {
 /* Zero it and set @delivered before opening it. Close it whether that succeeds or not. */
 struct cm_qp {
 	void (*delivered)(struct cm_qp *cm_qp, const struct message *message);
-	struct dapl_pd *pd;
-	struct ibv_comp_channel *notifications;
+	struct verbs_device *device;
+	struct verbs_pd *pd;
+	struct ibv_comp_channel *comp_channel;
 	struct dapl_watch watch;
-	struct dapl_timer unarmed; /* runs while the device refuses to notify */
+	struct dapl_timer rearm_timer; /* runs while the device refuses to notify */
 	struct ibv_cq *receive_cq;
 	struct ibv_cq *send_cq;
 	struct ibv_qp *qp;
@@ -38,7 +39,7 @@ struct cm_qp {
 	uint32_t receives_max;
 };
 
-int cm_qp_open(struct cm_qp *cm_qp, struct dapl_device *device, uint32_t receives);
+int cm_qp_open(struct cm_qp *cm_qp, struct verbs_device *device, uint32_t receives);
 void cm_qp_close(struct cm_qp *cm_qp);
 /* Makes room, if it can, for a burst of @count messages. */
 void cm_qp_expect(struct cm_qp *cm_qp, size_t count);

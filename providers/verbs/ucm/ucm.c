@@ -7,24 +7,27 @@
 
 #define HOUR_IN_MS 3600000
 
+/* With the keepalive that may follow, a dead peer ends a handshake within two minutes. */
+#define SILENCE_MAX (105 * DAPL_SECOND)
+
 static const DAT_SETTING reply_time = NUMBER_SETTING(
 	"DAPL_UCM_REP_TIME", "First wait for the answer to a request, in ms", 800, 1, HOUR_IN_MS);
 static const DAT_SETTING ready_time = NUMBER_SETTING(
 	"DAPL_UCM_RTU_TIME", "First wait for the answer to an accept, in ms", 800, 1, HOUR_IN_MS);
-static const DAT_SETTING retries =
-	NUMBER_SETTING("DAPL_UCM_RETRY", "Repeats of a request or an accept, ever further apart",
-		       10, 0, UINT8_MAX);
+static const DAT_SETTING retries = NUMBER_SETTING(
+	"DAPL_UCM_RETRY", "Retries of a request or an accept; unset, they end after 105 s", 10, 0,
+	UINT8_MAX);
 static const DAT_SETTING disconnect_time =
 	NUMBER_SETTING("DAPL_UCM_DREP_TIME", "First wait for the answer to a disconnect, in ms",
 		       200, 1, HOUR_IN_MS);
 static const DAT_SETTING disconnect_retries = NUMBER_SETTING(
-	"DAPL_UCM_DREQ_RETRY", "Repeats of a disconnect, which nobody waits for", 8, 0, UINT8_MAX);
+	"DAPL_UCM_DREQ_RETRY", "Retries of a disconnect, which nobody waits for", 8, 0, UINT8_MAX);
 static const DAT_SETTING time_wait = NUMBER_SETTING(
 	"DAPL_UCM_WAIT_TIME", "How long a closed connection answers late messages, in ms", 60000, 0,
 	HOUR_IN_MS);
 static const DAT_SETTING keepalive_time = NUMBER_SETTING(
-	"DAPL_UCM_PROBE_TIME", "Between checks that an idle peer is alive, in ms; 0 is never",
-	10000, 0, HOUR_IN_MS);
+	"DAPL_UCM_PROBE_TIME", "Between keepalives on an idle connection, in ms; 0 is never", 10000,
+	0, HOUR_IN_MS);
 static const DAT_SETTING queue_size = NUMBER_SETTING(
 	"DAPL_UCM_QP_SIZE", "Receives posted for connection messages at first; they grow with load",
 	500, 1, INT32_MAX);
@@ -53,19 +56,25 @@ static const DAT_SETTING *const ucm_settings[] = {
 	NULL,
 };
 
-static struct ucm_timeout timeout(const DAT_SETTING *first_wait, const DAT_SETTING *repeats)
+/* A user who sets the schedule gets all of it. */
+static struct ucm_timeout timeout(const DAT_SETTING *first_wait, const DAT_SETTING *retry_count)
 {
-	return (struct ucm_timeout){ setting_number(first_wait) * DAPL_MILLISECOND,
-				     setting_number(repeats) };
+	return (struct ucm_timeout){
+		.first_wait = setting_number(first_wait) * DAPL_MILLISECOND,
+		.retries = setting_number(retry_count),
+		.silence_max = setting_text(first_wait) || setting_text(retry_count) ? DAPL_NEVER :
+										       SILENCE_MAX,
+	};
 }
 
 /* A CM QP is the only address there is to listen on. */
 static int ucm_listen(struct dapl_device *device, struct dapl_sp *sp,
 		      const union dapl_address *address, DAT_CONN_QUAL qualifier,
-		      struct dapl_listener **listener)
+		      struct dapl_listener **created)
 {
 	struct ucm_device *ucm = ucm_of(device);
 	uint16_t port = qualifier & UINT16_MAX;
+	struct ucm_listener *listener;
 	struct queue_address own;
 
 	if (address && (!address_read(&own, address) || own.queue_pair != ucm->cm_qp.qp->qp_num))
@@ -74,16 +83,19 @@ static int ucm_listen(struct dapl_device *device, struct dapl_sp *sp,
 		return EINVAL;
 	if (table_find(&ucm->listeners, port))
 		return EADDRINUSE;
-	*listener = malloc(sizeof(**listener));
-	if (!*listener)
+	listener = malloc(sizeof(*listener));
+	if (!listener)
 		return ENOMEM;
-	**listener = (struct dapl_listener){ .ucm = ucm, .sp = sp };
-	table_insert(&ucm->listeners, &(*listener)->by_port, port);
+	*listener = (struct ucm_listener){ .base.sp = sp, .ucm = ucm };
+	table_insert(&ucm->listeners, &listener->by_port, port);
+	*created = &listener->base;
 	return 0;
 }
 
-static void ucm_unlisten(struct dapl_listener *listener)
+static void ucm_unlisten(struct dapl_listener *base)
 {
+	struct ucm_listener *listener = container_of(base, struct ucm_listener, base);
+
 	table_remove(&listener->ucm->listeners, &listener->by_port);
 	free(listener);
 }
@@ -92,20 +104,20 @@ static void ucm_close(struct dapl_device *device)
 {
 	struct ucm_device *ucm = ucm_of(device);
 
-	dapl_timer_stop(&ucm->timewait_timer);
-	list_for_each_safe(&ucm->closed, struct dapl_cm_id, cm_id, node)
-		ucm_cm_id_free(cm_id);
+	dapl_timer_stop(device->loop, &ucm->timewait_timer);
+	list_for_each_safe(&ucm->closed, struct ucm_id, cm_id, node)
+		ucm_id_free(cm_id);
 	table_release(&ucm->cm_ids);
 	table_release(&ucm->listeners);
 	cm_qp_close(&ucm->cm_qp);
-	verbs_device_close(device);
+	verbs_device_close(&ucm->verbs);
 	free(ucm);
 }
 
-static DAT_RETURN start(struct ucm_device *ucm, struct dapl_adapter *adapter, const char *ia_params,
+static DAT_RETURN start(struct ucm_device *ucm, const char *ia_params,
 			struct dapl_device_info *info)
 {
-	DAT_RETURN status = path_device_open(&ucm->verbs, adapter, ia_params, info);
+	DAT_RETURN status = path_device_open(&ucm->verbs, ia_params, info);
 	int error;
 
 	if (status != DAT_SUCCESS)
@@ -118,10 +130,8 @@ static DAT_RETURN start(struct ucm_device *ucm, struct dapl_adapter *adapter, co
 	ucm->reply_timeout = timeout(&ready_time, &retries);
 	ucm->disconnect_timeout = timeout(&disconnect_time, &disconnect_retries);
 	ucm->time_wait = setting_number(&time_wait) * DAPL_MILLISECOND;
-	ucm->verbs.keepalives.idle_time =
-		setting_number(&keepalive_time) * DAPL_MILLISECOND ?: DAPL_NEVER;
-	/* A peer may still remember the ids of an earlier process that had this CM QP's number.
-	 */
+	verbs_keepalives_init(&ucm->verbs, setting_number(&keepalive_time));
+	/* A peer may still remember the ids of an earlier process with this CM QP's number. */
 	ucm->last_id = (uint32_t)(dapl_now() / DAPL_MICROSECOND);
 	info->address = address_publish(&(struct queue_address){
 		.gid = verbs_best_gid(&ucm->verbs)->gid,
@@ -139,15 +149,16 @@ static DAT_RETURN ucm_open(struct dapl_adapter *adapter, const char *ia_params,
 	DAT_RETURN status;
 
 	if (!ucm)
-		return dapl_open_failed(VERBS_NO_MEMORY, "out of memory");
+		return dapl_open_failed(DAPL_NO_MEMORY, "out of memory");
 	ucm->cm_qp.delivered = ucm_message_arrived;
 	ucm->timewait_timer.expired = ucm_timewait_expired;
 	list_init(&ucm->closed);
-	status = start(ucm, adapter, ia_params, info);
+	dapl_device_init(&ucm->verbs.base, adapter);
+	status = start(ucm, ia_params, info);
 	if (status == DAT_SUCCESS)
-		*device = &ucm->verbs;
+		*device = &ucm->verbs.base;
 	else
-		ucm_close(&ucm->verbs);
+		ucm_close(&ucm->verbs.base);
 	return status;
 }
 

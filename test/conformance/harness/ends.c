@@ -76,6 +76,16 @@ struct end *create_rank_end(struct end_options options)
 	return end;
 }
 
+DAT_EP_HANDLE make_bare_ep(DAT_EVD_HANDLE evd)
+{
+	DAT_EP_ATTR attr = usual_ep_attr();
+	DAT_EP_HANDLE ep;
+
+	attr.max_recv_dtos = attr.max_request_dtos = 1;
+	succeeds(dat_ep_create(self.ia, self.pz, evd, evd, evd, &attr, &ep));
+	return ep;
+}
+
 DAT_EP_STATE state_of(DAT_EP_HANDLE ep)
 {
 	DAT_EP_STATE state;
@@ -134,12 +144,28 @@ void assert_own_address(const struct sockaddr *address)
 				    sizeof(struct in6_addr));
 }
 
-struct listener make_listener(void)
+static struct listener listen_anywhere(DAT_COUNT queue_length)
 {
-	struct listener listener = { .evd = make_evd(DAT_EVD_CR_FLAG, 128) };
+	struct listener listener = { .evd = make_evd(DAT_EVD_CR_FLAG, queue_length) };
 
 	succeeds(dat_psp_create_any(self.ia, &listener.qualifier, listener.evd,
 				    DAT_PSP_CONSUMER_FLAG, &listener.psp));
+	return listener;
+}
+
+struct listener make_listener(void)
+{
+	return listen_anywhere(128);
+}
+
+struct listener share_listener(int root, DAT_COUNT queue_length)
+{
+	struct listener listener = { 0 };
+
+	if (rank == root)
+		listener = listen_anywhere(queue_length);
+	broadcast(root, &listener.qualifier, sizeof(listener.qualifier));
+	broadcast(root, &self.address, sizeof(self.address));
 	return listener;
 }
 
@@ -239,9 +265,10 @@ void connect_ranks(struct end *end)
 		succeeds(dat_ep_connect(end->ep, &peers[1].address.any, peers[1].qualifier,
 					EVENT_TIMEOUT, 0, NULL, DAT_QOS_BEST_EFFORT,
 					DAT_CONNECT_DEFAULT_FLAG));
-	else
+	if (rank == 1)
 		succeeds(dat_cr_accept(expect_request(&listener), end->ep, 0, NULL));
-	expect_connection(end, DAT_CONNECTION_EVENT_ESTABLISHED);
+	if (rank <= 1)
+		expect_connection(end, DAT_CONNECTION_EVENT_ESTABLISHED);
 	succeeds(dat_psp_free(listener.psp));
 	succeeds(dat_evd_free(listener.evd));
 	barrier();
@@ -344,6 +371,36 @@ void perform_op(const struct end *end, struct op op)
 {
 	succeeds(post_op(end, op));
 	expect_done(end, op.kind, op.cookie, op.length);
+}
+
+void expect_failure(const struct end *end, enum op_kind kind, uint64_t cookie)
+{
+	const DAT_EVENT event = next_event(end->request_evd);
+
+	if (dto_of(event).status == DAT_DTO_SUCCESS)
+		fail_msg("request %ju succeeded, though it was not delivered", (uintmax_t)cookie);
+	check_completion(&event, end, kind, cookie, dto_of(event).status);
+}
+
+void transfer_between_ranks(const struct end *end, int initiator, enum op_kind kind, size_t length)
+{
+	const bool is_source = (rank == initiator) != (kind == READ);
+
+	if (is_source)
+		fill(end->bytes, length, kind);
+	else
+		memset(end->bytes, 0, length);
+	if (rank != initiator && kind == SEND)
+		post(end, RECEIVE, .length = length);
+	barrier();
+	if (rank == initiator)
+		perform(end, kind, .length = length);
+	else if (kind == SEND)
+		expect_done(end, RECEIVE, 0, length);
+	barrier();
+	if (!is_source)
+		assert_filled(end->bytes, length, kind);
+	barrier();
 }
 
 static void pass_message(const struct end *from)

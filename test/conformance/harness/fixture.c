@@ -16,6 +16,7 @@ struct mapping {
 };
 
 struct fixture self;
+void (*spare_ia_observer)(DAT_IA_HANDLE ia);
 
 static DAT_IA_HANDLE spare_ia;
 static struct mapping mappings[4096];
@@ -48,9 +49,19 @@ void close_ia(DAT_CLOSE_FLAGS flags)
 
 void release_provider(void)
 {
-	if (spare_ia)
-		succeeds(dat_ia_close(spare_ia, DAT_CLOSE_GRACEFUL_FLAG));
+	if (!spare_ia)
+		return;
+	if (spare_ia_observer)
+		spare_ia_observer(DAT_HANDLE_NULL);
+	succeeds(dat_ia_close(spare_ia, DAT_CLOSE_GRACEFUL_FLAG));
 	spare_ia = DAT_HANDLE_NULL;
+}
+
+void close_adapter(void)
+{
+	if (self.ia)
+		close_ia(DAT_CLOSE_ABRUPT_FLAG);
+	release_provider();
 }
 
 static void make_pattern(void)
@@ -67,8 +78,11 @@ void fixture_open(void)
 
 	if (!pattern[0])
 		make_pattern();
-	if (!spare_ia)
+	if (!spare_ia) {
 		spare_ia = open_ia(NULL);
+		if (spare_ia_observer)
+			spare_ia_observer(spare_ia);
+	}
 
 	memset(&self, 0, sizeof(self));
 	self.ia = open_ia(&self.async_evd);

@@ -40,6 +40,10 @@ void fixture_open(void);
 void fixture_close(void);
 /* Closes the spare IA that keeps the provider loaded between tests. */
 void release_provider(void);
+/* If set, is given the spare IA once it is open, and DAT_HANDLE_NULL before it closes. */
+extern void (*spare_ia_observer)(DAT_IA_HANDLE ia);
+/* Closes both IAs, so that the next open starts the adapter afresh. */
+void close_adapter(void);
 char *adapter_name(void);
 DAT_IA_HANDLE open_ia(DAT_EVD_HANDLE *async_evd);
 void close_ia(DAT_CLOSE_FLAGS flags);
@@ -148,9 +152,12 @@ struct end *create_end(struct end_options options);
 /* Two ends in this process, connected. Returns the active one. */
 struct end *create_pair(struct end_options options);
 #define make_pair(...) TRACED(create_pair((struct end_options){ __VA_ARGS__ }))
-/* One end in each of two ranks, connected. Rank 0 is active. */
+/* One end in each of ranks 0 and 1, connected. Rank 0 is active. Every rank must call it. */
 struct end *create_rank_end(struct end_options options);
 #define make_rank_end(...) TRACED(create_rank_end((struct end_options){ __VA_ARGS__ }))
+
+/* An endpoint with no memory and one EVD for everything, for tests that need hundreds. */
+DAT_EP_HANDLE make_bare_ep(DAT_EVD_HANDLE evd);
 
 DAT_EP_STATE state_of(DAT_EP_HANDLE ep);
 DAT_EP_PARAM query_ep(DAT_EP_HANDLE ep);
@@ -160,6 +167,8 @@ DAT_CONN_QUAL unused_qualifier(void);
 union address service_address(DAT_CONN_QUAL qualifier);
 void assert_own_address(const struct sockaddr *address);
 struct listener make_listener(void);
+/* The listener of rank @root, on every rank; its handles are @root's. self.address becomes its. */
+struct listener share_listener(int root, DAT_COUNT queue_length);
 DAT_RETURN try_connect(const struct end *end, DAT_CONN_QUAL qualifier, DAT_TIMEOUT timeout,
 		       const void *data, DAT_COUNT size);
 void start_connect(const struct end *end, DAT_CONN_QUAL qualifier);
@@ -220,6 +229,10 @@ void check_completion(const DAT_EVENT *event, const struct end *end, enum op_kin
 DAT_EVENT expect_status(const struct end *end, enum op_kind kind, uint64_t cookie,
 			DAT_DTO_COMPLETION_STATUS status);
 DAT_EVENT expect_done(const struct end *end, enum op_kind kind, uint64_t cookie, size_t length);
+/* The next request completes, and not with success. Which error it has depends on the device. */
+void expect_failure(const struct end *end, enum op_kind kind, uint64_t cookie);
+/* All ranks call it. @initiator moves @length bytes by @kind, and their new holder checks them. */
+void transfer_between_ranks(const struct end *end, int initiator, enum op_kind kind, size_t length);
 /* A message goes each way between @end and its peer. */
 void assert_usable(const struct end *end);
 /* Posts a request that the peer must refuse, and sees the connection end. */
@@ -249,6 +262,7 @@ static inline DAT_IB_EXTENSION_EVENT_DATA extension_of(DAT_EVENT event)
 #define expect_empty(...) TRACED(expect_empty(__VA_ARGS__))
 #define expect_disconnect(...) TRACED(expect_disconnect(__VA_ARGS__))
 #define expect_event(...) TRACED(expect_event(__VA_ARGS__))
+#define expect_failure(...) TRACED(expect_failure(__VA_ARGS__))
 #define expect_quiet(...) TRACED(expect_quiet(__VA_ARGS__))
 #define expect_status(...) TRACED(expect_status(__VA_ARGS__))
 #endif

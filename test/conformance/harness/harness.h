@@ -16,6 +16,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define KiB ((size_t)1024)
@@ -57,7 +58,9 @@ void register_test(struct test *test);
 /* What the runner and all the ranks can see of one rank. */
 struct rank_state {
 	atomic_uint barriers;
+	atomic_uint step;
 	atomic_bool dying;
+	_Atomic pid_t pid;
 	const char *_Atomic file;
 	atomic_int line;
 	unsigned char offer[256];
@@ -77,6 +80,9 @@ void trace(const char *file, int line);
 
 /* Waits, with no DAT call, for every living rank. */
 void barrier(void);
+/* Tells the other ranks how far this one has come, without waiting for them. Steps only rise. */
+void announce_step(unsigned int step);
+void await_step(int other, unsigned int step);
 /* Fills @all with the @size bytes that each rank offers. */
 void gather(const void *mine, void *all, size_t size);
 /* Gives every rank the bytes that @root has. */

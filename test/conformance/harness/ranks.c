@@ -4,10 +4,12 @@
 #include "harness.h"
 
 #include <limits.h>
+#include <linux/futex.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -21,14 +23,36 @@ void trace(const char *file, int line)
 	atomic_store_explicit(&rank_states[rank].line, line, memory_order_relaxed);
 }
 
+static void publish(atomic_uint *counter, unsigned int value)
+{
+	*counter = value;
+	syscall(SYS_futex, counter, FUTEX_WAKE, INT_MAX, NULL);
+}
+
 /* A rank that never arrives fails by its own deadline, or by the runner's. */
+static void sleep_until(atomic_uint *counter, unsigned int value)
+{
+	for (unsigned int seen; (seen = *counter) < value;)
+		syscall(SYS_futex, counter, FUTEX_WAIT, seen, NULL);
+}
+
 void barrier(void)
 {
-	unsigned int reached = ++rank_states[rank].barriers;
+	const unsigned int reached = rank_states[rank].barriers + 1;
 
+	publish(&rank_states[rank].barriers, reached);
 	for (int other = 0; other < rank_count; other++)
-		while (rank_states[other].barriers < reached && !rank_states[other].dying)
-			pause_for(50 * (unsigned int)(rank_count * rank_count));
+		sleep_until(&rank_states[other].barriers, reached);
+}
+
+void announce_step(unsigned int step)
+{
+	publish(&rank_states[rank].step, step);
+}
+
+void await_step(int other, unsigned int step)
+{
+	sleep_until(&rank_states[other].step, step);
 }
 
 static void offer(const void *data, size_t size)
@@ -56,6 +80,7 @@ void broadcast(int root, void *data, size_t size)
 void die(void)
 {
 	rank_states[rank].dying = true;
+	publish(&rank_states[rank].barriers, UINT_MAX);
 	raise(SIGKILL);
 	abort();
 }

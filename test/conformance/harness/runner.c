@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -15,10 +16,13 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define TESTS_MAX 512
+/* These tests sleep for many seconds, so only a pattern that starts with this chooses them. */
+#define SLOW_TOPIC "timeouts."
 #ifndef TEST_TIME_LIMIT_MS
 #define TEST_TIME_LIMIT_MS (120 * 1000)
 #endif
@@ -55,6 +59,13 @@ void register_test(struct test *test)
 	tests[test_count++] = test;
 }
 
+static int time_limit_ms(void)
+{
+	const char *seconds = getenv("DAT_TEST_TIME_LIMIT");
+
+	return seconds ? (int)strtol(seconds, NULL, 10) * 1000 : TEST_TIME_LIMIT_MS;
+}
+
 /* A network namespace stands in for a second host. */
 static void move_to_peer_host(void)
 {
@@ -69,6 +80,15 @@ static void move_to_peer_host(void)
 	close(namespace);
 }
 
+/* test/isolate lends an ordinary user CAP_SYS_ADMIN for setns() alone. */
+static void drop_capabilities(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	const struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	assert_return_code(syscall(SYS_capset, &header, none), errno);
+}
+
 static _Noreturn void serve(int socket)
 {
 	struct order order;
@@ -81,6 +101,8 @@ static _Noreturn void serve(int socket)
 	setvbuf(stdout, NULL, _IONBF, 0);
 	if (rank % 2)
 		move_to_peer_host();
+	if (geteuid())
+		drop_capabilities();
 
 	while (read(socket, &order, sizeof(order)) == sizeof(order) && order.test) {
 		struct verdict verdict;
@@ -168,7 +190,7 @@ static bool supervise(const struct test *test, struct verdict *verdict)
 	for (int i = 0; i < test->ranks; i++)
 		watched[i] = (struct pollfd){ .fd = workers[i].socket, .events = POLLIN };
 	while (running) {
-		if (poll(watched, (nfds_t)test->ranks, TEST_TIME_LIMIT_MS) <= 0) {
+		if (poll(watched, (nfds_t)test->ranks, time_limit_ms()) <= 0) {
 			print_error("the test hangs\n");
 			return false;
 		}
@@ -193,6 +215,7 @@ static void delegate(void **state)
 	for (int i = 0; i < test->ranks; i++) {
 		if (!workers[i].pid)
 			start_worker(i);
+		rank_states[i].pid = workers[i].pid;
 		give_order(&workers[i], test);
 	}
 	if (!supervise(test, &verdict)) {
@@ -217,7 +240,7 @@ static bool workers_exit_cleanly(void)
 		if (!workers[i].pid)
 			continue;
 		give_order(&workers[i], NULL);
-		if (poll(&hangup, 1, TEST_TIME_LIMIT_MS) <= 0)
+		if (poll(&hangup, 1, time_limit_ms()) <= 0)
 			kill(workers[i].pid, SIGKILL);
 		if (wait_for_worker(&workers[i])) {
 			print_error("[  FAILED  ] rank %d did not exit cleanly\n", i);
@@ -227,23 +250,41 @@ static bool workers_exit_cleanly(void)
 	return clean;
 }
 
+static bool is_chosen(const char *pattern, const char *name)
+{
+	const size_t length = strlen(SLOW_TOPIC);
+
+	if (!strncmp(name, SLOW_TOPIC, length) && strncmp(pattern, SLOW_TOPIC, length))
+		return false;
+	return !fnmatch(pattern, name, FNM_EXTMATCH);
+}
+
 int main(int argc, char **argv)
 {
 	static struct CMUnitTest chosen[TESTS_MAX];
-	const char *pattern = argc > 1 ? argv[1] : "*";
+	const bool listing = argc > 1 && !strcmp(argv[1], "--list");
+	const char *pattern = argc > 1 + listing ? argv[1 + listing] : "*";
 	size_t count = 0;
 	int failures;
 
 	for (size_t i = 0; i < test_count; i++)
-		if (!fnmatch(pattern, tests[i]->name, FNM_EXTMATCH))
+		if (is_chosen(pattern, tests[i]->name))
 			chosen[count++] = (struct CMUnitTest){ .name = tests[i]->name,
 							       .test_func = delegate,
 							       .initial_state = tests[i] };
-	if (argc > 2 || !count) {
-		fprintf(stderr, "usage: conformance [PATTERN]\n"
-				"PATTERN must match a test, as 'evd.*' or '@(srq|rmr).*' do.\n"
-				"DAT_TEST_ADAPTER names the adapter.\n");
+	if (argc > 2 + listing || !count) {
+		fprintf(stderr,
+			"usage: conformance [--list] [PATTERN]\n"
+			"PATTERN must match a test, as 'evd.*' or '@(srq|rmr).*' do.\n"
+			"The slow tests run only if it starts with '" SLOW_TOPIC "'.\n"
+			"DAT_TEST_ADAPTER names the adapter.\n"
+			"DAT_TEST_TIME_LIMIT is the seconds after which a test has hung.\n");
 		return 2;
+	}
+	if (listing) {
+		for (size_t i = 0; i < count; i++)
+			puts(chosen[i].name);
+		return EXIT_SUCCESS;
 	}
 
 	rank_states = mmap(NULL, RANKS_MAX * sizeof(*rank_states), PROT_READ | PROT_WRITE,

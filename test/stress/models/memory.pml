@@ -2,7 +2,8 @@
 /*
  * C11's relaxed, release and acquire accesses and its full fence, for two threads. That allows all
  * the store buffering and reordering of x86, Arm and POWER, but for an atomic load that is overtaken
- * by a later store, on which none of these protocols depends.
+ * by a later store, on which none of these protocols depends. The code's sequentially consistent
+ * accesses are modelled as acquires and releases, which promise less.
  *
  * A location keeps every value it has had. A thread's view says, for each location, how old a value
  * it may still read; a load takes any value from there on. Views pass between threads only by a
@@ -60,6 +61,22 @@ inline load(location, result, is_acquire)
 			:: else
 			fi
 		}
+	}
+}
+
+/* A read-modify-write acquires the newest value, whether or not it then stores. */
+inline compare_exchange(location, expected, desired, succeeded, is_release)
+{
+	atomic {
+		d_step {
+			SEEN(location) = memory[location].newest;
+			learn(views[_pid], VALUE(location).released);
+			succeeded = VALUE(location).number == expected
+		};
+		if
+		:: succeeded -> store(location, desired, is_release)
+		:: else
+		fi
 	}
 }
 

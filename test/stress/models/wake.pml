@@ -1,79 +1,100 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * shm_notify(), shm_wake_sleeper() and shm_answer_bell() against dapl/dto/poll_mode.c: however the
- * receiver goes between polling and sleep, it must not stay asleep with a record in its ring.
+ * shm_notify() against providers/shm/worker.c and dapl/dto/poll_mode.c, for one active QP. However
+ * the receiver goes between polling and sleep, it must not stay asleep with a packet in its ring.
+ * And only a packet whose sender found the QP disarmed may have to wait for the timer.
  */
-#define RECORDS 3
-#define SPELLS 2
+#define PACKETS 2
+#define SPELLS 2 /* of polling */
 #define LOCATIONS 2
 #define HISTORY 10
 #include "memory.pml"
 
-mtype = { second_sweep, sender_fence, sleeper_fence };
+mtype = { sender_fence, arming_fence, doorbell_fence, new_arming, second_sweep };
 
 #define RING 0
-#define ATTENTION 1
+#define ARMING 1
 
-/* The socket orders what comes before a bell, as any system call that hands over data does. */
-byte bells;
+#define STOPPED 0
+#define RUNNING 1
+#define DUE 2
+
+/* The socket orders what comes before a doorbell, as any system call that hands over data does. */
+bool doorbell;
 View rung;
+byte woken_for; /* the last packet that went through shm_wake_peer() */
 bool sent;
 
-active proctype sender()
+proctype sender()
 {
-	byte record, attention, rung_for;
+	byte packet, arming, rung_for;
 
-	for (record : 1 .. RECORDS) {
-		store(RING, record, true);
-		load(ATTENTION, attention, RELAXED);
+	for (packet : 1 .. PACKETS) {
+		store(RING, packet, true);
+		load(ARMING, arming, RELAXED);
 		if
-		:: attention & 1 ->
+		:: arming & 1 ->
 			fence(WITH(sender_fence));
-			load(ATTENTION, attention, RELAXED);
+			load(ARMING, arming, RELAXED);
 			if
-			:: attention & 1 && attention != rung_for ->
-				rung_for = attention;
-				d_step { learn(rung, views[_pid]); bells++ }
+			:: arming & 1 && arming != rung_for ->
+				d_step { rung_for = arming; learn(rung, views[_pid]); doorbell = true }
 			:: else
-			fi
+			fi;
+			woken_for = packet
 		:: else
-		fi
+		fi;
+		arming = 0
 	}
 	sent = true
 }
 
-inline set_attention(polling)
+inline set_armed(armed)
 {
-	attention = (polling -> (attention | 1) + 1 : (attention + 1) | 1);
-	store(ATTENTION, attention, RELAXED);
-	fence(WITH(sleeper_fence))
+	arming = (armed -> (arming + 1) | 1 : arming + 1);
+	store(ARMING, arming, RELAXED)
 }
+
+inline poll_mode_leave()
+{
+	just_armed = true;
+	set_armed(true);
+	fence(WITH(arming_fence));
+	load(RING, served, true)
+}
+
+#define POLLING (!(arming & 1))
 
 active proctype receiver()
 {
-	byte attention, taken, spells = 1;
-	bool check_due;
+	byte arming = 1, served, spells, timer;
+	bool just_armed;
 
+	/* A connection's segment starts armed. */
+	atomic { memory[ARMING].values[0].number = arming; run sender() };
 	do
-	:: !(attention & 1) -> /* It stops polling. */
-		set_attention(false);
-		load(RING, taken, true);
-		check_due = WITH(second_sweep)
-	:: attention & 1 && spells < SPELLS -> /* It polls again. */
-		spells++;
-		set_attention(true)
-	:: attention & 1 && check_due -> /* The progress thread's check, a moment later. */
-		check_due = false;
-		fence_everywhere();
-		load(RING, taken, true)
-	:: bells ->
-		d_step { bells = 0; learn(views[_pid], rung) };
+	:: !POLLING && spells < SPELLS -> /* dapl_poll_mode_enter() */
+		d_step { spells++; timer = (timer == STOPPED -> RUNNING : timer) };
+		set_armed(false)
+	:: POLLING -> poll_mode_leave() /* The consumer goes to sleep. */
+	:: timer == RUNNING -> atomic { fence_everywhere(); timer = DUE } /* A millisecond passes. */
+	:: timer == DUE -> /* check() */
 		if
-		:: attention & 1 -> set_attention(false)
+		:: POLLING -> poll_mode_leave()
+		:: else -> load(RING, served, true)
+		fi;
+		d_step {
+			timer = (just_armed && WITH(second_sweep) -> RUNNING : STOPPED);
+			just_armed = false
+		}
+	:: d_step { doorbell; doorbell = false; learn(views[_pid], rung) };
+		if /* shm_doorbell_received() */
+		:: !POLLING && WITH(new_arming) -> set_armed(true); fence(WITH(doorbell_fence))
 		:: else
 		fi;
-		load(RING, taken, true)
-	:: attention & 1 && !check_due && !bells && sent -> break
+		load(RING, served, true)
+	:: d_step { !POLLING && !doorbell; assert(served >= woken_for) }
+	:: !POLLING && !doorbell && timer == STOPPED && sent -> break
 	od;
-	assert(taken == RECORDS)
+	assert(served == PACKETS)
 }

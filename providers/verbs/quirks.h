@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Where a device departs from what the verbs specify. A device that conforms has all zeros. */
+#ifndef VERBS_QUIRKS_H
+#define VERBS_QUIRKS_H
+
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+
+struct verbs_quirks {
+	/* The CPU does the device's work, so discovery lists it after all hardware. */
+	bool emulated;
+	/* ibv_post_send() rings the doorbell with write(), which is a cancellation point. */
+	bool doorbell_is_write;
+	/* It stores a write's bytes in any order, and can deadlock at a fence. See order.c. */
+	bool unordered;
+	/* It checks an access against the bounds of a window's MR, and not of the window. */
+	bool ignores_mw_bounds;
+	/* Bits of wc_flags that it sets in place of IBV_WC_WITH_INV. */
+	unsigned int with_inv_flags;
+
+	/* A QP's completions stay in the CQ when the QP is destroyed. */
+	bool keeps_completions;
+	/* IBV_EVENT_QP_LAST_WQE_REACHED cannot be relied on to come. */
+	bool no_last_wqe_event;
+
+	/* A retry count of 7 means for ever, as it should only for RNR retries. */
+	bool retry_7_is_infinite;
+	/* The default of DAPL_ACK_TIMER, or 0. */
+	uint8_t ack_timer;
+	/* A send that gets RNR NAKs also runs out of ack retries, unless a packet follows it. */
+	bool rnr_spends_ack_retries;
+	/* If a packet has no route while an earlier one is unacknowledged, neither completes. */
+	bool stalls_without_route;
+};
+
+const struct verbs_quirks *verbs_quirks_of(const struct ibv_context *context);
+
+#endif
