@@ -1,5 +1,6 @@
 # `make bench` measures; nothing here is a test. `make check` only compiles the probes.
-bench_probes = test/bench/counted test/bench/floor test/bench/objects test/bench/transfer
+bench_probes = test/bench/counted test/bench/floor test/bench/objects test/bench/threads \
+	test/bench/transfer
 check_PROGRAMS += $(bench_probes)
 EXTRA_DIST += test/bench/run test/bench/bench.py test/bench/chart.py test/bench/measure.py \
 	test/bench/rows.py
@@ -20,6 +21,10 @@ test_bench_objects_CFLAGS = $(test_cflags)
 test_bench_objects_LDFLAGS = $(test_ldflags)
 test_bench_objects_LDADD = test/bench/libsite.la
 
+test_bench_threads_CFLAGS = $(test_cflags)
+test_bench_threads_LDFLAGS = $(test_ldflags)
+test_bench_threads_LDADD = test/bench/libsite.la
+
 test_bench_transfer_CFLAGS = $(test_cflags)
 test_bench_transfer_LDFLAGS = $(test_ldflags)
 test_bench_transfer_LDADD = test/bench/libsite.la
@@ -38,3 +43,6 @@ PHONY_TARGETS += bench
 bench: all $(bench_probes)
 	@$(srcdir)/test/bench/run $(BENCH)
 dist_doc_DATA += docs/performance.md docs/performance.svg
+
+clean-local:
+	rm -rf test/bench/tunables

@@ -4,13 +4,17 @@
 
 import argparse
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import chart
-from rows import Row, ofi_rows, shm_rows, sweep_rows, verbs_rows
+from measure import on_build
+from rows import Row, mechanism_rows, ofi_rows, shm_rows, sweep_rows, verbs_rows
 
 PARTS = {
     "shm": ("Shared memory", shm_rows),
+    "sweep": ("Shared memory, by size", lambda: sweep_rows(False) + sweep_rows(True)),
+    "mechanisms": ("What each mechanism gains", mechanism_rows),
     "ofi": ("libfabric's tcp, between two network namespaces", ofi_rows),
     "verbs": ("Verbs, on emulated Soft-RoCE", verbs_rows),
 }
@@ -25,21 +29,8 @@ def amount(value: float, unit: str) -> str:
     return f"{value:.3g} ns"
 
 
-def verdict(row: Row) -> str:
-    if row.target is None:
-        return "| | |"
-    if row.rate:
-        bounds, met = f"≥ {row.target:g}", row.ratio() >= row.target
-    elif row.either_way:
-        least = 1 / row.target
-        bounds, met = f"{least:.2f}–{row.target:g}", least <= row.ratio() <= row.target
-    else:
-        bounds, met = f"≤ {row.target:g}", row.ratio() <= row.target
-    return f"| {bounds} | {'met' if met else '**missed**'} |"
-
-
 def play(rows: list[Row], rounds: int) -> list[Row]:
-    """A round goes through every row, so that each meets the machine in all its moods."""
+    """A round goes through every row, so that a slow spell of the machine falls on all alike."""
     for turn in range(max(row.rounds or rounds for row in rows)):
         for row in rows:
             if turn < (row.rounds or rounds):
@@ -48,13 +39,13 @@ def play(rows: list[Row], rounds: int) -> list[Row]:
 
 
 def show(title: str, rows: list[Row]) -> None:
-    print(f"\n### {title}\n\n| Work | Against | Ours | Theirs | Ratio (range) | Target | |")
-    print("|---|---|--:|--:|--:|--:|---|")
+    print(f"\n### {title}\n\n| Work | Against | Ours | Theirs | Ratio (range) |")
+    print("|---|---|--:|--:|--:|")
     for row in rows:
         ours, rival = (amount(value, row.unit) for value in row.medians())
         spread = f" ({min(row.ratios()):.2f}–{max(row.ratios()):.2f})" if row.samples[1:] else ""
-        print(f"| {row.work} | {row.rival_name} | {ours} | {rival} | {row.ratio():.2f}{spread} "
-              + verdict(row), flush=True)
+        print(f"| {row.work} | {row.rival_name} | {ours} | {rival} | {row.ratio():.2f}{spread} |",
+              flush=True)
 
 
 def sweep(rounds: int) -> None:
@@ -64,17 +55,27 @@ def sweep(rounds: int) -> None:
     Path("performance.svg").write_text(chart.draw(latency, bandwidth))
 
 
+def against_build(rows: list[Row], build: str) -> list[Row]:
+    works = {row.work: row for row in rows}
+    return [replace(row, rival_name=build, rival=on_build(build, row.ours), rate=False)
+            for row in works.values()]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=[*PARTS, "sweep"])
+    parser.add_argument("part", choices=PARTS)
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--only", default="", help="a pattern for the work to measure")
+    parser.add_argument("--against", metavar="BUILD",
+                        help="compare costs with another build directory, and not with peers")
     options = parser.parse_args()
-    if options.part == "sweep":
+    if options.part == "sweep" and not options.against:
         sweep(options.rounds)
         return
     title, rows = PARTS[options.part]
-    chosen = [row for row in rows() if re.search(options.only, row.work)]
+    chosen = [row for row in rows() if re.search(options.only, f"{row.work} {row.rival_name}")]
+    if options.against:
+        chosen = against_build(chosen, options.against)
     if chosen:
         show(title, play(chosen, options.rounds))
 

@@ -8,10 +8,12 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
-from typing import Iterable, Mapping, Optional, Union
+from typing import Callable, Iterable, Mapping, Optional, Union
+from unittest.mock import patch
 
 Argument = Union[str, int]
 Environment = Optional[Mapping[str, str]]
+Contestant = Callable[[], float]
 
 SHM = "ofa-v2-shm"
 TIMEOUT = 300
@@ -41,6 +43,18 @@ def probe(name: str, *arguments: Argument, env: Environment = None) -> list[floa
     return numbers(finish(start([f"test/bench/{name}", *arguments], env)))
 
 
+def on_build(build: str, contestant: Contestant, env: Environment = None) -> Contestant:
+    """The same work on the libraries of another build directory."""
+    libraries = {"BENCH_BUILD": build, "LD_LIBRARY_PATH": f"{build}/.libs",
+                 "DAT_OVERRIDE": f"{build}/test/dat.conf"}
+
+    def run() -> float:
+        with patch.dict(os.environ, {**libraries, **(env or {})}):
+            return contestant()
+
+    return run
+
+
 def count_for(size: int) -> int:
     """Enough operations to take some tens of milliseconds."""
     return max(40, 300_000_000 // (size + 3000))
@@ -48,6 +62,10 @@ def count_for(size: int) -> int:
 
 def shm(pattern: str, size: int, *options: Argument, count: int = 0) -> float:
     return probe("transfer", *options, SHM, pattern, size, count or count_for(size))[0]
+
+
+def threads(adapter: str, mode: str, count: int = 1_000_000) -> float:
+    return probe("threads", adapter, mode, count)[0]
 
 
 def floor(kind: str, size: int = 8, count: int = 0) -> float:
@@ -97,7 +115,8 @@ def libfabric_shm(size: int) -> float:
 
 def over_tcp() -> dict[str, tuple[float, float]]:
     """Ours and fi_pingpong's figure for each measure, in microseconds or MB/s."""
-    output = finish(start([f"{os.environ['top_srcdir']}/test/ofi/bench"]))
+    output = finish(start(["env", "-C", os.environ.get("BENCH_BUILD", "."),
+                           f"{os.environ['top_srcdir']}/test/ofi/bench"]))
     return {name: (float(ours), float(theirs))
             for name, _, ours, theirs in map(str.split, output.splitlines())}
 

@@ -76,6 +76,10 @@ void pair_meet(void)
 
 void pair_swap(const void *mine, void *theirs, size_t size)
 {
+	if (!meeting) {
+		memcpy(theirs, mine, size);
+		return;
+	}
 	memcpy(meeting->gifts[!child], mine, size);
 	pair_meet();
 	memcpy(theirs, meeting->gifts[!!child], size);

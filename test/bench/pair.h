@@ -11,7 +11,7 @@
 bool pair_start(bool pin);
 /* Waits for the other process to get here too. */
 void pair_meet(void);
-/* Gives @mine to the other process, and stores what that one gave. */
+/* Gives @mine to the other process, and stores what that one gave. Alone, it gets its own. */
 void pair_swap(const void *mine, void *theirs, size_t size);
 /* Ends the process, with failure if the child failed. */
 _Noreturn void pair_finish(void);

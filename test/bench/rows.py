@@ -1,18 +1,17 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""What is compared with what, and the targets."""
+"""What is compared with what."""
 
 import os
 import statistics
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Callable, Iterator, Optional
+from typing import Iterator
 
-from measure import (SHM, Argument, Environment, bare_verbs, crowd, floor, instructions,
-                     libfabric_shm, over_tcp, probe, shm, ucx)
-
-Contestant = Callable[[], float]
+from measure import (SHM, Argument, Contestant, Environment, bare_verbs, crowd, floor, instructions,
+                     libfabric_shm, on_build, over_tcp, probe, shm, threads, ucx)
 
 KIB, MIB = 1 << 10, 1 << 20
+MANY = 2_000_000
 # The last size of each of shm's ways to send: one line, one record, the ring, a choice.
 PROTOCOL_LIMITS = [48, 4112, 24 * KIB - 1, 4 * MIB]
 SWEEP = sorted([1 << power for power in range(25)] + [3, 100, 1001, 10007, 100003, 1000003])
@@ -26,11 +25,9 @@ class Row:
     rival_name: str
     ours: Contestant
     rival: Contestant
-    target: Optional[float]
     rate: bool = False
     unit: str = "ns"
     rounds: int = 0  # 0: as many as were asked for
-    either_way: bool = False  # the inverse of the ratio must meet the target too
     samples: list[tuple[float, float]] = field(default_factory=list)
 
     def play(self) -> None:
@@ -62,78 +59,114 @@ def figure(index: int, name: str, *arguments: Argument, env: Environment = None)
     return lambda: probe(name, *arguments, env=env)[index]
 
 
+def waiting_crowd() -> float:
+    return crowd("transfer", "-w", "-u", SHM, "send", 8, 5000)
+
+
 def latency_rows() -> Iterator[Row]:
     send = partial(shm, "send", 8)
-    yield Row("8 B latency", "UCX ucp_am_lat", send, partial(ucx, "ucp_am_lat", 8), 1.0)
-    yield Row("8 B latency", "a bare cache line", send, partial(floor, "line"), 1.3)
-    yield Row("8 B latency", "libfabric shm", send, partial(libfabric_shm, 8), 0.5)
+    yield Row("8 B latency", "UCX ucp_am_lat", send, partial(ucx, "ucp_am_lat", 8))
+    yield Row("8 B latency", "a bare cache line", send, partial(floor, "line"))
+    yield Row("8 B latency", "libfabric shm", send, partial(libfabric_shm, 8))
     for pattern in ("write", "read", "atomic"):
         yield Row(f"8 B {pattern}, each crossing, target polling", "our send",
-                  partial(shm, pattern, 8), send, 1.5)
+                  partial(shm, pattern, 8), send)
     yield Row("8 B write, target outside the library", "process_vm_writev",
-              partial(shm, "write-spin", 8, count=20000), partial(floor, "write", count=20000), 1.2)
-    yield Row("8 B latency, dat_evd_wait", "polling", partial(send, "-w"), send, 2.0)
-    yield Row("8 B latency, CNO", "polling", partial(send, "-c"), send, 2.0)
-    yield Row("8 B latency, waiting, 8 processes on 2 CPUs", "blocking sockets",
-              partial(crowd, "transfer", "-w", "-u", SHM, "send", 8, 5000),
-              partial(crowd, "floor", "socket", 8, 5000), 2.0)
+              partial(shm, "write-spin", 8, count=20000), partial(floor, "write", count=20000))
+    yield Row("8 B latency, dat_evd_wait", "polling", partial(send, "-w"), send)
+    yield Row("8 B latency, CNO", "polling", partial(send, "-c"), send)
+    yield Row("8 B latency, waiting, 8 processes on 2 CPUs", "blocking sockets", waiting_crowd,
+              partial(crowd, "floor", "socket", 8, 5000))
     yield Row("CPU time of an idle second", "1 ms", figure(1, "transfer", "-z", SHM, "send", 8, 99),
-              lambda: 1e6, 1.0, rounds=1)
+              lambda: 1e6, rounds=3)
     yield Row("8 B latency, 1,000 idle connections", "one connection", partial(send, "-i", 1000),
-              send, 1.5)
+              send)
     yield Row("resident memory of an idle connection", "64 KiB",
-              figure(1, "transfer", "-i", 1000, SHM, "send", 8, 9999), lambda: 64 * KIB, 1.0,
-              unit="B", rounds=1)
+              figure(1, "transfer", "-i", 1000, SHM, "send", 8, 9999), lambda: 64 * KIB, unit="B",
+              rounds=1)
 
 
 def rate_rows() -> Iterator[Row]:
-    many = 2_000_000
-    yield Row("8 B message rate", "UCX, tag_bw or ucp_am_bw", partial(shm, "stream", 8, count=many),
-              lambda: min(ucx("tag_bw", 8, many), ucx("ucp_am_bw", 8, many)), 2.0, rate=True)
+    yield Row("8 B message rate", "UCX, tag_bw or ucp_am_bw", partial(shm, "stream", 8, count=MANY),
+              lambda: min(ucx("tag_bw", 8, MANY), ucx("ucp_am_bw", 8, MANY)), rate=True)
     for size in (64 * KIB, MIB, 16 * MIB):
         work, ours = f"{size_name(size)} bandwidth", partial(shm, "stream", size)
-        yield Row(work, "UCX tag_bw", ours, partial(ucx, "tag_bw", size), 2.0, rate=True)
-        yield Row(work, "both CPUs in process_vm_*", ours, partial(floor, "halves", size), None,
+        yield Row(work, "UCX tag_bw", ours, partial(ucx, "tag_bw", size), rate=True)
+        yield Row(work, "both CPUs in process_vm_*", ours, partial(floor, "halves", size),
                   rate=True)
     for size in PROTOCOL_LIMITS:
         yield Row(f"latency of {size + 1} B", f"{size} B", partial(shm, "send", size + 1),
-                  partial(shm, "send", size), 1.5, either_way=True)
+                  partial(shm, "send", size))
+
+
+def thread_rows(adapter: str, count: int) -> Iterator[Row]:
+    for mode, work in (("disjoint", "two threads, an EVD each"), ("shared", "two threads, one EVD"),
+                       ("other", "a thread that did not make the objects")):
+        yield Row(f"message rate of {work}", "one thread", partial(threads, adapter, mode, count),
+                  partial(threads, adapter, "creator", count), rate=True)
 
 
 def flat_cost_rows(adapter: str) -> Iterator[Row]:
     for kind in ("lmr", "ep"):
         yield Row(f"creating an {kind.upper()}, among 10,000", "among 100",
                   figure(0, "objects", adapter, kind, 10000),
-                  figure(0, "objects", adapter, kind, 100), 1.5, rounds=3)
+                  figure(0, "objects", adapter, kind, 100))
 
 
 def shm_rows() -> list[Row]:
-    return [*latency_rows(), *rate_rows(), *flat_cost_rows(SHM)]
+    return [*latency_rows(), *rate_rows(), *thread_rows(SHM, MANY), *flat_cost_rows(SHM)]
 
 
 def sweep_rows(rate: bool) -> list[Row]:
     pattern, test = ("stream", "tag_bw") if rate else ("send", "tag_lat")
     return [Row(f"{size_name(size)} {'bandwidth' if rate else 'latency'}", f"UCX {test}",
-                partial(shm, pattern, size), partial(ucx, test, size), 1.0, rate, rounds=5)
+                partial(shm, pattern, size), partial(ucx, test, size), rate, rounds=5)
             for size in SWEEP]
 
 
-class TcpRow(Row):
-    """One script runs both contestants, between two network namespaces."""
-
-    def __init__(self, work: str, measure: str, target: float, rate: bool) -> None:
-        super().__init__(work, "fi_pingpong", float, float, target, rate)
-        self.measure = measure
-
-    def play(self) -> None:
-        ours, rival = over_tcp()[self.measure]
-        self.samples.append((MIB * 1e3 / ours, MIB * 1e3 / rival) if self.rate else
-                            (ours * 1e3, rival * 1e3))
+def mechanism_rows() -> list[Row]:
+    """Each tunable, on the work that it is for, against the same build with it switched off."""
+    build = os.path.abspath("test/bench/tunables")
+    rate = partial(shm, "stream", 8, count=MANY)
+    to_spinner = partial(shm, "write-spin", 8, count=5000)
+    works: dict[str, tuple[str, Contestant]] = {
+        "LOCK_BIAS": ("8 B stream", rate),
+        "LOCK_TIME_SLICE": ("two threads, one EVD", partial(threads, SHM, "shared")),
+        "POLL_HOLD_OFF": ("8 B write, target outside the library", to_spinner),
+        "WAIT_SPIN": ("8 B latency, dat_evd_wait", partial(shm, "send", 8, "-w", count=10000)),
+        "WAIT_SPIN_BACK_OFF": ("waiting, 8 processes on 2 CPUs", waiting_crowd),
+        "SHM_EAGER": ("8 B stream", rate),
+        "SHM_POLL_BATCH": ("8 B stream", rate),
+        "SHM_RECORDS_AHEAD": ("8 B stream", rate),
+        "SHM_PAIRS_AHEAD": ("100 B stream", partial(shm, "stream", 100, count=MANY)),
+        "SHM_PAYLOADS_AHEAD": ("1 KiB stream", partial(shm, "stream", KIB, count=MANY // 2)),
+        "SHM_PREFETCH_ANSWER": ("8 B latency", partial(shm, "send", 8)),
+        "SHM_POLL_BOTH_LINES": ("100 B latency", partial(shm, "send", 100)),
+        "SHM_REFRESH_INTERVAL": ("8 B write, target polling", partial(shm, "write", 8)),
+        "SHM_STALL_REPORT": ("8 B write, target outside the library", to_spinner),
+        "SHM_IDLE_LIST": ("8 B latency, 1,000 idle connections",
+                          partial(shm, "send", 8, "-i", 1000, count=20000)),
+        "SHM_DIRECT": ("8 B write, target outside the library", partial(to_spinner, count=200)),
+        "SHM_SELECT_BY_COST": ("64 KiB stream", partial(shm, "stream", 64 * KIB)),
+        "SHM_SHARE_COPY": ("16 MiB latency", partial(shm, "send", 16 * MIB)),
+        "SHM_WHOLE_MESSAGES": ("256 KiB stream", partial(shm, "stream", 256 * KIB)),
+    }
+    return [Row(work, f"no {name}", on_build(build, run),
+                on_build(build, run, {f"DAPL_TUNE_{name}": "0"}), rate=True)
+            for name, (work, run) in works.items()]
 
 
 def ofi_rows() -> list[Row]:
-    return [TcpRow("8 B latency", "latency", 1.15, False),
-            TcpRow("1 MiB bandwidth, ping-pong", "pingpong-bandwidth", 0.9, True)]
+    def latency(side: int) -> float:
+        return over_tcp()["latency"][side] * 1e3
+
+    def mebibyte(side: int) -> float:
+        return MIB * 1e3 / over_tcp()["pingpong-bandwidth"][side]
+
+    return [Row("8 B latency", "fi_pingpong", partial(latency, 0), partial(latency, 1)),
+            Row("1 MiB bandwidth, ping-pong", "fi_pingpong", partial(mebibyte, 0),
+                partial(mebibyte, 1), rate=True),
+            *thread_rows("ofa-v2-tcp", 20000)]
 
 
 def verbs_rows() -> list[Row]:
@@ -142,31 +175,31 @@ def verbs_rows() -> list[Row]:
            "DAT_OVERRIDE": os.environ["DAPL_OLD_CONFIGURATION"]}
     as_on_hardware = {"DAPL_ORDERED_WRITES": "off"}
 
-    def against_old(work: str, target: float, index: int, *command: Argument,
-                    rate: bool = False, rounds: int = 0) -> Row:
+    def against_old(work: str, index: int, *command: Argument, rate: bool = False,
+                    rounds: int = 0) -> Row:
         name, *arguments = command
         return Row(work, "the old dapl", figure(index, str(name), *arguments),
-                   figure(index, str(name), *arguments, env=old), target, rate, rounds=rounds)
+                   figure(index, str(name), *arguments, env=old), rate, rounds=rounds)
 
-    def counted(work: str, loop: str, target: float) -> Row:
+    def counted(work: str, loop: str) -> Row:
         return Row(work, "the old dapl", partial(instructions, cma, loop, as_on_hardware),
-                   partial(instructions, cma, loop, old), target, unit="instructions", rounds=1)
+                   partial(instructions, cma, loop, old), unit="instructions", rounds=1)
 
     return [
-        counted("post_recv, post_send and two dequeues", "message", 0.4),
-        counted("an empty poll", "empty", 0.5),
-        against_old("8 B latency", 1.0, 0, "transfer", cma, "send", 8, 1000),
+        counted("post_recv, post_send and two dequeues", "message"),
+        counted("an empty poll", "empty"),
+        against_old("8 B latency", 0, "transfer", cma, "send", 8, 1000),
         Row("8 B latency", "bare verbs", figure(0, "transfer", cma, "send", 8, 1000),
-            partial(bare_verbs, 8, 1000), None),
-        against_old("64 KiB bandwidth", 1.0, 0, "transfer", cma, "stream", 64 * KIB, 100, rate=True),
-        against_old("connections a second, scm", 2.0, 1, "objects", scm, "connect", 100, rate=True),
+            partial(bare_verbs, 8, 1000)),
+        against_old("64 KiB bandwidth", 0, "transfer", cma, "stream", 64 * KIB, 100, rate=True),
+        against_old("connections a second, scm", 1, "objects", scm, "connect", 100, rate=True),
         Row("endpoints made and connected a second, cma", "bare RDMA-CM",
             lambda: sum(probe("objects", cma, "connect", 100)),
-            figure(0, "bare-cm", "192.0.2.1", 100), 0.9, rate=True),
-        against_old("closing 100 connected endpoints, cma", 20.0, 2, "objects", cma, "close", 100,
+            figure(0, "bare-cm", "192.0.2.1", 100), rate=True),
+        against_old("closing 100 connected endpoints, cma", 2, "objects", cma, "close", 100,
                     rate=True, rounds=1),
-        against_old("registering memory", 1.0, 0, "objects", cma, "lmr", 1000),
-        against_old("creating an endpoint", 1.0, 0, "objects", cma, "ep", 300),
-        against_old("opening and closing an adapter", 1.0, 0, "objects", cma, "ia", 10),
-        *flat_cost_rows(cma),
+        against_old("registering memory", 0, "objects", cma, "lmr", 1000),
+        against_old("creating an endpoint", 0, "objects", cma, "ep", 300),
+        against_old("opening and closing an adapter", 0, "objects", cma, "ia", 10),
+        *(replace(row, rounds=3) for row in flat_cost_rows(cma)),
     ]
