@@ -2,12 +2,12 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -include $(top_builddir)/config.h -I$(top_srcdir)/include -I$(top_srcdir) \
 	-DLIBDIR='"$(libdir)"' -DSYSCONFDIR='"$(sysconfdir)"'
-AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes \
+AM_CFLAGS = -std=gnu23 -pthread -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes \
 	-Wmissing-prototypes -Wformat=2 -Wvla $(WERROR_CFLAGS)
 AM_LDFLAGS = -Wl,-z,relro,-z,now -Wl,--as-needed,--no-undefined-version
 
 tool_ldflags = $(AM_LDFLAGS) $(RUNPATH_LDFLAGS)
-test_cflags = -std=gnu11 -pthread -Wall $(WERROR_CFLAGS) $(CMOCKA_CFLAGS)
+test_cflags = -std=gnu23 -pthread -Wall $(WERROR_CFLAGS) $(CMOCKA_CFLAGS)
 
 # Each fragment appends to these.
 lib_LTLIBRARIES =

@@ -5,8 +5,6 @@
 
 #include "common/util.h"
 
-#include <stdbool.h>
-
 struct list {
 	struct list *next;
 	struct list *prev;

@@ -4,7 +4,6 @@
 #define COMMON_SETTINGS_H
 
 #include <dat2/dat_descriptor.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Converts @text for a number or mask. Returns false, storing nothing, if it is no such value. */

@@ -2,7 +2,6 @@
 /* Text that came from a user, made safe to print. */
 #include "common/text.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 
 #define ELLIPSIS "..."

@@ -3,7 +3,6 @@
 #include "common/thread_text.h"
 
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 

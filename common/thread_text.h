@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * One text for each thread, in each library. It is not _Thread_local, which in a library that
+ * One text for each thread, in each library. It is not thread_local, which in a library that
  * dlopen() loads is allocated at its first use, and ends the process if that fails.
  */
 #ifndef COMMON_THREAD_TEXT_H

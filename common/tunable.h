@@ -16,7 +16,7 @@
 			const char *text_ = getenv("DAPL_TUNE_" #name);                \
 			tuned_ = text_ ? strtoll(text_, NULL, 0) : (long long)(value); \
 		}                                                                      \
-		(__typeof__(value))tuned_;                                             \
+		(typeof(value))tuned_;                                                 \
 	})
 #else
 #define TUNABLE(name, value) (value)

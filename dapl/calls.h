@@ -35,7 +35,7 @@
 	CALL(cr_query) CALL(cr_accept) CALL(cr_reject) CALL(cr_handoff)
 /* clang-format on */
 
-#define DAPL_DECLARE_CALL(name) __typeof__(dat_##name) dapl_##name;
+#define DAPL_DECLARE_CALL(name) typeof(dat_##name) dapl_##name;
 DAPL_FOR_EACH_CALL(DAPL_DECLARE_CALL)
 
 DAT_RETURN dapl_ia_open(DAT_NAME_PTR name, DAT_COUNT async_length, DAT_EVD_HANDLE *async_evd,

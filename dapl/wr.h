@@ -4,7 +4,6 @@
 #define DAPL_WR_H
 
 #include <dat2/udat.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 struct dapl_ep;

@@ -7,7 +7,6 @@
 
 #include <dat2/dat_registry.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 
 /*
  * A consumer's IA handle is an index into a table that never moves. Every other handle points to a

@@ -7,7 +7,6 @@
 
 #include <dat2/dat_descriptor.h>
 #include <dat2/dat_registry.h>
-#include <stdbool.h>
 
 /* A provider is never unloaded, because its threads and its freed handles may outlive its IAs. */
 struct provider_library {

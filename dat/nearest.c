@@ -5,7 +5,6 @@
 #include "common/util.h"
 
 #include <ctype.h>
-#include <stdbool.h>
 
 /* Bounds the work, which grows as the square. */
 #define COMPARED_MAX 64

@@ -9,10 +9,7 @@ struct code_name {
 	const char *name;
 };
 
-#define NAMED(code)         \
-	{                   \
-		code, #code \
-	}
+#define NAMED(code) { code, #code }
 
 static const struct code_name types[] = {
 	NAMED(DAT_SUCCESS),

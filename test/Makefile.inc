@@ -27,7 +27,7 @@ lint_cppflags = $(VERBS_CFLAGS) $(CMOCKA_CFLAGS)
 CLEANFILES += compile_flags.txt
 
 compile_flags.txt: Makefile config.h $(BUILT_SOURCES)
-	$(AM_V_GEN)printf '%s\n' -std=gnu11 $(DEFS) -I. $(AM_CPPFLAGS) $(lint_cppflags) >$@
+	$(AM_V_GEN)printf '%s\n' -std=gnu23 $(DEFS) -I. $(AM_CPPFLAGS) $(lint_cppflags) >$@
 
 # Runs "make check" in an instrumented build, and fails unless it reaches over 90% of the lines.
 PHONY_TARGETS += coverage

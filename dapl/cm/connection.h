@@ -36,7 +36,7 @@ struct dapl_connection {
 
 	/* What this side sends, until the peer's answer replaces it. */
 	size_t data_size;
-	_Alignas(8) uint8_t data[DAPL_PRIVATE_DATA_MAX];
+	alignas(8) uint8_t data[DAPL_PRIVATE_DATA_MAX];
 };
 
 /* Checks private data that is the argument after its size. */

@@ -14,7 +14,7 @@ struct dapl_cr {
 	union dapl_address address;
 	bool datagram;
 	size_t data_size;
-	_Alignas(8) uint8_t data[DAPL_PRIVATE_DATA_MAX];
+	alignas(8) uint8_t data[DAPL_PRIVATE_DATA_MAX];
 };
 
 /* Refuses it, unless it has been answered. */

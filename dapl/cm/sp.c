@@ -141,7 +141,7 @@ DAT_RETURN dapl_csp_create(DAT_IA_HANDLE ia_handle, DAT_COMM *comm, DAT_IA_ADDRE
 			   DAT_EVD_HANDLE evd, DAT_CSP_HANDLE *handle)
 {
 	struct dapl_ia *ia = dapl_ia_from(ia_handle);
-	struct dapl_sp model = { 0 };
+	struct dapl_sp model = {};
 	DAT_RETURN status;
 
 	if (!ia)

@@ -36,10 +36,10 @@ static const struct {
 	[DAPL_OP_RECEIVE_DATAGRAM] = { DAT_IB_DTO_RECV_UD, DAT_IB_UD_RECV, true },
 };
 
-_Static_assert((int)DAPL_OP_SEND == DAT_DTO_SEND && (int)DAPL_OP_WRITE == DAT_DTO_RDMA_WRITE &&
-		       (int)DAPL_OP_READ == DAT_DTO_RDMA_READ &&
-		       (int)DAPL_OP_RECEIVE == DAT_DTO_RECEIVE,
-	       "the four plain operations need no translation");
+static_assert((int)DAPL_OP_SEND == DAT_DTO_SEND && (int)DAPL_OP_WRITE == DAT_DTO_RDMA_WRITE &&
+		      (int)DAPL_OP_READ == DAT_DTO_RDMA_READ &&
+		      (int)DAPL_OP_RECEIVE == DAT_DTO_RECEIVE,
+	      "the four plain operations need no translation");
 
 static ALWAYS_INLINE void describe_transfer(const struct dapl_wr *wr, DAT_DTOS operation,
 					    DAT_EVENT *event)

@@ -2,6 +2,7 @@
 /* The parts of pools and queues that are off the data path. */
 #include "dapl/dto/queue.h"
 
+#include <stdckdint.h>
 #include <stdlib.h>
 
 struct dapl_chunk {
@@ -52,8 +53,7 @@ bool dapl_pool_reserve(struct dapl_pool *pool, uint32_t capacity)
 
 	if (capacity <= pool->capacity)
 		return true;
-	if (__builtin_mul_overflow(capacity - pool->capacity, pool->stride, &size) ||
-	    size > PTRDIFF_MAX)
+	if (ckd_mul(&size, capacity - pool->capacity, pool->stride) || size > PTRDIFF_MAX)
 		return false;
 	chunk = malloc(sizeof(*chunk) + size);
 	if (!chunk)

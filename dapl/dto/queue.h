@@ -101,7 +101,7 @@ static ALWAYS_INLINE struct dapl_wr *dapl_queue_pop(struct dapl_queue *queue)
 
 	ASSERT(wr);
 	if (!wr)
-		__builtin_unreachable();
+		unreachable();
 	dapl_queue_pop_head(queue, wr);
 	return wr;
 }

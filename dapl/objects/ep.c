@@ -202,7 +202,7 @@ static DAT_RETURN ep_create(DAT_IA_HANDLE ia_handle, DAT_EP_PARAM_MASK mask,
 			    DAT_RETURN_SUBTYPE attr_argument, DAT_EP_HANDLE *handle)
 {
 	struct dapl_ia *ia = dapl_ia_from(ia_handle);
-	struct dapl_ep_setup setup = { 0 };
+	struct dapl_ep_setup setup = {};
 	struct dapl_ep *ep;
 	DAT_RETURN status;
 

@@ -8,7 +8,6 @@
 #include <dat2/udat.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 
 /* What a key opens: a whole LMR, or the range that an RMR is bound to. */
 struct dapl_key {

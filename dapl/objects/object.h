@@ -31,7 +31,7 @@ struct dapl_object {
 	struct dapl_member member;    /* only an EVD, an EP, an SRQ or a CNO has a group */
 	struct dapl_adapter *adapter;
 	struct dapl_ia *ia;
-	_Alignas(8) DAT_CONTEXT context;
+	alignas(8) DAT_CONTEXT context;
 	struct list node;
 };
 

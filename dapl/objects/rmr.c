@@ -119,7 +119,7 @@ static DAT_RETURN check_range(const struct dapl_rmr *rmr, const struct dapl_lmr 
 static int prepare(struct dapl_rmr *rmr, const struct dapl_lmr *lmr, const struct dapl_ep *ep,
 		   struct dapl_binding *binding, struct dapl_mr **mr)
 {
-	struct dapl_keys keys = { 0 };
+	struct dapl_keys keys = {};
 	int error = 0;
 
 	if (binding->length && !uses_mw(rmr, binding)) {

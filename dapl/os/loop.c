@@ -17,8 +17,7 @@
 #define EVENT_BATCH 32
 
 /* Initial-exec, as dapl_self is. */
-static _Thread_local const struct dapl_loop *current_loop
-	__attribute__((tls_model("initial-exec")));
+static thread_local const struct dapl_loop *current_loop __attribute__((tls_model("initial-exec")));
 
 void dapl_eventfd_raise(int fd)
 {
@@ -99,11 +98,10 @@ static void dispatch(struct dapl_loop *loop, enum dapl_poll_set poll_set,
 	}
 }
 
-static void data_set_ready(struct dapl_watch *watch, uint32_t epoll_events)
+static void data_set_ready(struct dapl_watch *watch, uint32_t)
 {
 	struct epoll_event events[EVENT_BATCH];
 
-	(void)epoll_events;
 	dispatch(watch->loop, DAPL_POLL_SET_DATA, events,
 		 epoll_wait(watch->fd, events, EVENT_BATCH, 0));
 }
@@ -115,9 +113,8 @@ void dapl_loop_serve_data(struct dapl_loop *loop)
 	loop->ops->unlock(loop);
 }
 
-static void kick_ready(struct dapl_watch *watch, uint32_t epoll_events)
+static void kick_ready(struct dapl_watch *watch, uint32_t)
 {
-	(void)epoll_events;
 	dapl_eventfd_clear(watch->fd);
 }
 

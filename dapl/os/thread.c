@@ -20,7 +20,7 @@ struct block {
 	_Atomic(struct block *) next;
 };
 
-_Thread_local struct dapl_thread *dapl_self;
+thread_local struct dapl_thread *dapl_self;
 
 static struct block first_block;
 static atomic_uint records_used; /* no record past this count has ever been claimed */

@@ -11,9 +11,7 @@
 
 #include "common/util.h"
 
-#include <stdalign.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <sys/types.h>
 
 struct dapl_lock;
@@ -37,7 +35,7 @@ struct dapl_thread {
 };
 
 /* NULL until dapl_thread_self(). Another TLS model would call into the loader, and allocate. */
-extern _Thread_local struct dapl_thread *dapl_self
+extern thread_local struct dapl_thread *dapl_self
 	__attribute__((tls_model("initial-exec"), visibility("hidden")));
 
 /* Call once, before any other of these. */

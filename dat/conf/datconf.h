@@ -6,7 +6,6 @@
 #include "common/util.h"
 
 #include <dat2/dat_diagnostics.h>
-#include <stdbool.h>
 #include <string.h>
 
 #define DATCONF_LINE_MAX 4096

@@ -13,7 +13,7 @@
 
 #define RECEIVE_MARGIN 16U
 
-_Static_assert(OFI_PACKET_MAX <= OFI_BUFFER_CAPACITY, "a buffer holds any packet");
+static_assert(OFI_PACKET_MAX <= OFI_BUFFER_CAPACITY, "a buffer holds any packet");
 
 static void buffer_destroy(struct ofi_buffer *buffer)
 {

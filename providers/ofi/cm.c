@@ -14,10 +14,10 @@
 #define HANG_UP_WAIT (300 * DAPL_MILLISECOND)
 #define LINGER_AT_CLOSE (2 * DAPL_SECOND)
 
-_Static_assert((int)OFI_REQ == SOCKCM_REQ && (int)OFI_REP == SOCKCM_REP &&
-		       (int)OFI_RTU == SOCKCM_RTU && (int)OFI_CONSUMER_REJ == SOCKCM_CONSUMER_REJ &&
-		       (int)OFI_PROVIDER_REJ == SOCKCM_PROVIDER_REJ && (int)OFI_DREQ == SOCKCM_DREQ,
-	       "the handshake's operations need no translation");
+static_assert((int)OFI_REQ == SOCKCM_REQ && (int)OFI_REP == SOCKCM_REP &&
+		      (int)OFI_RTU == SOCKCM_RTU && (int)OFI_CONSUMER_REJ == SOCKCM_CONSUMER_REJ &&
+		      (int)OFI_PROVIDER_REJ == SOCKCM_PROVIDER_REJ && (int)OFI_DREQ == SOCKCM_DREQ,
+	      "the handshake's operations need no translation");
 
 static struct ofi_cm_id *id_of(struct sockcm_id *id)
 {
@@ -119,7 +119,7 @@ static int encode(struct sockcm_id *id, enum sockcm_op op, struct dapl_bytes pri
 
 static COLD void send_message(struct sockcm_id *id, enum ofi_cm_op op)
 {
-	struct sockcm_buffer out = { 0 };
+	struct sockcm_buffer out = {};
 
 	compose(id, op, dapl_no_bytes, &out);
 	sockcm_write(id->fd, &out);

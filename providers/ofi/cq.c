@@ -25,7 +25,7 @@ static void complete(struct ofi_fabric *fabric, void *context, size_t size, int 
 
 static COLD bool complete_with_error(struct ofi_fabric *fabric)
 {
-	struct fi_cq_err_entry entry = { 0 };
+	struct fi_cq_err_entry entry = {};
 
 	if (fi_cq_readerr(fabric->cq, &entry, 0) != 1)
 		return false;

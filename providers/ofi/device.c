@@ -96,9 +96,8 @@ static void describe(const struct ofi_device *device, const char *provider,
 }
 
 /* A stub: no peer copies to or from the consumer's memory. */
-static void revoke_key(struct swrc_device *device, uint32_t key)
+static void revoke_key(struct swrc_device *, uint32_t)
 {
-	(void)device, (void)key;
 }
 
 static struct ofi_device *device_create(struct dapl_adapter *adapter, struct dapl_device_info *info)

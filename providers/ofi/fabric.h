@@ -14,8 +14,6 @@
 #include "providers/ofi/library.h"
 #include "providers/ofi/wire.h"
 
-#include <stdalign.h>
-
 /* Each buffer is a mapping of its own, so that freeing it returns it to the kernel. */
 #define OFI_BUFFER_SIZE ((size_t)128 * 1024)
 #define OFI_BUFFER_CAPACITY (OFI_BUFFER_SIZE - sizeof(struct ofi_buffer))

@@ -12,8 +12,8 @@
 
 #include <net/if.h>
 
-_Static_assert(OFI_PRIVATE_DATA_MAX == DAPL_PRIVATE_DATA_MAX && OFI_STREAMS == SWRC_STREAMS,
-	       "the wire has room for what the layers above give it");
+static_assert(OFI_PRIVATE_DATA_MAX == DAPL_PRIVATE_DATA_MAX && OFI_STREAMS == SWRC_STREAMS,
+	      "the wire has room for what the layers above give it");
 
 struct ofi_device {
 	struct swrc_device swrc;

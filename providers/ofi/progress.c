@@ -139,11 +139,10 @@ static void tick_expired(struct dapl_timer *timer)
 	sweep(device, interval);
 }
 
-static void fabric_ready(struct dapl_watch *watch, uint32_t epoll_events)
+static void fabric_ready(struct dapl_watch *watch, uint32_t)
 {
 	struct ofi_device *device = container_of(watch, struct ofi_device, watch);
 
-	(void)epoll_events;
 	ofi_device_lock(device);
 	if (++device->idle_wakeups % IDLE_WAKEUPS_MAX == 0)
 		ofi_check_descriptors(device);
@@ -158,9 +157,8 @@ void ofi_worker_init(struct dapl_worker *worker)
 }
 
 /* A stub: there is only one. */
-void ofi_worker_merge(struct dapl_worker *into, struct dapl_worker *from)
+void ofi_worker_merge(struct dapl_worker *, struct dapl_worker *)
 {
-	(void)into, (void)from;
 }
 
 void ofi_worker_arm(struct dapl_worker *worker, bool armed)

@@ -18,8 +18,8 @@ struct rx_packet {
 	struct swrc_packet swrc;
 };
 
-_Static_assert(sizeof(struct rx_packet) + OFI_PAYLOAD_MAX <= OFI_BUFFER_CAPACITY,
-	       "a buffer can hold any packet");
+static_assert(sizeof(struct rx_packet) + OFI_PAYLOAD_MAX <= OFI_BUFFER_CAPACITY,
+	      "a buffer can hold any packet");
 
 static ALWAYS_INLINE struct ofi_qp *qp_of(const struct swrc_qp *swrc)
 {
@@ -145,9 +145,8 @@ static void release_first(struct ofi_qp *qp, struct ofi_rx *rx)
 }
 
 static inline void carrier_consume(struct swrc_qp *qp, enum swrc_stream stream,
-				   const struct swrc_packet *packet)
+				   const struct swrc_packet *)
 {
-	(void)packet;
 	release_first(qp_of(qp), &qp_of(qp)->rx[stream]);
 }
 
@@ -171,44 +170,36 @@ static inline bool carrier_peer_is_closing(const struct swrc_qp *qp)
 	return qp_of(qp)->peer_closed;
 }
 
-static inline bool carrier_refresh(struct swrc_qp *qp, const struct dapl_wr *oldest, bool thorough)
+static inline bool carrier_refresh(struct swrc_qp *, const struct dapl_wr *, bool)
 {
-	(void)qp, (void)oldest, (void)thorough;
 	return false;
 }
 
-static inline enum swrc_protocol carrier_choose(struct swrc_qp *qp, const struct dapl_wr *wr)
+static inline enum swrc_protocol carrier_choose(struct swrc_qp *, const struct dapl_wr *)
 {
-	(void)qp, (void)wr;
 	return SWRC_BY_PACKETS;
 }
 
-static inline void carrier_fragments_sent(struct swrc_qp *qp, const struct dapl_wr *wr)
+static inline void carrier_fragments_sent(struct swrc_qp *, const struct dapl_wr *)
 {
-	(void)qp, (void)wr;
 }
 
-static inline enum swrc_result carrier_copy_direct(struct swrc_qp *qp, const struct dapl_wr *wr)
+static inline enum swrc_result carrier_copy_direct(struct swrc_qp *, const struct dapl_wr *)
 {
-	(void)qp, (void)wr;
 	return SWRC_DECLINED;
 }
 
-static inline enum swrc_result carrier_transfer(struct swrc_qp *qp,
-						const struct swrc_transfer *transfer)
+static inline enum swrc_result carrier_transfer(struct swrc_qp *, const struct swrc_transfer *)
 {
-	(void)qp, (void)transfer;
 	return SWRC_BAD_PACKET;
 }
 
-static inline void carrier_rendezvous_done(struct swrc_qp *qp, const struct dapl_wr *wr)
+static inline void carrier_rendezvous_done(struct swrc_qp *, const struct dapl_wr *)
 {
-	(void)qp, (void)wr;
 }
 
-bool dapl_qp_send_eager(struct dapl_qp *qp, const DAT_LMR_TRIPLET *segment)
+bool dapl_qp_send_eager(struct dapl_qp *, const DAT_LMR_TRIPLET *)
 {
-	(void)qp, (void)segment;
 	return false;
 }
 

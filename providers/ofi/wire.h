@@ -71,8 +71,8 @@ struct ofi_cm_message {
 	uint8_t data[OFI_PRIVATE_DATA_MAX];
 };
 
-_Static_assert(sizeof(struct ofi_header) == 48, "no padding on any ABI");
-_Static_assert(sizeof(struct ofi_cm_message) == 448, "no padding on any ABI");
+static_assert(sizeof(struct ofi_header) == 48, "no padding on any ABI");
+static_assert(sizeof(struct ofi_cm_message) == 448, "no padding on any ABI");
 
 /* These two convert in either direction. */
 

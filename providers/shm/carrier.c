@@ -5,11 +5,10 @@
 #include "providers/swrc/requester.h"
 #include "providers/swrc/responder.h"
 
-_Static_assert(SHM_MTU >= sizeof(struct swrc_rendezvous), "a rendezvous is one packet");
+static_assert(SHM_MTU >= sizeof(struct swrc_rendezvous), "a rendezvous is one packet");
 
-static ALWAYS_INLINE uint32_t carrier_mtu(const struct swrc_qp *qp)
+static ALWAYS_INLINE uint32_t carrier_mtu(const struct swrc_qp *)
 {
-	(void)qp;
 	return SHM_MTU;
 }
 

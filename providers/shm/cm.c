@@ -222,11 +222,10 @@ static int join(struct sockcm_id *id)
 	return id->active ? map_segments(shm_id(id)) : 0;
 }
 
-static void disconnected(struct sockcm_id *base, int error)
+static void disconnected(struct sockcm_id *base, int)
 {
 	struct shm_qp *qp = qp_of(shm_id(base));
 
-	(void)error;
 	dapl_qp_lock(base->base.qp);
 	swrc_qp_close(&qp->base);
 	/* The peer has been told that the sends in the ring succeeded, so they are still delivered.
@@ -237,7 +236,7 @@ static void disconnected(struct sockcm_id *base, int error)
 			 atomic_load(&qp->their_side->nak));
 }
 
-static void doorbell_ready(struct dapl_watch *watch, uint32_t epoll_events)
+static void doorbell_ready(struct dapl_watch *watch, uint32_t)
 {
 	struct shm_id *id = container_of(watch, struct shm_id, doorbell);
 	enum shm_doorbell doorbell = SHM_DOORBELL_WORK;
@@ -245,7 +244,6 @@ static void doorbell_ready(struct dapl_watch *watch, uint32_t epoll_events)
 	const ssize_t count = recv(watch->fd, bytes, sizeof(bytes), 0);
 	bool draining = false;
 
-	(void)epoll_events;
 	if (count <= 0) {
 		if (count == 0 || errno != EAGAIN)
 			disconnected(&id->base, ECONNRESET);

@@ -71,13 +71,12 @@ static DAT_RETURN create_segment(struct shm_device *device)
 	return DAT_SUCCESS;
 }
 
-static DAT_RETURN device_open(struct dapl_adapter *adapter, const char *ia_params,
+static DAT_RETURN device_open(struct dapl_adapter *adapter, const char *,
 			      struct dapl_device_info *info, struct dapl_device **result)
 {
 	struct shm_device *device = calloc(1, sizeof(*device));
 	DAT_RETURN status;
 
-	(void)ia_params;
 	if (!device)
 		return dapl_open_failed(DAPL_NO_MEMORY, "out of memory");
 	status = create_segment(device);

@@ -149,9 +149,9 @@ enum shm_doorbell {
 	SHM_DOORBELL_DRAIN = 'd', /* it has begun a graceful disconnect */
 };
 
-_Static_assert(sizeof(struct shm_record) == CACHE_LINE_PAIR, "the same for every word size");
-_Static_assert(sizeof(struct shm_cm_message) == 280, "the same for every word size");
-_Static_assert(sizeof(struct shm_side) == 15 * CACHE_LINE_PAIR + SHM_BOUNCE_SIZE,
-	       "the same for every word size");
+static_assert(sizeof(struct shm_record) == CACHE_LINE_PAIR, "the same for every word size");
+static_assert(sizeof(struct shm_cm_message) == 280, "the same for every word size");
+static_assert(sizeof(struct shm_side) == 15 * CACHE_LINE_PAIR + SHM_BOUNCE_SIZE,
+	      "the same for every word size");
 
 #endif

@@ -17,9 +17,9 @@
 #define SMOOTHING 8U
 #define LEAST_POWER 14
 
-_Static_assert(SHM_SELECT_SIZE_MIN >> LEAST_POWER == 1 &&
-		       SHM_SELECT_SIZE_MAX >> LEAST_POWER < 1U << SHM_SIZE_CLASSES,
-	       "every size has a record");
+static_assert(SHM_SELECT_SIZE_MIN >> LEAST_POWER == 1 &&
+		      SHM_SELECT_SIZE_MAX >> LEAST_POWER < 1U << SHM_SIZE_CLASSES,
+	      "every size has a record");
 
 static struct shm_cost_record *record_for(struct shm_costs *costs, uint32_t length)
 {

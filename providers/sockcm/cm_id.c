@@ -132,7 +132,7 @@ static void fail(struct sockcm_id *id, int error)
 
 static int send_message(struct sockcm_id *id, enum sockcm_op op, struct dapl_bytes private_data)
 {
-	struct sockcm_buffer out = { 0 };
+	struct sockcm_buffer out = {};
 	int error = id->cm->codec->encode(id, op, private_data, &out);
 
 	if (!error && out.length)
@@ -290,11 +290,10 @@ static void finish_connect(struct sockcm_id *id)
 		send_step(id, SOCKCM_REQ);
 }
 
-static void socket_ready(struct dapl_watch *watch, uint32_t epoll_events)
+static void socket_ready(struct dapl_watch *watch, uint32_t)
 {
 	struct sockcm_id *id = container_of(watch, struct sockcm_id, watch);
 
-	(void)epoll_events;
 	if (id->watched_events == EPOLLONESHOT)
 		return;
 	if (id->base.state == DAPL_CM_CLOSED)

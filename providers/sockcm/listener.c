@@ -47,12 +47,11 @@ static void accept_failed(struct sockcm_listener *listener, int error)
 }
 
 /* The watch is level-triggered, and an accept that finds nothing costs the kernel a socket. */
-static void listener_ready(struct dapl_watch *watch, uint32_t epoll_events)
+static void listener_ready(struct dapl_watch *watch, uint32_t)
 {
 	struct sockcm_listener *listener = container_of(watch, struct sockcm_listener, watch);
 	const int fd = accept4(listener->fd, NULL, NULL, SOCKCM_SOCKET_FLAGS);
 
-	(void)epoll_events;
 	if (fd >= 0) {
 		listener->pauses = 0;
 		sockcm_id_adopt(listener, fd);

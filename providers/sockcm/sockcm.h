@@ -49,7 +49,7 @@ struct sockcm_buffer {
 	size_t length;
 	size_t fd_count;
 	int fds[SOCKCM_FDS_MAX];
-	_Alignas(uint64_t) uint8_t bytes[SOCKCM_MESSAGE_MAX];
+	alignas(uint64_t) uint8_t bytes[SOCKCM_MESSAGE_MAX];
 };
 
 /* A codec's own cm_id starts with this. */

@@ -87,59 +87,48 @@ void swrc_pd_destroy(struct dapl_pd *pd)
 	free(container_of(pd, struct swrc_pd, base));
 }
 
-int swrc_mw_create(struct dapl_pd *pd, bool for_ep, struct dapl_mw **mw)
+int swrc_mw_create(struct dapl_pd *, bool, struct dapl_mw **)
 {
-	(void)pd, (void)for_ep, (void)mw;
 	return EOPNOTSUPP;
 }
 
-void swrc_mw_destroy(struct dapl_mw *mw)
+void swrc_mw_destroy(struct dapl_mw *)
 {
-	(void)mw;
 }
 
-int swrc_cq_create(struct dapl_device *device, struct dapl_evd *evd, uint32_t depth,
-		   struct dapl_cq **cq)
+int swrc_cq_create(struct dapl_device *, struct dapl_evd *, uint32_t, struct dapl_cq **cq)
 {
-	(void)device, (void)evd, (void)depth;
 	*cq = NULL;
 	return 0;
 }
 
-void swrc_cq_destroy(struct dapl_cq *cq)
+void swrc_cq_destroy(struct dapl_cq *)
 {
-	(void)cq;
 }
 
-void swrc_cq_arm(struct dapl_cq *cq, bool solicited_only)
+void swrc_cq_arm(struct dapl_cq *, bool)
 {
-	(void)cq, (void)solicited_only;
 }
 
-enum dapl_polled dapl_cq_poll(struct dapl_cq *cq)
+enum dapl_polled dapl_cq_poll(struct dapl_cq *)
 {
-	(void)cq;
 	return DAPL_POLLED_NONE;
 }
 
 /* The core holds an SRQ's receives, and so enforces its depth and sees it run low. */
-int swrc_srq_resize(struct dapl_device_srq *srq, uint32_t depth)
+int swrc_srq_resize(struct dapl_device_srq *, uint32_t)
 {
-	(void)srq, (void)depth;
 	return 0;
 }
 
-void swrc_srq_arm_limit(struct dapl_device_srq *srq, uint32_t level)
+void swrc_srq_arm_limit(struct dapl_device_srq *, uint32_t)
 {
-	(void)srq, (void)level;
 }
 
-void swrc_atfork_child(const struct dapl_device *device)
+void swrc_atfork_child(const struct dapl_device *)
 {
-	(void)device;
 }
 
-void swrc_read_counters(struct dapl_device *device, uint64_t counters[DCNT_IA_ALL_COUNTERS])
+void swrc_read_counters(struct dapl_device *, uint64_t[DCNT_IA_ALL_COUNTERS])
 {
-	(void)device, (void)counters;
 }

@@ -12,6 +12,7 @@
 #include "providers/swrc/place.h"
 
 #include <dat2/udat.h>
+#include <stdckdint.h>
 #include <sys/uio.h>
 
 #define SWRC_KEY_INDEX_BITS 18
@@ -31,7 +32,7 @@ struct swrc_key {
 	uint64_t base; /* of the first byte, in its process */
 };
 
-_Static_assert(sizeof(struct swrc_key) == 40, "the same for every word size");
+static_assert(sizeof(struct swrc_key) == 40, "the same for every word size");
 
 /* The keys that one end of a connection may use. */
 struct swrc_scope {
@@ -70,7 +71,7 @@ static ALWAYS_INLINE unsigned char *swrc_lookup(const struct swrc_scope *scope,
 	    unlikely(remote && entry->qp && entry->qp != scope->qp))
 		return NULL;
 	offset = segment->virtual_address - entry->address;
-	if (unlikely(__builtin_add_overflow(offset, segment->segment_length, &end)) ||
+	if (unlikely(ckd_add(&end, offset, segment->segment_length)) ||
 	    unlikely(end > entry->length))
 		return NULL;
 	return (unsigned char *)(uintptr_t)(entry->base + offset);

@@ -6,7 +6,6 @@
 #include "common/util.h"
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 

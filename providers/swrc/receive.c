@@ -79,23 +79,21 @@ int dapl_qp_post_recv(struct dapl_qp *qp, struct dapl_wr *wr)
 }
 
 /* An SRQ gives no credits, since any of its QPs may take a receive. */
-int swrc_srq_post_recv(struct dapl_device_srq *base, struct dapl_wr *wr)
+int swrc_srq_post_recv(struct dapl_device_srq *base, struct dapl_wr *)
 {
 	struct swrc_srq *srq = container_of(base, struct swrc_srq, base);
 	struct swrc_qp *qp = list_first(&srq->rnr_qps, struct swrc_qp, rnr_node);
 
-	(void)wr;
 	if (qp)
 		swrc_leave_rnr(qp);
 	return 0;
 }
 
-int swrc_srq_create(struct dapl_pd *pd, struct dapl_srq *srq, uint32_t depth, uint32_t segments,
+int swrc_srq_create(struct dapl_pd *, struct dapl_srq *srq, uint32_t, uint32_t,
 		    struct dapl_device_srq **result)
 {
 	struct swrc_srq *created = malloc(sizeof(*created));
 
-	(void)pd, (void)depth, (void)segments;
 	if (!created)
 		return ENOMEM;
 	created->base.srq = srq;

@@ -185,7 +185,7 @@ static FLATTEN NOINLINE enum swrc_result send_fetch(struct swrc_qp *qp, struct d
 	unsigned char *payload;
 
 	if (!swrc_op_fetches(op))
-		__builtin_unreachable();
+		unreachable();
 	if (unlikely(!can_take_response(qp, wr)))
 		return SWRC_BAD_LOCAL_MEMORY;
 	header.flags = SWRC_LAST;

@@ -6,7 +6,7 @@
 #define BATCH_MAX 16
 #define BATCH MIN(MAX(TUNABLE(VERBS_POLL_BATCH, BATCH_MAX), 1), BATCH_MAX)
 
-_Static_assert(_Alignof(struct dapl_wr) > TAG_MASK, "a WR's address has no room for a tag");
+static_assert(alignof(struct dapl_wr) > TAG_MASK, "a WR's address has no room for a tag");
 
 static ALWAYS_INLINE struct dapl_wr *wr_of(const struct ibv_wc *wc, enum verbs_tag tag)
 {

@@ -100,13 +100,12 @@ static void notified(struct verbs_cq *cq)
 }
 
 /* The watch is level-triggered, so taking one event saves the read that would find no more. */
-void verbs_serve_comp_channel(struct dapl_watch *watch, uint32_t events)
+void verbs_serve_comp_channel(struct dapl_watch *watch, uint32_t)
 {
 	struct verbs_device *device = container_of(watch, struct verbs_device, comp_channel_watch);
 	struct ibv_cq *cq;
 	void *context;
 
-	(void)events;
 	if (ibv_get_cq_event(device->comp_channel, &cq, &context))
 		return;
 	ibv_ack_cq_events(cq, 1);

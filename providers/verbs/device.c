@@ -177,9 +177,8 @@ static void describe(const struct verbs_device *device)
 	dapl_describe(adapter, "DAT_IB_PORT_NUMBER", "%u", device->port);
 }
 
-static void events_ready(struct dapl_watch *watch, uint32_t events)
+static void events_ready(struct dapl_watch *watch, uint32_t)
 {
-	(void)events;
 	verbs_serve_events(container_of(watch, struct verbs_device, event_watch));
 }
 
@@ -237,32 +236,25 @@ void verbs_device_close(struct verbs_device *device)
 }
 
 /* The device moves data by itself, so a worker has no state. */
-static void worker_init(struct dapl_worker *worker)
+static void worker_init(struct dapl_worker *)
 {
-	(void)worker;
 }
 
-static void worker_merge(struct dapl_worker *into, struct dapl_worker *from)
+static void worker_merge(struct dapl_worker *, struct dapl_worker *)
 {
-	(void)into;
-	(void)from;
 }
 
-static void worker_arm(struct dapl_worker *worker, bool armed)
+static void worker_arm(struct dapl_worker *, bool)
 {
-	(void)worker;
-	(void)armed;
 }
 
-static bool worker_sweep(struct dapl_worker *worker)
+static bool worker_sweep(struct dapl_worker *)
 {
-	(void)worker;
 	return false;
 }
 
-void dapl_worker_poll(struct dapl_worker *worker)
+void dapl_worker_poll(struct dapl_worker *)
 {
-	(void)worker;
 }
 
 const struct dapl_data_ops dapl_data_ops = {

@@ -45,10 +45,8 @@ int dapl_qp_post_send(struct dapl_qp *qp, struct dapl_wr *wr)
 }
 
 /* A send is complete only when the peer has acknowledged it. */
-bool dapl_qp_send_eager(struct dapl_qp *qp, const DAT_LMR_TRIPLET *segment)
+bool dapl_qp_send_eager(struct dapl_qp *, const DAT_LMR_TRIPLET *)
 {
-	(void)qp;
-	(void)segment;
 	return false;
 }
 

@@ -4,7 +4,6 @@
 #define VERBS_QUIRKS_H
 
 #include <infiniband/verbs.h>
-#include <stdbool.h>
 
 struct verbs_quirks {
 	/* The CPU does the device's work, so discovery lists it after all hardware. */

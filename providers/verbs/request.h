@@ -5,11 +5,11 @@
 
 #include "providers/verbs/verbs.h"
 
-_Static_assert(sizeof(DAT_LMR_TRIPLET) == sizeof(struct ibv_sge) &&
-		       offsetof(DAT_LMR_TRIPLET, segment_length) ==
-			       offsetof(struct ibv_sge, length) &&
-		       offsetof(DAT_LMR_TRIPLET, lmr_context) == offsetof(struct ibv_sge, lkey),
-	       "segments are handed to verbs as they are");
+static_assert(sizeof(DAT_LMR_TRIPLET) == sizeof(struct ibv_sge) &&
+		      offsetof(DAT_LMR_TRIPLET, segment_length) ==
+			      offsetof(struct ibv_sge, length) &&
+		      offsetof(DAT_LMR_TRIPLET, lmr_context) == offsetof(struct ibv_sge, lkey),
+	      "segments are handed to verbs as they are");
 
 #define FENCE_FLAGS (DAT_COMPLETION_BARRIER_FENCE_FLAG | DAT_COMPLETION_LMR_INVALIDATE_FENCE_FLAG)
 #define UNUSUAL_FLAGS \

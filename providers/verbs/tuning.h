@@ -4,14 +4,15 @@
 #define VERBS_TUNING_H
 
 #include <dat2/dat_descriptor.h>
-#include <stdbool.h>
 #include <stdint.h>
 
-#define NUMBER_SETTING(variable, text, value, least, most)                      \
-	{                                                                       \
-		.name = (variable), .help = (text), .kind = DAT_SETTING_NUMBER, \
-		.default_value = (value), .minimum = (least), .maximum = (most) \
-	}
+#define NUMBER_SETTING(variable, text, value, least, most) \
+	{ .name = (variable),                              \
+	  .help = (text),                                  \
+	  .kind = DAT_SETTING_NUMBER,                      \
+	  .default_value = (value),                        \
+	  .minimum = (least),                              \
+	  .maximum = (most) }
 
 /* For a list of settings: one that the old providers had, and why nothing needs it now. */
 #define IGNORED_SETTING(variable, text) \

@@ -14,7 +14,7 @@ static DAT_EVENT event;
 
 __attribute__((noinline)) static void counted_posts(void)
 {
-	const DAT_DTO_COOKIE cookie = { 0 };
+	const DAT_DTO_COOKIE cookie = {};
 
 	CHECK(dat_ep_post_recv(receiver, 1, &site.in[0], cookie, DAT_COMPLETION_DEFAULT_FLAG));
 	CHECK(dat_ep_post_send(sender, 1, &site.out, cookie, DAT_COMPLETION_DEFAULT_FLAG));

@@ -68,11 +68,10 @@ static void socket_round(long turn)
 }
 
 /* Each process copies its half of a message, with no regard for the other. */
-static void halves_round(long turn)
+static void halves_round(long)
 {
 	const size_t offset = leader ? size / 2 : 0;
 
-	(void)turn;
 	copy(leader, ours + offset, theirs.address + offset, size / 2);
 }
 

@@ -17,7 +17,7 @@
 static struct {
 	pthread_barrier_t barrier;
 	char gifts[2][256];
-} * meeting;
+} *meeting;
 
 static pid_t child;
 

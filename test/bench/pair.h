@@ -4,7 +4,6 @@
 #define BENCH_PAIR_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
 
 /* Forks. Returns true in the parent, which reports; the child serves, and dies with it. */
@@ -14,7 +13,7 @@ void pair_meet(void);
 /* Gives @mine to the other process, and stores what that one gave. Alone, it gets its own. */
 void pair_swap(const void *mine, void *theirs, size_t size);
 /* Ends the process, with failure if the child failed. */
-_Noreturn void pair_finish(void);
+[[noreturn]] void pair_finish(void);
 
 void *shared_memory(size_t size);
 double nanoseconds(void);

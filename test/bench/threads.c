@@ -15,13 +15,13 @@
 #define BATCH 16L
 
 struct sender {
-	_Alignas(128) struct site site;
+	alignas(128) struct site site;
 	DAT_EP_HANDLE receiver;
 	pthread_t thread;
 	unsigned int cpu;
 	long awaited;
-	_Alignas(128) atomic_long dequeued_by_other;
-	_Alignas(128) char buffer[256];
+	alignas(128) atomic_long dequeued_by_other;
+	alignas(128) char buffer[256];
 };
 
 static struct sender senders[2];
@@ -99,7 +99,7 @@ static void connect_sender(struct sender *self, const struct site *site, bool ow
 
 int main(int argc, char **argv)
 {
-	struct site site = { 0 };
+	struct site site = {};
 	unsigned int count;
 	bool on_creator;
 	double start;

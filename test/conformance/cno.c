@@ -225,7 +225,7 @@ static void dequeue_for_log(DAT_PVOID instance, DAT_EVD_HANDLE evd)
 
 TEST(an_agent_is_called_once_and_may_call_back)
 {
-	struct agent_log log = { 0 };
+	struct agent_log log = {};
 	DAT_OS_WAIT_PROXY_AGENT agent = { &log, dequeue_for_log };
 	struct end *a = make_pair(), *b = a->peer;
 	DAT_CNO_HANDLE cno;
@@ -265,7 +265,7 @@ static void linger(DAT_PVOID instance, DAT_EVD_HANDLE evd)
 TEST(freeing_it_waits_for_its_agent)
 {
 	DAT_CNO_HANDLE cno = make_cno();
-	struct agent_log log = { 0 };
+	struct agent_log log = {};
 
 	succeeds(post_software_event(make_attached_evd(cno, DAT_EVD_SOFTWARE_FLAG), NULL));
 	succeeds(dat_cno_modify_agent(cno, (DAT_OS_WAIT_PROXY_AGENT){ &log, linger }));

@@ -10,7 +10,7 @@ enum role {
 
 #define SHORT_PAUSE (150 * MILLISECOND)
 
-static _Noreturn void send_and_leave(const struct end *end, const struct scenario *scenario)
+[[noreturn]] static void send_and_leave(const struct end *end, const struct scenario *scenario)
 {
 	const size_t size = scenario->size;
 

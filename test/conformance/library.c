@@ -208,9 +208,8 @@ TEST(a_forked_child_has_no_handles_and_harms_none)
 
 static atomic_int signals_handled;
 
-static void count_signal(int number)
+static void count_signal(int)
 {
-	(void)number;
 	signals_handled++;
 }
 

@@ -33,9 +33,8 @@ static void transfer_both_ways(void)
 	fixture_close();
 }
 
-static void *outlive_main_thread(void *unused)
+static void *outlive_main_thread(void *)
 {
-	(void)unused;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	join_thread(main_thread);
 	transfer_both_ways();
@@ -78,19 +77,17 @@ static void (*handler)(int number);
 static atomic_uint calls, signals_handled;
 
 /* The close may be refused, but it must return. */
-static void close_and_exit(int number)
+static void close_and_exit(int)
 {
-	(void)number;
 	dat_ia_close(self.ia, DAT_CLOSE_ABRUPT_FLAG);
 	_exit(EXIT_SUCCESS);
 }
 
-static void fork_and_return(int number)
+static void fork_and_return(int)
 {
 	const int saved_errno = errno;
 	const pid_t child = fork();
 
-	(void)number;
 	if (!child)
 		_exit(EXIT_SUCCESS);
 	expect_clean_exit(child);
@@ -180,7 +177,7 @@ static struct shared_page {
 	uint8_t target[64];
 	_Atomic pid_t socket_holder;
 	atomic_bool pid_reused;
-} * page;
+} *page;
 
 static void write_file(const char *path, const char *format, unsigned int number)
 {
@@ -191,9 +188,8 @@ static void write_file(const char *path, const char *format, unsigned int number
 	close(file);
 }
 
-static int sleep_for_ever(void *unused)
+static int sleep_for_ever(void *)
 {
-	(void)unused;
 	for (;;)
 		pause();
 	return 0;
@@ -201,7 +197,7 @@ static int sleep_for_ever(void *unused)
 
 static void write_to_dead_peer(void)
 {
-	DAT_RMR_TRIPLET target = { 0 };
+	DAT_RMR_TRIPLET target = {};
 	const struct end *end;
 
 	fixture_open();

@@ -204,7 +204,7 @@ static void write_to_target(const struct listener *listener, DAT_RMR_TRIPLET tar
 
 static void take_part_in_many_to_one(void)
 {
-	struct memory memory = { 0 };
+	struct memory memory = {};
 	struct listener listener;
 	DAT_RMR_TRIPLET target;
 

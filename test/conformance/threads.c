@@ -77,7 +77,7 @@ static void *send_numbered(void *index)
 static void check_numbered(void)
 {
 	const struct end *receiver = shared_end->peer;
-	uint64_t next[THREADS] = { 0 };
+	uint64_t next[THREADS] = {};
 
 	for (uint64_t i = 0; i < THREADS * MESSAGES; i++) {
 		uint64_t number;

@@ -5,7 +5,7 @@
 #include <err.h>
 #include <stdio.h>
 
-#define LOOK_UP(library, function) ((__typeof__(function) *)look_up(library, #function))
+#define LOOK_UP(library, function) ((typeof(function) *)look_up(library, #function))
 
 static void *look_up(void *library, const char *name)
 {

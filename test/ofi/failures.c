@@ -72,7 +72,7 @@ static void assert_last_send_succeeds(bool reply, void (*leave)(void))
 	expect_connection(end, DAT_CONNECTION_EVENT_DISCONNECTED);
 }
 
-static _Noreturn void exit_without_closing(void)
+[[noreturn]] static void exit_without_closing(void)
 {
 	rank_states[rank].dying = true;
 	rank_states[rank].barriers = UINT_MAX;

@@ -56,7 +56,7 @@ TEST_ON_RANKS(2, a_common_service_point_cannot_name_another_address)
 TEST(keys_follow_no_pattern)
 {
 	void *bytes = allocate(KiB);
-	int ones[32] = { 0 }, changes[32] = { 0 };
+	int ones[32] = { 0 }, changes[32] = {};
 	uint32_t previous = 0;
 
 	for (int i = 0; i < 256; i++) {

@@ -62,7 +62,7 @@ void limit_rate(const char *rate)
 static unsigned int data_port(void)
 {
 	for (int fd = 0; fd < FD_SETSIZE; fd++) {
-		union address address = { 0 };
+		union address address = {};
 		socklen_t size = sizeof(int), length = sizeof(address);
 		int listening;
 

@@ -27,9 +27,8 @@ DAT_RETURN dapl_open_failed(DAT_RETURN status, const char *format, ...)
 	return status;
 }
 
-void ofi_packet_arrived(struct ofi_fabric *fabric, const unsigned char *bytes, size_t size)
+void ofi_packet_arrived(struct ofi_fabric *, const unsigned char *, size_t)
 {
-	(void)fabric, (void)bytes, (void)size;
 	packets_arrived++;
 }
 
@@ -37,9 +36,8 @@ void ofi_peer_has_room(struct ofi_peer *peer)
 {
 }
 
-void ofi_packet_lost(struct ofi_fabric *fabric, uint64_t sender)
+void ofi_packet_lost(struct ofi_fabric *, uint64_t)
 {
-	(void)fabric, (void)sender;
 	fail_msg("the mock has lost a packet");
 }
 

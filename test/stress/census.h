@@ -3,7 +3,6 @@
 #ifndef STRESS_CENSUS_H
 #define STRESS_CENSUS_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 struct census {

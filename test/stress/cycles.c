@@ -23,7 +23,7 @@ static void check(DAT_RETURN status, const char *call)
 }
 
 #define CALL(function, ...) \
-	check(((__typeof__(&(function)))dlsym(library, #function))(__VA_ARGS__), #function)
+	check(((typeof(&(function)))dlsym(library, #function))(__VA_ARGS__), #function)
 
 static DAT_EVENT expect(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER number)
 {

@@ -20,13 +20,13 @@
 #define LOCKED_MEMORY_STEP (32 * KiB)
 
 /* Leaves the function if the call fails, which it must do as a DAT error. */
-#define attempt(call)                                          \
-	do {                                                   \
-		const DAT_RETURN status_ = TRACED(call);       \
-		if (status_ != DAT_SUCCESS) {                  \
-			assert_true(status_ &DAT_CLASS_ERROR); \
-			return false;                          \
-		}                                              \
+#define attempt(call)                                           \
+	do {                                                    \
+		const DAT_RETURN status_ = TRACED(call);        \
+		if (status_ != DAT_SUCCESS) {                   \
+			assert_true(status_ & DAT_CLASS_ERROR); \
+			return false;                           \
+		}                                               \
 	} while (0)
 
 struct scene {
@@ -42,7 +42,7 @@ static struct progress {
 	unsigned int nth;
 	unsigned int noticed;
 	bool exhausted;
-} * progress;
+} *progress;
 
 static bool open_adapter(struct scene *scene)
 {
@@ -159,7 +159,7 @@ static void strike(const struct scene *scene)
 
 static void assert_library_usable(void)
 {
-	struct scene scene = { 0 };
+	struct scene scene = {};
 
 	assert_true(play(&scene, DAT_TIMEOUT_INFINITE));
 	strike(&scene);
@@ -191,7 +191,7 @@ static bool verbs_has_lost_its_driver(void)
 /* It reads the configuration and loads the provider, so each try needs a new process. */
 static void fail_in_first_open(void)
 {
-	struct scene scene = { 0 };
+	struct scene scene = {};
 
 	/* As it starts up it leaves two unchecked, and then crashes or overlooks a device for good.
 	 */
@@ -213,7 +213,7 @@ static void fail_each_call(void)
 	assert_library_usable();
 	before = take_census();
 	for (; !progress->exhausted; progress->nth += stride) {
-		struct scene scene = { 0 };
+		struct scene scene = {};
 
 		inject_arm(progress->nth);
 		tally(play(&scene, DAT_TIMEOUT_INFINITE));
@@ -231,7 +231,7 @@ static void raise_limit_until_enough(int resource, rlim_t start, rlim_t step)
 
 	assert_int_equal(getrlimit(resource, &usual), 0);
 	for (rlim_t limit = start; !progress->exhausted; limit += step, progress->nth++) {
-		struct scene scene = { 0 };
+		struct scene scene = {};
 
 		assert_int_equal(setrlimit(resource, &(struct rlimit){ limit, usual.rlim_max }), 0);
 		progress->exhausted = play(&scene, SECOND);
@@ -252,7 +252,7 @@ static void limit_descriptors(void)
 static void limit_locked_memory(void)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
 
 	assert_library_usable();
 	assert_int_equal(syscall(SYS_capset, &header, none), 0);

@@ -26,10 +26,7 @@
 #define SYS_MMAP SYS_mmap
 #endif
 
-#define CALL(name, error)                \
-	{                                \
-		SYS_##name, error, #name \
-	}
+#define CALL(name, error) { SYS_##name, error, #name }
 
 /* Every call of the libraries that acquires something, with an error that it can really give. */
 static const struct call {
@@ -72,7 +69,7 @@ static struct shared {
 	atomic_int countdown;
 	const char *_Atomic failed;
 	atomic_int listener; /* the child's descriptor */
-} * shared;
+} *shared;
 
 static bool is_doomed(const char *name)
 {
@@ -95,7 +92,7 @@ const char *inject_disarm(void)
 	return shared->failed;
 }
 
-static _Thread_local bool spared;
+static thread_local bool spared;
 
 /* If an allocation fails, libfabric corrupts the heap or allocates without end; libnuma exits. */
 static bool is_for_fragile_library(void)
@@ -189,7 +186,7 @@ static bool is_spared(const struct seccomp_data *call)
 
 static void decide(int listener)
 {
-	struct seccomp_notif question = { 0 };
+	struct seccomp_notif question = {};
 	struct seccomp_notif_resp answer = { .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE };
 	const struct call *call = calls;
 

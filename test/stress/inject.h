@@ -3,8 +3,6 @@
 #ifndef STRESS_INJECT_H
 #define STRESS_INJECT_H
 
-#include <stdbool.h>
-
 /* Runs @body in a child, whose system calls this process decides. Returns its wait status. */
 int inject_run(void (*body)(void));
 /* In that child: the @nth call from now fails. */

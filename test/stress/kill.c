@@ -74,7 +74,7 @@ static void enter(const struct plan *plan, enum phase phase)
 	assert_int_equal(timer_settime(timer, 0, &when, NULL), 0);
 }
 
-static _Noreturn void be_victim(const struct plan *plan, const struct hub *survivor, int report)
+[[noreturn]] static void be_victim(const struct plan *plan, const struct hub *survivor, int report)
 {
 	struct flow *flow;
 	struct hub *hub;

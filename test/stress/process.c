@@ -27,7 +27,7 @@ static void *keep_opening(void *argument)
 	return argument;
 }
 
-static _Noreturn void be_child(uint64_t random, bool execs)
+[[noreturn]] static void be_child(uint64_t random, bool execs)
 {
 	alarm(3 * EVENT_TIMEOUT / SECOND);
 	if (execs) {
@@ -101,9 +101,8 @@ TEST(child_does_not_hide_its_parents_death)
 	assert_int_equal(waitpid(parent, NULL, 0), parent);
 }
 
-static void count_signal(int number)
+static void count_signal(int)
 {
-	(void)number;
 	signals_taken++;
 }
 
@@ -112,7 +111,7 @@ TEST(signals_interrupt_nothing)
 {
 	const struct sigaction action = { .sa_handler = count_signal };
 	const suseconds_t interval = provider_is("SHM") ? 100 : 1000;
-	const struct itimerval often = { { 0, interval }, { 0, interval } }, never = { 0 };
+	const struct itimerval often = { { 0, interval }, { 0, interval } }, never = {};
 	uint64_t random = test_seed();
 
 	close_ia(DAT_CLOSE_ABRUPT_FLAG);

@@ -88,7 +88,7 @@ TEST_ON_RANKS(2, freed_memory_is_never_touched)
 	for (unsigned int i = 0; i < rounds; i++) {
 		struct trial trial = { i & 1 ? READ : WRITE, .through_rmr = i & 2,
 				       .owner_polls = i & 4 };
-		DAT_RMR_TRIPLET remote = { 0 };
+		DAT_RMR_TRIPLET remote = {};
 
 		trial.length = (size_t)random_scale(&random, size_bits - 8) << 8;
 		trial.delay = random_scale(&random, 11);

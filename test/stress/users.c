@@ -51,7 +51,7 @@ static void note_request(DAT_EVD_HANDLE evd)
 /* The open, the listen or the connect may be what is refused. */
 static void try_to_meet(void)
 {
-	struct listener listener = { 0 };
+	struct listener listener = {};
 	bool is_ready;
 
 	become_user(FIRST_USER + (uid_t)(are_two_users * rank));

@@ -9,7 +9,6 @@
 #include <dat2/dat_ib_extensions.h>
 #include <dat2/dat_registry.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,7 +57,7 @@ static void *spoilt_copy(const void *data, size_t size)
 static void spoil_outgoing(const char *this_kind, DAT_EP_HANDLE ep, DAT_COUNT *count,
 			   DAT_LMR_TRIPLET **segments)
 {
-	static _Thread_local DAT_LMR_TRIPLET copy;
+	static thread_local DAT_LMR_TRIPLET copy;
 	uint32_t size = size_of(*count, *segments);
 	DAT_REGION_DESCRIPTION region;
 	DAT_LMR_HANDLE lmr;
@@ -234,12 +233,11 @@ static DAT_RETURN cr_accept(DAT_CR_HANDLE cr, DAT_EP_HANDLE ep, DAT_COUNT size, 
 }
 
 /* Hands out the inner provider's IA, whose table now leads here. */
-static DAT_RETURN ia_open(DAT_NAME_PTR name, DAT_COUNT length, DAT_EVD_HANDLE *async_evd,
+static DAT_RETURN ia_open(DAT_NAME_PTR, DAT_COUNT length, DAT_EVD_HANDLE *async_evd,
 			  DAT_IA_HANDLE *ia)
 {
 	DAT_RETURN status = dat_ia_open(inner_name, length, async_evd, &inner_ia);
 
-	(void)name;
 	if (status != DAT_SUCCESS || (status = dats_get_ia_handle(inner_ia, ia)) != DAT_SUCCESS)
 		return status;
 	table = DAT_HANDLE_TO_PROVIDER(*ia);
@@ -258,9 +256,8 @@ static DAT_RETURN ia_open(DAT_NAME_PTR name, DAT_COUNT length, DAT_EVD_HANDLE *a
 	return DAT_SUCCESS;
 }
 
-static DAT_RETURN ia_close(DAT_IA_HANDLE ia, DAT_CLOSE_FLAGS flags)
+static DAT_RETURN ia_close(DAT_IA_HANDLE, DAT_CLOSE_FLAGS flags)
 {
-	(void)ia;
 	return dat_ia_close(inner_ia, flags);
 }
 

@@ -13,7 +13,7 @@
 
 const struct tool tool = { .name = "figures" };
 
-static void latencies_are_by_nearest_rank(void **state __attribute__((unused)))
+static void latencies_are_by_nearest_rank(void **)
 {
 	struct result result = { .count = 200 };
 	uint64_t stamps[201] = { 5000 };
@@ -31,10 +31,10 @@ static void latencies_are_by_nearest_rank(void **state __attribute__((unused)))
 	assert_int_equal(result.count, 400);
 }
 
-static void poison_differs_in_every_byte_and_stays_in_bounds(void **state __attribute__((unused)))
+static void poison_differs_in_every_byte_and_stays_in_bounds(void **)
 {
 	for (size_t size = 0; size < 40; size++) {
-		uint8_t data[41] = { 0 }, poison[41] = { 0 };
+		uint8_t data[41] = { 0 }, poison[41] = {};
 
 		pattern_fill(data, size, size);
 		pattern_poison(poison, size, size);
@@ -43,7 +43,7 @@ static void poison_differs_in_every_byte_and_stays_in_bounds(void **state __attr
 	}
 }
 
-static void json_is_well_formed_for_any_text(void **state __attribute__((unused)))
+static void json_is_well_formed_for_any_text(void **)
 {
 	char *text;
 	size_t size;
@@ -65,7 +65,7 @@ static void json_is_well_formed_for_any_text(void **state __attribute__((unused)
 	free(text);
 }
 
-static void csv_cells_stay_text(void **state __attribute__((unused)))
+static void csv_cells_stay_text(void **)
 {
 	static const char *const cells[] = { "plain", "", "a,\"b\"\n", "=1", "@x", "-2", "+3" };
 	char *text;

@@ -6,7 +6,7 @@
 #include <err.h>
 #include <stdlib.h>
 
-#define CALL(function) ((__typeof__(function) *)dlsym(library, #function))
+#define CALL(function) ((typeof(function) *)dlsym(library, #function))
 
 static void *library;
 

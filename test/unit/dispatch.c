@@ -28,12 +28,12 @@ static DAT_RETURN answer(DAT_HANDLE handle)
 	return handle == &object ? ANSWER : DAT_INTERNAL_ERROR;
 }
 
-#define CHECK(call, ...)                                                                   \
-	do {                                                                               \
-		table.call##_func = (__typeof__(table.call##_func))(void (*)(void))answer; \
-		check(dat_##call(good, ##__VA_ARGS__), dat_##call(bad, ##__VA_ARGS__),     \
-		      dat_##call(NULL, ##__VA_ARGS__), #call);                             \
-		table.call##_func = NULL;                                                  \
+#define CHECK(call, ...)                                                               \
+	do {                                                                           \
+		table.call##_func = (typeof(table.call##_func))(void (*)(void))answer; \
+		check(dat_##call(good, ##__VA_ARGS__), dat_##call(bad, ##__VA_ARGS__), \
+		      dat_##call(NULL, ##__VA_ARGS__), #call);                         \
+		table.call##_func = NULL;                                              \
 	} while (0)
 
 static void check(DAT_RETURN of_good, DAT_RETURN of_bad, DAT_RETURN of_null, const char *call)
@@ -165,8 +165,7 @@ TEST(calls_on_other_objects_refuse_an_ia)
 }
 
 /* Returns the operation's number. */
-static DAT_RETURN echo_op(DAT_HANDLE handle, DAT_EXTENDED_OP op,
-			  va_list arguments __attribute__((unused)))
+static DAT_RETURN echo_op(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list)
 {
 	return handle == &object ? (DAT_RETURN)op : DAT_INTERNAL_ERROR;
 }
@@ -223,15 +222,13 @@ TEST(the_library_knows_its_version)
 	assert_int_equal(version->api_minor, 0);
 }
 
-static DAT_RETURN open_ia(DAT_NAME_PTR name __attribute__((unused)),
-			  DAT_COUNT qlen __attribute__((unused)), DAT_EVD_HANDLE *async_evd,
-			  DAT_IA_HANDLE *handle)
+static DAT_RETURN open_ia(DAT_NAME_PTR, DAT_COUNT, DAT_EVD_HANDLE *async_evd, DAT_IA_HANDLE *handle)
 {
 	*async_evd = *handle = &object;
 	return DAT_SUCCESS;
 }
 
-static int set_up(void **state __attribute__((unused)))
+static int set_up(void **)
 {
 	DAT_EVD_HANDLE async_evd = DAT_HANDLE_NULL;
 

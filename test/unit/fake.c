@@ -25,7 +25,7 @@ struct fake_ia {
 int fake_registered_count;
 
 static struct list adapters = { &adapters, &adapters };
-static _Thread_local char failure[2 * DAT_NAME_MAX_LENGTH];
+static thread_local char failure[2 * DAT_NAME_MAX_LENGTH];
 
 const char *fake_open_failure(void)
 {

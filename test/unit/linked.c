@@ -29,7 +29,7 @@ TEST(it_opens_before_any_file_is_read_and_is_not_listed)
 TEST(it_stays_registered_until_the_program_removes_it)
 {
 	DAT_EVD_HANDLE async_evd = DAT_HANDLE_NULL;
-	const DAT_PROVIDER table = { 0 };
+	const DAT_PROVIDER table = {};
 	DAT_IA_HANDLE ia;
 
 	dat_provider_init(&info, "mlx5_0");

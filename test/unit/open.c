@@ -77,7 +77,7 @@ static int registered_count(void)
 
 static DAT_COUNT list(DAT_PROVIDER_INFO infos[LISTED_MAX], DAT_COUNT capacity)
 {
-	DAT_PROVIDER_INFO *pointers[LISTED_MAX] = { 0 };
+	DAT_PROVIDER_INFO *pointers[LISTED_MAX] = {};
 	DAT_COUNT count;
 
 	for (DAT_COUNT i = 0; i < capacity; i++)

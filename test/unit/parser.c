@@ -15,20 +15,19 @@ static char scratch[64];
 static char *text;
 static size_t text_size;
 
-static int set_up(void **state __attribute__((unused)))
+static int set_up(void **)
 {
 	datconf_init(&config);
 	snprintf(scratch, sizeof(scratch), "/tmp/dat-parser-XXXXXX");
 	return mkdtemp(scratch) ? chdir(scratch) : -1;
 }
 
-static int remove_one(const char *path, const struct stat *status __attribute__((unused)),
-		      int kind __attribute__((unused)), struct FTW *walk __attribute__((unused)))
+static int remove_one(const char *path, const struct stat *, int, struct FTW *)
 {
 	return remove(path);
 }
 
-static int tear_down(void **state __attribute__((unused)))
+static int tear_down(void **)
 {
 	datconf_free(&config);
 	return nftw(scratch, remove_one, 4, FTW_DEPTH | FTW_PHYS);

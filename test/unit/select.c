@@ -24,9 +24,8 @@ static unsigned int play(unsigned int count, uint32_t size, uint64_t rendezvous,
 	return through_ring;
 }
 
-static int forget(void **state)
+static int forget(void **)
 {
-	(void)state;
 	costs = (struct shm_costs){ 0 };
 	return 0;
 }
@@ -85,7 +84,7 @@ TEST(each_size_has_its_own_choice)
 
 TEST(other_sizes_leave_no_record)
 {
-	const struct shm_costs blank = { 0 };
+	const struct shm_costs blank = {};
 
 	shm_costs_record(&costs, SHM_SELECT_SIZE_MIN - 1, SWRC_BY_RENDEZVOUS, 3000);
 	shm_costs_record(&costs, SHM_SELECT_SIZE_MAX + 1, SWRC_BY_RENDEZVOUS, 3000);

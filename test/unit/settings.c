@@ -31,13 +31,12 @@ void __wrap___syslog_chk(int priority, int flag, const char *format, ...);
 		va_end(arguments);                                          \
 	} while (0)
 
-void __wrap_syslog(int priority __attribute__((unused)), const char *format, ...)
+void __wrap_syslog(int, const char *format, ...)
 {
 	RECORD_SYSLOG(format);
 }
 
-void __wrap___syslog_chk(int priority __attribute__((unused)), int flag __attribute__((unused)),
-			 const char *format, ...)
+void __wrap___syslog_chk(int, int, const char *format, ...)
 {
 	RECORD_SYSLOG(format);
 }

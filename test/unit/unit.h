@@ -15,7 +15,7 @@
 
 #include <cmocka.h>
 
-#define TEST(name) static void name(void **state __attribute__((unused)))
+#define TEST(name) static void name(void **)
 
 #define assert_success(status) assert_int_equal(status, DAT_SUCCESS)
 #define assert_failure(status, type, subtype) assert_int_equal(status, DAT_FAILURE(type, subtype))

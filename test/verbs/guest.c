@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* These tests choose their own adapters, so there is nothing to exclude. */
-const char *exclusion_reason(const char *test_name __attribute__((unused)))
+const char *exclusion_reason(const char *)
 {
 	return NULL;
 }

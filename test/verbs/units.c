@@ -21,7 +21,7 @@ static struct wire datagram(enum wire_op op, const char *data)
 	return wire;
 }
 
-static void every_field_is_at_its_documented_offset(void **state __attribute__((unused)))
+static void every_field_is_at_its_documented_offset(void **)
 {
 	struct queue_address destination = { .lid = 0x0708, .type = IBV_QPT_UD };
 	struct message message = {
@@ -58,7 +58,7 @@ static void every_field_is_at_its_documented_offset(void **state __attribute__((
 	assert_memory_equal(actual.bytes, expected.bytes, 153);
 }
 
-static void older_versions_lack_fields_and_have_filler(void **state __attribute__((unused)))
+static void older_versions_lack_fields_and_have_filler(void **)
 {
 	for (uint32_t version = 6; version <= 10; version++) {
 		struct wire wire = wire_message(REQ, "data");
@@ -75,7 +75,7 @@ static void older_versions_lack_fields_and_have_filler(void **state __attribute_
 	}
 }
 
-static void values_out_of_range_are_refused(void **state __attribute__((unused)))
+static void values_out_of_range_are_refused(void **)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(wire_faults); i++) {
 		struct wire wire = with_fault(datagram(REQ, "data"), &wire_faults[i]);
@@ -87,7 +87,7 @@ static void values_out_of_range_are_refused(void **state __attribute__((unused))
 	}
 }
 
-static void a_datagram_is_neither_short_nor_oversize(void **state __attribute__((unused)))
+static void a_datagram_is_neither_short_nor_oversize(void **)
 {
 	struct wire wire = datagram(REQ, "data");
 	struct message message;
@@ -97,7 +97,7 @@ static void a_datagram_is_neither_short_nor_oversize(void **state __attribute__(
 				 length >= 152 && length <= 216);
 }
 
-static void a_stale_length_is_bounded_by_the_datagram(void **state __attribute__((unused)))
+static void a_stale_length_is_bounded_by_the_datagram(void **)
 {
 	for (enum wire_op op = REP; op <= DREP; op++) {
 		struct wire wire = datagram(op, "");
@@ -109,7 +109,7 @@ static void a_stale_length_is_bounded_by_the_datagram(void **state __attribute__
 	}
 }
 
-static void an_infiniband_address_has_the_documented_bytes(void **state __attribute__((unused)))
+static void an_infiniband_address_has_the_documented_bytes(void **)
 {
 	struct queue_address own = {
 		{ .raw = { 0xfe, 0x80, [15] = 9 } }, MAILBOX, 0x0102, TYPE_UD
@@ -132,7 +132,7 @@ static void assert_reads_as_ipv4(const union dapl_address *published)
 	assert_memory_equal(&address.gid, ipv4_gid, GID_SIZE);
 }
 
-static void a_roce_address_survives_both_ways_of_cutting_it(void **state __attribute__((unused)))
+static void a_roce_address_survives_both_ways_of_cutting_it(void **)
 {
 	struct queue_address own = { .queue_pair = MAILBOX, .type = TYPE_UD };
 	union dapl_address whole, by_mpi, by_dtest;
@@ -151,7 +151,7 @@ static void a_roce_address_survives_both_ways_of_cutting_it(void **state __attri
 }
 
 /* Each input has a buffer of its own size, so that a sanitizer sees any read beyond it. */
-static void mutated_messages_break_no_promise(void **state __attribute__((unused)))
+static void mutated_messages_break_no_promise(void **)
 {
 	const size_t rounds = 200000;
 	unsigned short seed[3] = { 1, 2, 3 };
@@ -183,13 +183,13 @@ static size_t count_of(const struct table *table, uint64_t key)
 	return count;
 }
 
-static void the_table_finds_what_it_holds(void **state __attribute__((unused)))
+static void the_table_finds_what_it_holds(void **)
 {
 	static struct table_node nodes[3000];
 	static bool held[ARRAY_SIZE(nodes)];
 	static size_t counts[1000];
 	unsigned short seed[3] = { 4, 5, 6 };
-	struct table table = { 0 };
+	struct table table = {};
 
 	for (int round = 0; round < 50000; round++) {
 		size_t index = (size_t)nrand48(seed) % ARRAY_SIZE(nodes);

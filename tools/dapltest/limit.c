@@ -34,13 +34,12 @@ struct limit {
 
 static uint32_t maximum = 1000, width = 1, chosen;
 static struct set *sets;
-static _Alignas(PAGE) uint8_t page[PAGE];
+static alignas(PAGE) uint8_t page[PAGE];
 
-static DAT_RETURN create_ia(const struct set *set, struct object *object)
+static DAT_RETURN create_ia(const struct set *, struct object *object)
 {
 	DAT_EVD_HANDLE async_evd = DAT_HANDLE_NULL;
 
-	(void)set;
 	return dat_ia_open(adapter.name, QUEUE_LENGTH, &async_evd, &object->handle);
 }
 

@@ -22,9 +22,8 @@ static bool is_client_test(void)
 	return test >= TEST_TRANSACTION && test <= TEST_QUIT;
 }
 
-static void verdict(bool passed)
+static void verdict(bool)
 {
-	(void)passed;
 	if (is_client_test() && !settings.server)
 		say("DT_cs_Client: ========== End of Work -- Client Exiting");
 }

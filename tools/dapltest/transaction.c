@@ -58,9 +58,8 @@ static void take_word(const char *word)
 	steps[listed_steps++].by_server = !strcmp(word, "server");
 }
 
-static void take_reap_late(const char *unused)
+static void take_reap_late(const char *)
 {
-	(void)unused;
 	last_step("-f")->reaps_late = true;
 }
 
@@ -82,7 +81,7 @@ static const struct flag flags[] = {
 static void validate(void)
 {
 	bool sends[2] = { validates, validates };
-	uint32_t late[2] = { 0 };
+	uint32_t late[2] = {};
 
 	for (const struct step *step = steps; step < steps + listed_steps; step++) {
 		bool is_send = step->transfer.operation == OP_SEND;
@@ -287,7 +286,7 @@ static void create_lane(uint32_t index, uint64_t buffer_size)
 static void show(uint64_t done, double seconds, const char *status)
 {
 	static const char *const labels[] = { "Send", "Recv", "RDMA Read", "RDMA Write" };
-	uint64_t passes = done * width, bytes[ARRAY_SIZE(labels)] = { 0 };
+	uint64_t passes = done * width, bytes[ARRAY_SIZE(labels)] = {};
 	struct result all = { "transfers", status, 0, passes * all_steps, .seconds = seconds };
 
 	if (settings.server)

@@ -146,8 +146,8 @@ static void show_provider(struct report *report, const DAT_PROVIDER_ATTR *attr)
 bool show_attributes(struct report *report, DAT_IA_HANDLE ia)
 {
 	/* The providers of dapl 2.1 leave some members unwritten. */
-	DAT_PROVIDER_ATTR provider_attr = { 0 };
-	DAT_IA_ATTR ia_attr = { 0 };
+	DAT_PROVIDER_ATTR provider_attr = {};
+	DAT_IA_ATTR ia_attr = {};
 	DAT_EVD_HANDLE async_evd;
 	DAT_RETURN status = dat_ia_query(ia, &async_evd, DAT_IA_FIELD_ALL, &ia_attr,
 					 DAT_PROVIDER_FIELD_ALL, &provider_attr);

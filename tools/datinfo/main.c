@@ -41,7 +41,7 @@ static const char help[] =
 	"\n"
 	"Exit status: 0 if all is well, 1 if not, 2 for a mistake in the command.\n";
 
-static _Noreturn void usage_error(const char *text)
+[[noreturn]] static void usage_error(const char *text)
 {
 	if (text)
 		error(0, 0, "%s", text);

@@ -45,7 +45,7 @@ static void try_entry(struct adapter *adapter, const DAT_CONFIG_ENTRY *entry)
 
 struct survey survey_take(const DAT_CONFIG *config)
 {
-	struct survey survey = { 0 };
+	struct survey survey = {};
 	const struct adapter **chosen; /* by position */
 	size_t capacity = 1;
 

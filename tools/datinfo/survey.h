@@ -5,7 +5,6 @@
 
 #include <arpa/inet.h>
 #include <dat2/dat_diagnostics.h>
-#include <stdbool.h>
 
 struct adapter {
 	const DAT_CONFIG_ENTRY *entry;

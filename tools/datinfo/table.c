@@ -135,7 +135,7 @@ bool show_table(struct report *report, const DAT_CONFIG *config)
 {
 	struct survey survey = survey_take(config);
 	bool any_ready = survey.ready_count > 0;
-	size_t widths[COLUMN_COUNT] = { 0 };
+	size_t widths[COLUMN_COUNT] = {};
 	struct row row;
 
 	report_problems(report, config);

@@ -50,7 +50,7 @@ static const struct flag flags[] = {
 
 static void query(void)
 {
-	DAT_PROVIDER_ATTR provider = { 0 };
+	DAT_PROVIDER_ATTR provider = {};
 	DAT_IA_ATTR limits;
 	DAT_RETURN status;
 	DAT_IA_HANDLE ia;

@@ -100,9 +100,9 @@ static void measure_row(const struct sweep *sweep, uint32_t operation, uint32_t 
 
 void sweep_run(struct sweep *sweep)
 {
-	static const char *const mode_names[] = {
-		[MODE_POLL] = "polling", [MODE_WAIT] = "waiting", [MODE_CNO] = "waiting on a CNO"
-	};
+	static const char *const mode_names[] = { [MODE_POLL] = "polling",
+						  [MODE_WAIT] = "waiting",
+						  [MODE_CNO] = "waiting on a CNO" };
 	uint32_t largest = 0;
 
 	if (!sweep->size_count) {

@@ -19,9 +19,8 @@
 static const struct flag *flags[MAX_FLAGS];
 static int flag_count;
 
-static noreturn void print_version(const char *unused)
+static noreturn void print_version(const char *)
 {
-	(void)unused;
 	printf("%s (%s) %s\n", tool.name, PACKAGE_NAME, PACKAGE_VERSION);
 	exit(EXIT_SUCCESS);
 }
@@ -66,9 +65,8 @@ static const struct flag common_flags[] = {
 	{ 0 },
 };
 
-void options_help(const char *unused)
+void options_help(const char *)
 {
-	(void)unused;
 	printf("Usage: %s\n\n", tool.synopsis);
 	for (int i = 0; i < flag_count; i++) {
 		const struct flag *flag = flags[i];
@@ -171,7 +169,7 @@ static void add_flags(const struct flag *table)
 void options_parse(int argc, char **argv, const struct flag *family, const struct flag *own,
 		   void (*operand)(const char *word))
 {
-	struct option longs[MAX_FLAGS + 1] = { 0 };
+	struct option longs[MAX_FLAGS + 1] = {};
 	char letters[2 * MAX_FLAGS + 2] = "-"; /* operands come back in their place, as code 1 */
 	char *letter = letters + 1;
 	int code;

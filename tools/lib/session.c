@@ -39,7 +39,7 @@ const char *decoy_check(const struct decoy *decoy)
 static int await_client(void)
 {
 	int listener = peer_listen(), fd;
-	struct decoy decoy = { 0 };
+	struct decoy decoy = {};
 
 	adapter_open(NULL);
 	if (tool.old_client_calls_qualifier)
@@ -63,7 +63,7 @@ static int await_client(void)
 static void send_adapter(void)
 {
 	const struct sockaddr *address = adapter.limits.ia_address_ptr;
-	struct sockaddr_in6 whole = { 0 };
+	struct sockaddr_in6 whole = {};
 
 	memcpy(&whole, address, address->sa_family == AF_INET6 ? sizeof(whole) : sizeof(*address));
 	whole.sin6_family = htons(whole.sin6_family);

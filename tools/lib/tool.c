@@ -68,7 +68,7 @@ int succeed(void)
 
 const char *status_text(DAT_RETURN status)
 {
-	static _Thread_local char text[128];
+	static thread_local char text[128];
 	const char *type, *subtype;
 
 	if (dat_strerror(status, &type, &subtype) == DAT_SUCCESS)

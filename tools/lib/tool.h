@@ -7,7 +7,6 @@
 
 #include <dat2/dat_ib_extensions.h>
 #include <inttypes.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdnoreturn.h>
 #include <sys/param.h>

@@ -9,7 +9,7 @@
 
 /* Steps done in the current task. It has a cache line to itself, as timed loops store to it. */
 struct progress {
-	_Alignas(128) _Atomic uint64_t done;
+	alignas(128) _Atomic uint64_t done;
 };
 
 extern struct progress progress;

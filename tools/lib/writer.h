@@ -3,7 +3,6 @@
 #ifndef TOOLS_LIB_WRITER_H
 #define TOOLS_LIB_WRITER_H
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 

@@ -266,11 +266,10 @@ void cma_reject(struct dapl_cm_id *base, struct dapl_bytes private_data)
  * Destroying an id makes the kernel send whatever REJ or DREP is due. But it would not retransmit a
  * DREQ, so an established id is kept until the peer answers.
  */
-void cma_cm_id_close(struct dapl_cm_id *base, bool broken)
+void cma_cm_id_close(struct dapl_cm_id *base, bool)
 {
 	struct cma_id *cm_id = container_of(base, struct cma_id, base);
 
-	(void)broken;
 	if (cm_id->base.state != DAPL_CM_ESTABLISHED || rdma_disconnect(cm_id->id)) {
 		cm_id_free(cm_id);
 		return;
@@ -464,11 +463,10 @@ static bool serve_event(struct cma_device *cma)
  * A batch shares one epoll_wait() and one wake-up of the consumer. Each event takes several calls
  * to the kernel, so the groups that it locked are unlocked before the next.
  */
-void cma_serve_events(struct dapl_watch *watch, uint32_t events)
+void cma_serve_events(struct dapl_watch *watch, uint32_t)
 {
 	struct cma_device *cma = container_of(watch, struct cma_device, watch);
 
-	(void)events;
 	for (int i = 0; i < EVENT_BATCH && serve_event(cma); i++)
 		dapl_groups_unlock(cma->verbs.base.adapter);
 }

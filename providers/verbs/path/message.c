@@ -44,7 +44,7 @@ struct header {
 	union dapl_address alternate_destination;
 };
 
-_Static_assert(sizeof(struct header) == MESSAGE_HEADER_SIZE, "the header has no hidden padding");
+static_assert(sizeof(struct header) == MESSAGE_HEADER_SIZE, "the header has no hidden padding");
 
 union dapl_address address_pack(const struct queue_address *address)
 {

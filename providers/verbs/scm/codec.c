@@ -208,16 +208,13 @@ static void scm_disconnected(struct sockcm_id *id, int error)
 }
 
 /* No data passes on the socket, so it need not linger. */
-static uint64_t scm_detach(struct sockcm_id *id, bool broken)
+static uint64_t scm_detach(struct sockcm_id *, bool)
 {
-	(void)id;
-	(void)broken;
 	return 0;
 }
 
-static void scm_release(struct sockcm_id *id)
+static void scm_release(struct sockcm_id *)
 {
-	(void)id;
 }
 
 const struct sockcm_codec scm_codec = {

@@ -464,12 +464,11 @@ static void send_close(struct ucm_id *cm_id)
 }
 
 /* The cm_id stays in time-wait, so that a duplicate is answered and starts nothing new. */
-void ucm_cm_id_close(struct dapl_cm_id *base, bool broken)
+void ucm_cm_id_close(struct dapl_cm_id *base, bool)
 {
 	struct ucm_id *cm_id = container_of(base, struct ucm_id, base);
 	struct ucm_device *ucm = cm_id->ucm;
 
-	(void)broken;
 	cm_id->base.connection = NULL;
 	cm_id->base.qp = NULL;
 	send_close(cm_id);

@@ -166,13 +166,12 @@ static void arm_again(struct dapl_timer *timer)
 	collect(container_of(timer, struct cm_qp, rearm_timer));
 }
 
-static void cm_qp_ready(struct dapl_watch *watch, uint32_t events)
+static void cm_qp_ready(struct dapl_watch *watch, uint32_t)
 {
 	struct cm_qp *cm_qp = container_of(watch, struct cm_qp, watch);
 	struct ibv_cq *cq;
 	void *context;
 
-	(void)events;
 	if (ibv_get_cq_event(cm_qp->comp_channel, &cq, &context)) {
 		if (errno == EIO)
 			dapl_watch_stop(watch);

@@ -34,11 +34,11 @@ DECLARE_UNDERLYING(void, free, void *ptr);
 #define WITH_TAIL_CALLS __attribute__((optimize("O2", "optimize-sibling-calls")))
 #endif
 
-_Thread_local unsigned long allocations, failing_allocation;
+thread_local unsigned long allocations, failing_allocation;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static allocator_hook *_Atomic current_hook;
-static _Thread_local bool exempt;
+static thread_local bool exempt;
 static struct cached_lmr spare_lmr;
 
 static void run_hook_locked(void)

@@ -12,7 +12,7 @@
 #include "fixture.h"
 
 /* This thread's calls of malloc and calloc so far, and the one that is to fail. */
-extern _Thread_local unsigned long allocations, failing_allocation;
+extern thread_local unsigned long allocations, failing_allocation;
 
 typedef void allocator_hook(void);
 

@@ -105,7 +105,7 @@ DAT_EP_PARAM query_ep(DAT_EP_HANDLE ep)
 
 DAT_CONN_QUAL unused_qualifier(void)
 {
-	static _Thread_local uint64_t state;
+	static thread_local uint64_t state;
 	DAT_EVD_HANDLE evd = make_evd(DAT_EVD_CR_FLAG, 1);
 	DAT_CONN_QUAL qualifier;
 	DAT_PSP_HANDLE psp;
@@ -160,7 +160,7 @@ struct listener make_listener(void)
 
 struct listener share_listener(int root, DAT_COUNT queue_length)
 {
-	struct listener listener = { 0 };
+	struct listener listener = {};
 
 	if (rank == root)
 		listener = listen_anywhere(queue_length);

@@ -15,7 +15,6 @@
 #include <cmocka.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <sys/types.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -88,7 +87,7 @@ void gather(const void *mine, void *all, size_t size);
 /* Gives every rank the bytes that @root has. */
 void broadcast(int root, void *data, size_t size);
 /* Ends this rank by SIGKILL, which is then no failure. */
-_Noreturn void die(void);
+[[noreturn]] void die(void);
 
 uint64_t now(void);
 void pause_for(uint64_t microseconds);

@@ -84,12 +84,12 @@ static void move_to_peer_host(void)
 static void drop_capabilities(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	const struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	const struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
 
 	assert_return_code(syscall(SYS_capset, &header, none), errno);
 }
 
-static _Noreturn void serve(int socket)
+[[noreturn]] static void serve(int socket)
 {
 	struct order order;
 

@@ -128,17 +128,15 @@ static inline void carrier_consume(struct swrc_qp *qp, enum swrc_stream stream,
 	activity++;
 }
 
-static inline void carrier_ack(struct swrc_qp *qp, enum swrc_stream stream, bool requested)
+static inline void carrier_ack(struct swrc_qp *qp, enum swrc_stream, bool requested)
 {
-	(void)stream;
 	if (requested)
 		send_update(mock_qp(qp));
 }
 
 /* Acks and credits are never there to be looked for: they arrive. */
-static inline bool carrier_refresh(struct swrc_qp *qp, const struct dapl_wr *oldest, bool thorough)
+static inline bool carrier_refresh(struct swrc_qp *, const struct dapl_wr *, bool)
 {
-	(void)qp, (void)oldest, (void)thorough;
 	return false;
 }
 
@@ -152,9 +150,8 @@ static inline enum swrc_protocol carrier_choose(struct swrc_qp *qp, const struct
 	return below(2) ? SWRC_BY_RENDEZVOUS : SWRC_BY_PACKETS;
 }
 
-static inline void carrier_fragments_sent(struct swrc_qp *qp, const struct dapl_wr *wr)
+static inline void carrier_fragments_sent(struct swrc_qp *, const struct dapl_wr *)
 {
-	(void)qp, (void)wr;
 }
 
 static enum swrc_result copy_with_peer(const struct swrc_qp *qp, struct swrc_sg_list local,
@@ -199,9 +196,8 @@ static inline enum swrc_result carrier_transfer(struct swrc_qp *qp,
 			      transfer->op == SWRC_READ);
 }
 
-static inline void carrier_rendezvous_done(struct swrc_qp *qp, const struct dapl_wr *wr)
+static inline void carrier_rendezvous_done(struct swrc_qp *, const struct dapl_wr *)
 {
-	(void)qp, (void)wr;
 }
 
 int dapl_qp_post_send(struct dapl_qp *qp, struct dapl_wr *wr)
@@ -222,9 +218,8 @@ static void resume(struct swrc_qp *qp)
 }
 
 /* The peer would time the drain by the clock, and no test here may depend on that. */
-static void announce_drain(struct swrc_qp *qp)
+static void announce_drain(struct swrc_qp *)
 {
-	(void)qp;
 }
 
 static const struct swrc_carrier carrier = { .resume = resume, .announce_drain = announce_drain };

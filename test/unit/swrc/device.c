@@ -18,15 +18,13 @@ static struct swrc_device device;
 static struct dapl_listener listener;
 
 /* A copy is over before the call that makes it returns. */
-static void revoke_key(struct swrc_device *base, uint32_t key)
+static void revoke_key(struct swrc_device *, uint32_t)
 {
-	(void)base, (void)key;
 }
 
-static DAT_RETURN device_open(struct dapl_adapter *adapter, const char *ia_params,
+static DAT_RETURN device_open(struct dapl_adapter *adapter, const char *,
 			      struct dapl_device_info *info, struct dapl_device **result)
 {
-	(void)ia_params;
 	device = (struct swrc_device){ .keys = keys,
 				       .keys_max = SWRC_KEYS,
 				       .qp_size = sizeof(struct mock_qp),
@@ -43,11 +41,9 @@ static void device_close(struct dapl_device *base)
 	swrc_device_destroy(swrc_device(base));
 }
 
-static int mock_listen(struct dapl_device *base, struct dapl_sp *sp,
-		       const union dapl_address *address, DAT_CONN_QUAL qualifier,
-		       struct dapl_listener **result)
+static int mock_listen(struct dapl_device *, struct dapl_sp *sp, const union dapl_address *,
+		       DAT_CONN_QUAL, struct dapl_listener **result)
 {
-	(void)base, (void)address, (void)qualifier;
 	if (listener.sp)
 		return EADDRINUSE;
 	listener.sp = sp;
@@ -61,12 +57,11 @@ static void mock_unlisten(struct dapl_listener *base)
 }
 
 static int mock_connect(struct dapl_qp *qp, struct dapl_connection *connection,
-			const union dapl_address *address, DAT_CONN_QUAL qualifier,
+			const union dapl_address *address, DAT_CONN_QUAL,
 			struct dapl_bytes private_data, struct dapl_cm_id **result)
 {
 	struct mock_id *active = malloc(sizeof(*active)), *passive = malloc(sizeof(*passive));
 
-	(void)qualifier;
 	if (!active || !passive || !listener.sp)
 		abort();
 	*active = (struct mock_id){ { DAPL_CM_REQ_SENT, qp, connection }, passive };
@@ -120,29 +115,24 @@ const struct dapl_cm_ops dapl_cm_ops = {
  * The core tries dapl_qp_send_eager() only for a transport that has a worker. This one does
  * nothing, so that neither a dequeue nor the progress thread moves a packet.
  */
-void dapl_worker_poll(struct dapl_worker *worker)
+void dapl_worker_poll(struct dapl_worker *)
 {
-	(void)worker;
 }
 
-static void worker_init(struct dapl_worker *worker)
+static void worker_init(struct dapl_worker *)
 {
-	(void)worker;
 }
 
-static void worker_merge(struct dapl_worker *into, struct dapl_worker *from)
+static void worker_merge(struct dapl_worker *, struct dapl_worker *)
 {
-	(void)into, (void)from;
 }
 
-static void worker_arm(struct dapl_worker *worker, bool armed)
+static void worker_arm(struct dapl_worker *, bool)
 {
-	(void)worker, (void)armed;
 }
 
-static bool worker_sweep(struct dapl_worker *worker)
+static bool worker_sweep(struct dapl_worker *)
 {
-	(void)worker;
 	return false;
 }
 

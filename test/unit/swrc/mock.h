@@ -6,7 +6,6 @@
 #ifndef TEST_UNIT_SWRC_MOCK_H
 #define TEST_UNIT_SWRC_MOCK_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* The engine sends a short request as one packet without asking for the MTU. */
