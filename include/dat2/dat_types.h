@@ -20,7 +20,7 @@ typedef struct dat_named_attr {
 } DAT_NAMED_ATTR;
 
 /* A count that the provider does not keep. */
-#define DAT_VALUE_UNKNOWN ((DAT_COUNT) - 2)
+#define DAT_VALUE_UNKNOWN ((DAT_COUNT)(-2))
 
 typedef DAT_UINT32 DAT_TIMEOUT; /* microseconds */
 #define DAT_TIMEOUT_INFINITE ((DAT_TIMEOUT)~0)

@@ -173,6 +173,7 @@ static bool fails(const struct ofi_fabric *fabric, const char *step, int error)
 static DAT_RETURN open_endpoint(struct ofi_fabric *fabric)
 {
 	struct fi_info *info = fabric->info;
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): choose() fails or sets it */
 	struct fi_av_attr av_attr = { .type = info->domain_attr->av_type ?: FI_AV_TABLE };
 	size_t name_size = sizeof(fabric->name) - 1;
 

@@ -244,16 +244,16 @@ static FLATTEN NOINLINE bool send_long_eager(struct shm_qp *qp, const DAT_LMR_TR
 	return segment->segment_length <= SHM_MTU && send_eager(qp, segment);
 }
 
-FLATTEN bool dapl_qp_send_eager(struct dapl_qp *base, const DAT_LMR_TRIPLET *segment)
+FLATTEN bool dapl_qp_send_eager(struct dapl_qp *qp, const DAT_LMR_TRIPLET *segment)
 {
-	struct shm_qp *qp = shm_qp(swrc_qp(base));
+	struct shm_qp *own = shm_qp(swrc_qp(qp));
 
 	/* In a ping-pong this read would delay the message, and the answer brings the credits. */
-	if (unlikely(qp->base.credits == qp->base.credits_used) && qp->unanswered > 1)
-		read_acks_and_credits(qp);
+	if (unlikely(own->base.credits == own->base.credits_used) && own->unanswered > 1)
+		read_acks_and_credits(own);
 	if (likely(segment->segment_length <= SWRC_SHORT_MAX))
-		return send_eager(qp, segment);
-	return send_long_eager(qp, segment);
+		return send_eager(own, segment);
+	return send_long_eager(own, segment);
 }
 
 /* It takes no ack or credit from the records: they may have waited so long that those have wrapped.

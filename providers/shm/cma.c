@@ -206,6 +206,7 @@ static bool may_be_in_call(pid_t pid, pid_t thread)
 	fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return !kill(pid, 0) || errno != ESRCH;
+	/* NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): /proc answers at once */
 	length = read(fd, text, sizeof(text) - 1);
 	close(fd);
 	text[MAX(length, 0)] = '\0';

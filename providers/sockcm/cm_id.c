@@ -204,6 +204,7 @@ static void rep_received(struct sockcm_id *id, struct dapl_bytes private_data)
 	const int error = id->cm->codec->join(id);
 
 	keep_data(id, private_data);
+	sockcm_buffer_clear(&id->in);
 	if (error)
 		fail(id, error);
 	else
@@ -222,14 +223,12 @@ static void message_received(struct sockcm_id *id)
 		req_received(id, private_data);
 		return;
 	}
-	if (state == DAPL_CM_REQ_WAIT || (state == DAPL_CM_DREQ_SENT && op != SOCKCM_OTHER)) {
-		fail(id, EPROTO);
+	if (awaits_answer && op == SOCKCM_REP) {
+		rep_received(id, private_data);
 		return;
 	}
 
-	if (awaits_answer && op == SOCKCM_REP) {
-		rep_received(id, private_data);
-	} else if (awaits_answer && op == SOCKCM_CONSUMER_REJ) {
+	if (awaits_answer && op == SOCKCM_CONSUMER_REJ) {
 		end(id, DAPL_END_REJECTED, private_data);
 	} else if (awaits_answer && op == SOCKCM_PROVIDER_REJ) {
 		end(id, DAPL_END_REFUSED, dapl_no_bytes);
@@ -238,8 +237,10 @@ static void message_received(struct sockcm_id *id)
 	} else if (state == DAPL_CM_ESTABLISHED && op == SOCKCM_DREQ) {
 		id->base.state = DAPL_CM_DREQ_RCVD;
 		id->cm->codec->disconnected(id, 0);
-	} else if (op != SOCKCM_OTHER) {
+	} else if (op != SOCKCM_OTHER || state == DAPL_CM_REQ_WAIT) {
+		sockcm_buffer_clear(&id->in);
 		fail(id, EPROTO);
+		return;
 	}
 	sockcm_buffer_clear(&id->in);
 }

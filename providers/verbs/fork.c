@@ -26,6 +26,7 @@ static bool is_open(const struct stat *file)
 	if (!descriptors)
 		return true;
 	while ((entry = readdir(descriptors)))
+		/* NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): dirfd() cannot fail */
 		if (!fstatat(dirfd(descriptors), entry->d_name, &other, 0) &&
 		    S_ISCHR(other.st_mode) && other.st_rdev == file->st_rdev)
 			break;
@@ -42,7 +43,7 @@ static void unmap_all(const struct stat *file)
 
 	if (!maps)
 		return;
-	/* NOLINTNEXTLINE(cert-err34-c): the kernel writes these numbers */
+	/* NOLINTNEXTLINE(cert-err34-c,bugprone-unchecked-string-*): the kernel writes these */
 	while (fscanf(maps, "%" SCNxPTR "-%" SCNxPTR " %*s %*s %x:%x %ju%*[^\n]", &start, &end,
 		      &major, &minor, &inode) == 5)
 		if (inode == file->st_ino && makedev(major, minor) == file->st_dev)

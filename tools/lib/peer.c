@@ -111,9 +111,11 @@ int peer_dial(void)
 	if (error)
 		fail("cannot find the host '%s': %s", settings.host, gai_strerror(error));
 	while ((fd = connect_to_any(addresses)) < 0) {
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Errno): close() has left it alone */
+		error = errno == EINPROGRESS ? ETIMEDOUT : errno;
 		if (seconds_since(start) >= MIN(settings.timeout, DIAL_SECONDS))
 			fail("no %s server at %s, TCP port %s: %s%s", tool.name, settings.host,
-			     port, strerror(errno == EINPROGRESS ? ETIMEDOUT : errno),
+			     port, strerror(error),
 			     tool.old_client_calls_qualifier ?
 				     "; the old server of dapl 2.1 does not listen there, and both "
 				     "ends must be dapl-ng's" :
