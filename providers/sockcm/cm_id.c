@@ -147,6 +147,7 @@ static void establish(struct sockcm_id *id, struct dapl_bytes private_data)
 {
 	const int error = id->cm->codec->established(id);
 
+	sockcm_buffer_clear(&id->in);
 	if (error) {
 		fail(id, error);
 		return;
@@ -227,13 +228,15 @@ static void message_received(struct sockcm_id *id)
 		rep_received(id, private_data);
 		return;
 	}
+	if (state == DAPL_CM_REP_SENT && id->unsent == SOCKCM_INVALID && op == SOCKCM_RTU) {
+		establish(id, dapl_no_bytes);
+		return;
+	}
 
 	if (awaits_answer && op == SOCKCM_CONSUMER_REJ) {
 		end(id, DAPL_END_REJECTED, private_data);
 	} else if (awaits_answer && op == SOCKCM_PROVIDER_REJ) {
 		end(id, DAPL_END_REFUSED, dapl_no_bytes);
-	} else if (state == DAPL_CM_REP_SENT && id->unsent == SOCKCM_INVALID && op == SOCKCM_RTU) {
-		establish(id, dapl_no_bytes);
 	} else if (state == DAPL_CM_ESTABLISHED && op == SOCKCM_DREQ) {
 		id->base.state = DAPL_CM_DREQ_RCVD;
 		id->cm->codec->disconnected(id, 0);
