@@ -102,26 +102,20 @@ static void withdraw(struct shm_qp *qp)
 	atomic_fetch_sub(&device_of(qp)->segment->copies, 1);
 }
 
-/* Appends the resolved body of a range to @parts, which has the guard, and returns their count. */
-static size_t append_parts(struct iovec *parts, const struct swrc_iov *body, void *tail,
-			   size_t tail_size)
+/* Appends @iov to @parts, which has the guard, and returns their count. */
+static size_t append_parts(struct iovec *parts, const struct swrc_iov *iov)
 {
-	size_t count = 1;
-
-	for (uint32_t i = 0; i < body->count; i++)
-		parts[count++] = body->parts[i];
-	/* The kernel finishes with one part before it starts on the next. */
-	if (tail_size)
-		parts[count++] = (struct iovec){ tail, tail_size };
-	return count;
+	for (uint32_t i = 0; i < iov->count; i++)
+		parts[1 + i] = iov->parts[i];
+	return 1 + iov->count;
 }
 
 static enum swrc_result copy_announced(struct shm_qp *qp, const struct shm_range *range)
 {
 	const uint32_t body = range->length - range->tail_size;
 	struct iovec *remote = qp->our_side->copy.remote;
-	unsigned char guard_byte = 0, *remote_tail = NULL;
-	struct iovec local[SHM_COPY_PARTS];
+	unsigned char guard_byte = 0;
+	struct iovec local[SHM_COPY_PARTS + SWRC_TAIL / sizeof(uint64_t)];
 	size_t local_count, remote_count;
 	struct swrc_iov iov;
 	ssize_t copied;
@@ -135,15 +129,15 @@ static enum swrc_result copy_announced(struct shm_qp *qp, const struct shm_range
 		return SWRC_BAD_LOCAL_MEMORY;
 	}
 	local[0] = (struct iovec){ &guard_byte, 1 };
-	local_count = append_parts(local, &iov, range->tail, range->tail_size);
-	if (range->tail_size)
-		remote_tail =
-			swrc_lookup(&qp->peer_scope, range->remote.segments, range->remote.access);
-	if ((range->tail_size && !remote_tail) ||
-	    !swrc_resolve(&qp->peer_scope, range->remote, range->offset, body, &iov))
+	local_count = append_parts(local, &iov);
+	/* The kernel copies each local part by itself and in order, so a word lands whole. */
+	for (size_t done = 0; done < range->tail_size; done += sizeof(uint64_t))
+		local[local_count++] =
+			(struct iovec){ range->tail + done,
+					MIN(range->tail_size - done, sizeof(uint64_t)) };
+	if (!swrc_resolve(&qp->peer_scope, range->remote, range->offset, range->length, &iov))
 		return SWRC_BAD_REMOTE_MEMORY;
-	remote_count = append_parts(remote, &iov, remote_tail ? remote_tail + body : NULL,
-				    range->tail_size);
+	remote_count = append_parts(remote, &iov);
 
 	copied = (range->outward ? process_vm_writev : process_vm_readv)(
 		qp->peer->pid, local, local_count, remote, remote_count, 0);
@@ -157,7 +151,7 @@ enum swrc_result shm_copy_range(struct shm_qp *qp, const struct shm_range *range
 	enum swrc_result result;
 	bool revoked;
 
-	ASSERT(!range->tail_size || (range->remote.count == 1 && !range->offset));
+	ASSERT(range->tail_size <= SWRC_TAIL);
 	if (!atomic_load_explicit(&qp->peer->reachable, memory_order_relaxed))
 		return SWRC_DECLINED;
 	for (int tries = 0; tries < COPY_TRIES; tries++) {

@@ -82,8 +82,8 @@ struct shm_bounce {
 	alignas(CACHE_LINE_PAIR) unsigned char bytes[SHM_BOUNCE_SIZE];
 };
 
-/* The guard, the segments, and a tail. */
-#define SHM_COPY_PARTS (SWRC_SEGMENTS_MAX + 2)
+/* The guard and the segments. */
+#define SHM_COPY_PARTS (SWRC_SEGMENTS_MAX + 1)
 
 /* A cross-memory copy that one side is making in the other's memory. See cma.c. */
 struct shm_copy {

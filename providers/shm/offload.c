@@ -22,15 +22,16 @@ static DAT_LMR_TRIPLET remote_of(const struct dapl_wr *wr)
 
 /*
  * The kernel stores eight bytes at once, and fewer perhaps a byte at a time. So it can close only a
- * write that ends with an aligned word, as swrc_place() would.
+ * write whose tail is aligned words, as swrc_place() would.
  */
 static bool kernel_can_close(const struct shm_qp *qp, const struct dapl_wr *wr)
 {
 	const DAT_LMR_TRIPLET remote = remote_of(wr);
 	const uintptr_t start = (uintptr_t)swrc_lookup(&qp->peer_scope, &remote, 0);
 
-	return wr->length == 1 || (KERNEL_STORES_WORDS_WHOLE && wr->length >= WORD &&
-				   (start + wr->length) % WORD == 0);
+	return wr->length == 1 ||
+	       (KERNEL_STORES_WORDS_WHOLE && (wr->length == WORD || wr->length >= SWRC_TAIL) &&
+		(start + wr->length) % WORD == 0);
 }
 
 /* It must not overtake anything, and is worth a system call only if the peer would need waking. */
@@ -47,7 +48,7 @@ static bool can_copy_direct(struct shm_qp *qp, const struct dapl_wr *wr)
 	       (wr->op == DAPL_OP_READ || kernel_can_close(qp, wr));
 }
 
-/* The tail passes through a buffer of its own, so that it is one piece on both sides. */
+/* The tail passes through a buffer of its own, so that no segment's end splits a word. */
 enum swrc_result shm_copy_direct(struct shm_qp *qp, const struct dapl_wr *wr)
 {
 	const enum swrc_op op = swrc_wr_op(wr);
@@ -60,7 +61,7 @@ enum swrc_result shm_copy_direct(struct shm_qp *qp, const struct dapl_wr *wr)
 		.length = wr->length,
 		.outward = op == SWRC_WRITE,
 		.tail = tail,
-		.tail_size = MIN(wr->length, op == SWRC_WRITE ? WORD : SWRC_TAIL),
+		.tail_size = MIN(wr->length, SWRC_TAIL),
 		.inline_data = is_inline ? (const unsigned char *)wr->segments : NULL,
 	};
 	const uint32_t body = range.length - range.tail_size;

@@ -148,8 +148,7 @@ struct shm_range {
 	bool outward;
 	unsigned char *tail; /* if not NULL, this buffer stands for the local side's last bytes */
 	uint32_t tail_size;
-	const unsigned char
-		*inline_data; /* if not NULL, it stands for the rest of the local side */
+	const unsigned char *inline_data; /* if not NULL, it stands for the rest of that side */
 };
 
 /* SWRC_DECLINED: the peer cannot be reached any more. SWRC_BLOCKED: it is closing. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Ordered placement of data whose end is not a whole word. */
+/* Ordered placement of data whose tail is not whole words. */
 #include "providers/swrc/place.h"
 
 #define STORE_WHOLE(type, to, from)                                      \
@@ -26,14 +26,10 @@ static size_t store_widest(unsigned char *to, const unsigned char *from, size_t 
 
 NOINLINE void swrc_place_unaligned(unsigned char *to, const unsigned char *from, size_t length)
 {
-	/* From the aligned word that holds the eighth byte from the end. */
-	const size_t closing = sizeof(uint64_t) + ((uintptr_t)to + length) % sizeof(uint64_t);
-	size_t done = 0;
+	size_t done = length - MIN(length, SWRC_TAIL);
 
-	if (length > closing) {
-		done = length - closing;
+	if (done)
 		memcpy(to, from, done);
-	}
 	while (done < length)
 		done += store_widest(to + done, from + done, length - done);
 }

@@ -9,7 +9,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* The last piece of a message that is placed in several must have this many bytes. */
+/* The closing words. The last piece of a message that is placed in several holds all of them. */
 #define SWRC_TAIL 16U
 
 /* Otherwise, as on 32-bit PowerPC, libatomic does it under a lock that no reader takes. */
@@ -17,21 +17,32 @@
 
 void swrc_place_unaligned(unsigned char *to, const unsigned char *from, size_t length);
 
-/* Stores the body, then the closing words in rising order, each aligned one whole and only once. */
-static ALWAYS_INLINE void swrc_place(unsigned char *to, const unsigned char *from, size_t length)
+static ALWAYS_INLINE void swrc_place_word(unsigned char *to, const unsigned char *from)
 {
 	uint64_t word;
 
-	if (!SWRC_STORES_64_BITS_WHOLE ||
-	    unlikely(length < sizeof(word) || ((uintptr_t)to + length) % sizeof(word))) {
+	memcpy(&word, from, sizeof(word));
+	__atomic_store_n((uint64_t *)to, word, __ATOMIC_RELEASE);
+}
+
+/* Stores the body, then the closing words in rising order, each aligned one whole and only once. */
+static ALWAYS_INLINE void swrc_place(unsigned char *to, const unsigned char *from, size_t length)
+{
+	const size_t word = sizeof(uint64_t);
+	const bool aligned = SWRC_STORES_64_BITS_WHOLE && ((uintptr_t)to + length) % word == 0;
+
+	if (likely(aligned) && length == word) {
+		swrc_place_word(to, from);
+	} else if (likely(aligned && length >= SWRC_TAIL)) {
+		const size_t body = length - SWRC_TAIL;
+
+		if (body)
+			memcpy(to, from, body);
+		swrc_place_word(to + body, from + body);
+		swrc_place_word(to + body + word, from + body + word);
+	} else {
 		swrc_place_unaligned(to, from, length);
-		return;
 	}
-	length -= sizeof(word);
-	if (length)
-		memcpy(to, from, length);
-	memcpy(&word, from + length, sizeof(word));
-	__atomic_store_n((uint64_t *)(to + length), word, __ATOMIC_RELEASE);
 }
 
 /* swrc_copy() makes no call up to this size. */
