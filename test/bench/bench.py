@@ -56,7 +56,7 @@ def sweep(rounds: int) -> None:
 
 
 def against_build(rows: list[Row], build: str) -> list[Row]:
-    works = {row.work: row for row in rows}
+    works = {row.work: row for row in rows if not row.rival_name.startswith("no ")}
     return [replace(row, rival_name=build, rival=on_build(build, row.ours), rate=False)
             for row in works.values()]
 

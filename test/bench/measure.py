@@ -15,7 +15,7 @@ Argument = Union[str, int]
 Environment = Optional[Mapping[str, str]]
 Contestant = Callable[[], float]
 
-SHM = "ofa-v2-shm"
+SHM, TCP = "ofa-v2-shm", "ofa-v2-tcp"
 TIMEOUT = 300
 ports = itertools.count(20000)
 
@@ -65,7 +65,9 @@ def shm(pattern: str, size: int, *options: Argument, count: int = 0) -> float:
 
 
 def threads(adapter: str, mode: str, count: int = 1_000_000) -> float:
-    return probe("threads", adapter, mode, count)[0]
+    on_loopback = f"{os.environ['top_srcdir']}/test/stress/tcp.conf"
+    env = {"DAT_OVERRIDE": on_loopback} if adapter == TCP else None
+    return probe("threads", adapter, mode, count, env=env)[0]
 
 
 def floor(kind: str, size: int = 8, count: int = 0) -> float:

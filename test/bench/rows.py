@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Iterator
 
-from measure import (SHM, Argument, Contestant, Environment, bare_verbs, crowd, floor, instructions,
-                     libfabric_shm, on_build, over_tcp, probe, shm, threads, ucx)
+from measure import (SHM, TCP, Argument, Contestant, Environment, bare_verbs, crowd, floor,
+                     instructions, libfabric_shm, on_build, over_tcp, probe, shm, threads, ucx)
 
 KIB, MIB = 1 << 10, 1 << 20
 MANY = 2_000_000
@@ -124,9 +124,14 @@ def sweep_rows(rate: bool) -> list[Row]:
             for size in SWEEP]
 
 
-def mechanism_rows() -> list[Row]:
-    """Each tunable, on the work that it is for, against the same build with it switched off."""
+def switched_off(tunable: str, work: str, run: Contestant) -> Row:
+    """A tunable, on the work that it is for, against the same build without it."""
     build = os.path.abspath("test/bench/tunables")
+    return Row(work, f"no {tunable}", on_build(build, run),
+               on_build(build, run, {f"DAPL_TUNE_{tunable}": "0"}), rate=True)
+
+
+def mechanism_rows() -> list[Row]:
     rate = partial(shm, "stream", 8, count=MANY)
     to_spinner = partial(shm, "write-spin", 8, count=5000)
     works: dict[str, tuple[str, Contestant]] = {
@@ -151,9 +156,7 @@ def mechanism_rows() -> list[Row]:
         "SHM_SHARE_COPY": ("16 MiB latency", partial(shm, "send", 16 * MIB)),
         "SHM_WHOLE_MESSAGES": ("256 KiB stream", partial(shm, "stream", 256 * KIB)),
     }
-    return [Row(work, f"no {name}", on_build(build, run),
-                on_build(build, run, {f"DAPL_TUNE_{name}": "0"}), rate=True)
-            for name, (work, run) in works.items()]
+    return [switched_off(name, *work) for name, work in works.items()]
 
 
 def ofi_rows() -> list[Row]:
@@ -166,7 +169,7 @@ def ofi_rows() -> list[Row]:
     return [Row("8 B latency", "fi_pingpong", partial(latency, 0), partial(latency, 1)),
             Row("1 MiB bandwidth, ping-pong", "fi_pingpong", partial(mebibyte, 0),
                 partial(mebibyte, 1), rate=True),
-            *thread_rows("ofa-v2-tcp", 20000)]
+            *thread_rows(TCP, 20000)]
 
 
 def verbs_rows() -> list[Row]:
@@ -202,4 +205,10 @@ def verbs_rows() -> list[Row]:
         against_old("creating an endpoint", 0, "objects", cma, "ep", 300),
         against_old("opening and closing an adapter", 0, "objects", cma, "ia", 10),
         *(replace(row, rounds=3) for row in flat_cost_rows(cma)),
+        replace(switched_off("VERBS_POLL_BATCH", "a message's instructions",
+                             partial(instructions, cma, "message", as_on_hardware)),
+                unit="instructions", rounds=1),
+        switched_off("SCM_DESCRIPTOR_TABLE", "connections, scm",
+                     figure(1, "objects", scm, "connect", 100)),
+        switched_off("CMA_EVENT_BATCH", "connections, cma", figure(1, "objects", cma, "connect", 100)),
     ]
