@@ -11,7 +11,13 @@ AC_PROG_CC
 AC_PROG_CXX
 AC_PROG_LN_S
 AC_USE_SYSTEM_EXTENSIONS
+DAPL_REQUIRE_COMPILER([16], [22])
 AC_SYS_LARGEFILE
+
+dnl Without this, GCC's initialiser for one member of a union leaves the rest of it undefined, and
+dnl such unions go to peers. Clang always zeroes it. It is in CC so that "make CFLAGS=..." keeps it.
+DAPL_TRY_FLAGS([CC], [-fzero-init-padding-bits=unions])
+
 AM_PROG_AR
 LT_INIT([disable-static pic-only])
 PKG_PROG_PKG_CONFIG

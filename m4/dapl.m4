@@ -1,3 +1,20 @@
+# DAPL_REQUIRE_COMPILER(GCC-VERSION, CLANG-VERSION)
+# Stops unless CC is one of the two, of that major version or a later one.
+AC_DEFUN([DAPL_REQUIRE_COMPILER], [
+	AC_MSG_CHECKING([whether $CC is GCC $1, Clang $2 or later])
+	AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
+#if defined __clang__ ? __clang_major__ < $2 : __GNUC__ < $1
+#error too old
+#endif
+int recent;
+	]])], [AC_MSG_RESULT([yes])], [
+		AC_MSG_RESULT([no])
+		AC_MSG_ERROR([$PACKAGE_NAME needs GCC $1, Clang $2 or later, but $CC is
+    $($CC --version 2>&1 | sed 1q)
+Install one of them and name it, as in CC=gcc-$1 or CC=clang-$2.])
+	])
+])
+
 # DAPL_TRY_FLAGS(VARIABLE, FLAGS)
 # Appends FLAGS to VARIABLE if a program builds with them and draws no warning.
 AC_DEFUN([DAPL_TRY_FLAGS], [
