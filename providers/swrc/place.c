@@ -16,7 +16,7 @@ static size_t store_widest(unsigned char *to, const unsigned char *from, size_t 
 
 	if (SWRC_STORES_64_BITS_WHOLE && address % sizeof(uint64_t) == 0 &&
 	    room >= sizeof(uint64_t))
-		return STORE_WHOLE(uint64_t, to, from);
+		return STORE_WHOLE(swrc_aligned_word, to, from);
 	if (address % sizeof(uint32_t) == 0 && room >= sizeof(uint32_t))
 		return STORE_WHOLE(uint32_t, to, from);
 	if (address % sizeof(uint16_t) == 0 && room >= sizeof(uint16_t))

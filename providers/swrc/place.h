@@ -15,6 +15,9 @@
 /* Otherwise, as on 32-bit PowerPC, libatomic does it under a lock that no reader takes. */
 #define SWRC_STORES_64_BITS_WHOLE (ATOMIC_LLONG_LOCK_FREE == 2)
 
+/* i686 aligns a uint64_t to 4 bytes, and Clang leaves atomics on such a word to libatomic. */
+typedef uint64_t swrc_aligned_word [[gnu::aligned(8)]];
+
 void swrc_place_unaligned(unsigned char *to, const unsigned char *from, size_t length);
 
 static ALWAYS_INLINE void swrc_place_word(unsigned char *to, const unsigned char *from)
@@ -22,7 +25,7 @@ static ALWAYS_INLINE void swrc_place_word(unsigned char *to, const unsigned char
 	uint64_t word;
 
 	memcpy(&word, from, sizeof(word));
-	__atomic_store_n((uint64_t *)to, word, __ATOMIC_RELEASE);
+	__atomic_store_n((swrc_aligned_word *)to, word, __ATOMIC_RELEASE);
 }
 
 /* Stores the body, then the closing words in rising order, each aligned one whole and only once. */

@@ -185,7 +185,7 @@ static ALWAYS_INLINE enum swrc_result serve_read(struct swrc_qp *qp,
 }
 
 /* Returns the word's earlier value. */
-static inline uint64_t apply_atomic(uint64_t *word, const struct swrc_packet *packet)
+static inline uint64_t apply_atomic(swrc_aligned_word *word, const struct swrc_packet *packet)
 {
 	uint64_t operands[2], expected;
 
@@ -220,7 +220,7 @@ static ALWAYS_INLINE enum swrc_result serve_atomic(struct swrc_qp *qp,
 			   swrc_responder_access(SWRC_FETCH_ADD));
 	aligned = (uintptr_t)word % sizeof(old) == 0;
 	if (likely(word && aligned))
-		old = htole64(apply_atomic((uint64_t *)(void *)word, packet));
+		old = htole64(apply_atomic((swrc_aligned_word *)(void *)word, packet));
 	dapl_rcu_read_unlock();
 	if (unlikely(!word || !aligned))
 		return word ? SWRC_BAD_PACKET : SWRC_BAD_LOCAL_MEMORY;

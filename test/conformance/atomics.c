@@ -2,9 +2,9 @@
 /* Fetch-and-add and compare-and-swap. */
 #include "harness/fixture.h"
 
-static uint64_t *words_of(const struct end *end)
+static aligned_word *words_of(const struct end *end)
 {
-	return (uint64_t *)end->bytes;
+	return (aligned_word *)end->bytes;
 }
 
 TEST(return_the_old_value)

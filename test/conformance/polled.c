@@ -140,7 +140,7 @@ static uint64_t load_word(const uint8_t *word, size_t size)
 	case sizeof(uint32_t):
 		return __atomic_load_n((const uint32_t *)word, __ATOMIC_RELAXED);
 	default:
-		return __atomic_load_n((const uint64_t *)word, __ATOMIC_RELAXED);
+		return __atomic_load_n((const aligned_word *)word, __ATOMIC_RELAXED);
 	}
 }
 

@@ -15,6 +15,9 @@
 
 #include <dat2/dat_ib_extensions.h>
 
+/* For atomic access: i686 aligns a plain uint64_t to 4 bytes. */
+typedef uint64_t aligned_word [[gnu::aligned(8)]];
+
 #define ALL_ACCESS ((DAT_MEM_PRIV_FLAGS)(DAT_MEM_PRIV_ALL_FLAG | DAT_IB_MEM_PRIV_REMOTE_ATOMIC))
 #define SUPPRESS DAT_COMPLETION_SUPPRESS_FLAG
 #define COOKIE(number) ((DAT_CONTEXT){ .as_64 = (number) })
