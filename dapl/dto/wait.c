@@ -132,7 +132,7 @@ static bool poll_briefly(struct dapl_waiter *waiter)
 
 static DAT_RETURN spin_then_sleep(struct dapl_waiter *waiter, DAT_TIMEOUT timeout, int cancel_state)
 {
-	const bool spin = waiter->for_data && !group_of(waiter)->spins_to_skip && SPIN_TIME;
+	const bool spin = waiter->for_data && !group_of(waiter)->spins_to_skip && SPIN_TIME != 0;
 	struct dapl_group *group;
 	uint64_t start, deadline;
 

@@ -51,7 +51,7 @@ static ALWAYS_INLINE void prefetch_ahead(const struct shm_cursor *cursor, uint32
 	}
 	if (SHM_RECORDS_AHEAD)
 		__builtin_prefetch(shm_record_ahead(cursor, SHM_RECORDS_AHEAD), 1);
-	if (size > SHM_RECORD_MAX && size <= SHM_PREFETCH_SIZE_MAX && SHM_PAYLOADS_AHEAD) {
+	if (size > SHM_RECORD_MAX && size <= SHM_PREFETCH_SIZE_MAX && SHM_PAYLOADS_AHEAD != 0) {
 		const unsigned char *bulk =
 			shm_bulk_at(cursor, psn + SHM_PAYLOADS_AHEAD * shm_span(size));
 

@@ -273,7 +273,9 @@ static ALWAYS_INLINE uint32_t swrc_responder_access(enum swrc_op op)
 		return DAT_MEM_PRIV_LOCAL_WRITE_FLAG;
 	if (op == SWRC_WRITE)
 		return DAT_MEM_PRIV_REMOTE_WRITE_FLAG;
-	return op == SWRC_READ ? DAT_MEM_PRIV_REMOTE_READ_FLAG : DAT_IB_MEM_PRIV_REMOTE_ATOMIC;
+	if (op == SWRC_READ)
+		return DAT_MEM_PRIV_REMOTE_READ_FLAG;
+	return DAT_IB_MEM_PRIV_REMOTE_ATOMIC;
 }
 
 static ALWAYS_INLINE struct swrc_sg_list swrc_wr_sg_list(const struct dapl_wr *wr, uint32_t access)

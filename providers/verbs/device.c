@@ -51,7 +51,7 @@ static int try_locking_memory(struct ibv_context *context)
 		return 0;
 	pd = ibv_alloc_pd(context);
 	memory = malloc(LOCKED_MEMORY_MIN);
-	mr = pd && memory ? ibv_reg_mr(pd, memory, LOCKED_MEMORY_MIN, IBV_ACCESS_LOCAL_WRITE) :
+	mr = pd && memory ? ibv_reg_mr(pd, memory, LOCKED_MEMORY_MIN, (int)IBV_ACCESS_LOCAL_WRITE) :
 			    NULL;
 	error = mr ? ibv_dereg_mr(mr) : ENOMEM;
 	free(memory);

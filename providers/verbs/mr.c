@@ -37,7 +37,8 @@ unsigned int verbs_remote_access(DAT_MEM_PRIV_FLAGS privileges)
 {
 	return (privileges & DAT_MEM_PRIV_REMOTE_READ_FLAG ? IBV_ACCESS_REMOTE_READ : 0) |
 	       (privileges & DAT_MEM_PRIV_REMOTE_WRITE_FLAG ? IBV_ACCESS_REMOTE_WRITE : 0) |
-	       (privileges & DAT_IB_MEM_PRIV_REMOTE_ATOMIC ? IBV_ACCESS_REMOTE_ATOMIC : 0);
+	       ((uint32_t)privileges & DAT_IB_MEM_PRIV_REMOTE_ATOMIC ? IBV_ACCESS_REMOTE_ATOMIC :
+								       0);
 }
 
 static void raise_inline_floor(struct verbs_device *device, uint64_t level)

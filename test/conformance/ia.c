@@ -175,7 +175,7 @@ TEST(a_zone_in_use_cannot_be_freed)
 
 TEST(query_only_open)
 {
-	DAT_PROVIDER_ATTR provider;
+	DAT_PROVIDER_ATTR provider = {};
 	DAT_IA_HANDLE handle;
 	DAT_IA_ATTR attr;
 

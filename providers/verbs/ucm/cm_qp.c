@@ -28,7 +28,7 @@ static int block_create(struct cm_qp_block *block, struct ibv_pd *pd, size_t cou
 
 	if (!slots)
 		return ENOMEM;
-	mr = ibv_reg_mr(pd, slots, count * sizeof(*slots), IBV_ACCESS_LOCAL_WRITE);
+	mr = ibv_reg_mr(pd, slots, count * sizeof(*slots), (int)IBV_ACCESS_LOCAL_WRITE);
 	if (!mr) {
 		int error = errno;
 
