@@ -39,6 +39,7 @@ coverage:
 	find coverage -name '*.gcda' -delete
 	$(MAKE) -C coverage check
 	gcovr --root '$(abspath $(top_srcdir))' --filter '$(abspath $(top_srcdir))/(dat|dapl)/' \
+		--gcov-executable "'$(abs_top_srcdir)/scripts/gcov'" \
 		--html-details coverage/index.html --txt - --print-summary --fail-under-line 90.1 \
 		coverage/dat coverage/dapl
 
