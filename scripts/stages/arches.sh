@@ -20,6 +20,8 @@ declare -A cross=(
 describe_cross() {
 	read -r cpu debian qemu packaged <<<"${cross[$stage]}"
 	triplet=$cpu-linux-gnu
+	# Debian's cross GCC is too old.
+	cross_cc="clang-22 --target=$triplet" cross_cxx="clang++-22 --target=$triplet"
 	multiarch=${triplet/i686/i386}
 	folder=$top/build/arches/$stage
 	root=$folder/root
@@ -72,15 +74,15 @@ wrap_programs() {
 }
 
 cross_build() {
-	local providers=(--without-verbs --without-ofi) optimisation=(--disable-lto CFLAGS=-O1)
+	local providers=(--without-verbs --without-ofi) optimisation=-O1
 	local libraries=$root/usr/lib/$multiarch
 
 	! $packaged || providers=(--with-verbs --with-ofi)
-	# One is built as it would be shipped.
-	[[ $stage != ppc64le ]] || optimisation=(--enable-lto)
+	# One is optimised as it would be shipped.
+	[[ $stage != ppc64le ]] || optimisation=-O2
 	export PKG_CONFIG_LIBDIR=$libraries/pkgconfig PKG_CONFIG_SYSROOT_DIR=$root
 	configure_and_make "$folder/build" --build=x86_64-linux-gnu --host="$triplet" --enable-werror \
-		--with-cmocka "${providers[@]}" "${optimisation[@]}" \
+		--with-cmocka "${providers[@]}" CC="$cross_cc" CXX="$cross_cxx" CFLAGS="$optimisation" \
 		LDFLAGS="-Wl,-rpath-link,$libraries:$root/lib/$multiarch"
 	make -j "$jobs" test-programs
 	wrap_programs
@@ -92,8 +94,7 @@ in_build() {
 }
 
 abi_check() {
-	CLANG="clang --target=$triplet" CXX=$triplet-g++ EMULATOR=$folder/launch \
-		"$top/test/unit/abi-check" "$folder/old"
+	CLANG=$cross_cc CXX=$cross_cxx EMULATOR=$folder/launch "$top/test/unit/abi-check" "$folder/old"
 }
 
 # converse SERVER-BUILD CLIENT-BUILD
@@ -136,19 +137,20 @@ test_cross() {
 	fi
 }
 
+# test_native COMPILER
 test_native() {
 	local step_seconds=1800
 
 	folder=$top/build/arches/$stage
 	need "it builds" configure_and_make "$folder/build" --enable-werror --with-verbs \
-		--with-ofi --with-cmocka CC="$stage"
+		--with-ofi --with-cmocka CC="$1"
 	step "make check" isolated make -C "$folder/build" -j "$jobs" check VERBOSE=1
 	use_debian
 	step "the ABI is that of Debian's dapl" in_build "$top/test/unit/abi-check" "$debian_dapl"
 }
 
-stage_gcc() { test_native; }
-stage_clang() { test_native; }
+stage_gcc() { test_native gcc; }
+stage_clang() { test_native clang-22; }
 stage_i686() { test_cross; }
 stage_aarch64() { test_cross; }
 stage_ppc64le() { test_cross; }

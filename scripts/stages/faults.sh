@@ -1,16 +1,16 @@
 # shellcheck shell=bash
 # SPDX-License-Identifier: BSD-2-Clause
 # Spoils a copy of a build in each way that the link or "make check-libraries" has to catch.
-# shellcheck disable=SC2154 # arches.sh sets top, folder and triplet
+# shellcheck disable=SC2154 # arches.sh sets top, folder and cross_cc
 
 copy_build() {
 	rm -rf "$folder/spoilt"
 	cp -a "$folder/build" "$folder/spoilt"
 	cd "$folder/spoilt" || return
 	printf '.text\n.long getpid\n.section .note.GNU-stack,"",%%progbits\n' |
-		"$triplet-gcc" -c -xassembler - -o textrel.o
+		$cross_cc -c -xassembler - -o textrel.o
 	echo 'void missing(void); void use(void) { missing(); }' |
-		"$triplet-gcc" -c -fPIC -xc - -o missing.o
+		$cross_cc -c -fPIC -xc - -o missing.o
 	sed 's/local:/dapl_ia_open;\n&/' "$top/providers/shm/libdaploshm.map" >wider.map
 }
 

@@ -52,7 +52,7 @@ unpack_libraries() {
 build_cmocka() {
 	use_archive deb-src
 	foreign_apt source cmocka
-	cmake -S cmocka-*/ -B objects -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_C_COMPILER="$triplet-gcc" \
+	CC=$cross_cc cmake -S cmocka-*/ -B objects -DCMAKE_SYSTEM_NAME=Linux \
 		-DCMAKE_INSTALL_PREFIX=/usr -DCMAKE_INSTALL_LIBDIR="lib/$multiarch" -DWITH_EXAMPLES=OFF
 	DESTDIR=$root make -C objects install
 }

@@ -3,8 +3,13 @@
 # The stages of scripts/test. They start in this order, so the long ones come first.
 # shellcheck disable=SC2034,SC2154 # scripts/test reads the tables and sets the folders
 
-test_packages=(libcmocka-dev clang clang-format clang-tidy libclang-rt-dev shellcheck gcovr git
+test_packages=(libcmocka-dev clang{,-format,-tidy}-22 libclang-rt-22-dev shellcheck gcovr git
 	python3 bsdutils mandoc nftables spin iproute2 qemu-system-x86 busybox-static cpio kmod)
+
+# cross_packages GNU-CPU DEBIAN-ARCHITECTURE: what clang needs to link C and C++ for it.
+cross_packages() {
+	echo "binutils-$1-linux-gnu" {libc6,libstdc++-12}-dev-"$2"-cross
+}
 
 define_stage timeouts idle "the conformance tests that only wait, on shm and tcp"
 define_stage timeouts-guest idle "dead, stopped and slow peers on cma, scm and ucm"
@@ -22,9 +27,9 @@ define_stage sanitize-guest default "conformance on cma, scm and ucm under ASan 
 define_stage stress default "short stress suites on shm and tcp, and the models"
 define_stage coverage default "make coverage"
 define_stage i686 default "a 32-bit build, and faults that the library check must catch" \
-	{gcc,g++}-i686-linux-gnu libc6-dev-i386-cross
+	"$(cross_packages i686 i386)"
 define_stage s390x default "a big-endian build, under qemu-user" \
-	qemu-user {gcc,g++}-s390x-linux-gnu libc6-dev-s390x-cross
+	qemu-user "$(cross_packages s390x s390x)"
 define_stage install default "scripts/quickstart, then the installed files"
 define_stage stress-guest default "short stress suites on cma, scm and ucm"
 define_stage interop default "Debian's programs on shm; headers, symbols and dat.conf against Debian's"
@@ -37,14 +42,15 @@ define_stage stress-full extra "every stress suite at full length, on every prov
 define_stage gcc extra "make check and the ABI, built with gcc"
 define_stage clang extra "the same with clang"
 define_stage aarch64 extra "a cross build, under qemu-user" \
-	qemu-user {gcc,g++}-aarch64-linux-gnu libc6-dev-arm64-cross
-define_stage ppc64le extra "the same, with link-time optimisation" \
-	qemu-user {gcc,g++}-powerpc64le-linux-gnu libc6-dev-ppc64el-cross
+	qemu-user "$(cross_packages aarch64 arm64)"
+define_stage ppc64le extra "the same, fully optimised" \
+	qemu-user "$(cross_packages powerpc64le ppc64el)"
 define_stage powerpc extra "the same, 32-bit and big-endian, with shm alone" \
-	qemu-user cmake gcc-powerpc-linux-gnu libc6-dev-powerpc-cross
+	qemu-user cmake "$(cross_packages powerpc powerpc)"
 define_stage riscv64 extra "the same, with shm alone" \
-	qemu-user cmake gcc-riscv64-linux-gnu libc6-dev-riscv64-cross
-define_stage options extra "every configure switch and automake conditional, both ways"
+	qemu-user cmake "$(cross_packages riscv64 riscv64)"
+define_stage options extra "every configure switch and automake conditional, both ways" \
+	gcc-12 clang-14
 define_stage distcheck extra "make distcheck"
 define_stage tarball extra "an installation from the tarball"
 define_stage clone extra "an installation from a fresh clone"
