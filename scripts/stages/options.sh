@@ -50,7 +50,11 @@ test_refusals() {
 			configure_afresh "--with-$feature" "$bare"
 	done
 	step "--enable-lto needs GCC" refuses 'error: --enable-lto needs' \
-		configure_afresh --enable-lto CC=clang
+		configure_afresh --enable-lto CC=clang-22
+	step "an old GCC is refused" refuses 'error: dapl-ng needs GCC 16' configure_afresh CC=gcc-12
+	step "an old Clang is refused" refuses 'error: dapl-ng needs GCC 16' configure_afresh CC=clang-14
+	step "quickstart says what to do about it" refuses 'CC=clang-22 scripts/quickstart' \
+		env CC=gcc-12 "$top/scripts/quickstart" "$folder"
 	step "the summary says what was left out" says 'verbs providers: +no' configure_afresh "$bare"
 }
 
