@@ -2,6 +2,7 @@
 # Builds the examples against an installed dapl-ng. Try: ./server ofa-v2-shm &
 #                                                        ./client ofa-v2-shm localhost hello
 CFLAGS ?= -O2 -Wall
+override CFLAGS := -std=gnu23 $(CFLAGS)
 CPPFLAGS += $(shell pkg-config --cflags dat2)
 LDLIBS = $(shell pkg-config --libs dat2)
 
