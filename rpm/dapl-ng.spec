@@ -1,5 +1,11 @@
 # Build with: rpmbuild -tb dapl-ng-VERSION.tar.gz
 %bcond_without ofi
+# For a distribution that has no GCC 16.
+%bcond_with clang
+
+%if %{with clang}
+%global toolchain clang
+%endif
 
 # The providers choose their own link-time optimisation.
 %global _lto_cflags %{nil}
@@ -11,7 +17,11 @@ Summary:        uDAPL 2.0 library and providers
 License:        BSD-2-Clause
 Source0:        %{name}-%{version}.tar.gz
 
-BuildRequires:  gcc
+%if %{with clang}
+BuildRequires:  clang >= 22
+%else
+BuildRequires:  gcc >= 16
+%endif
 BuildRequires:  make
 BuildRequires:  pkgconfig(libibverbs)
 BuildRequires:  pkgconfig(librdmacm)
@@ -51,7 +61,7 @@ datinfo, dapltest and the dtest family.
 
 %build
 %configure --with-verbs --with-ofi=%{?with_ofi:yes}%{!?with_ofi:no} --without-cmocka \
-        --disable-relocatable --docdir=%{_docdir}/%{name}
+        --disable-relocatable --docdir=%{_docdir}/%{name} %{?with_clang:CC=clang}
 # Otherwise libtool may give a system directory as a run path.
 sed -i 's|^sys_lib_dlsearch_path_spec="|&%{_libdir} |' libtool
 %make_build
