@@ -23,6 +23,8 @@
 #define TESTS_MAX 512
 /* These tests sleep for many seconds, so only a pattern that starts with this chooses them. */
 #define SLOW_TOPIC "timeouts."
+/* These kill rank 0, which would lose the coverage and the leak report of every earlier test. */
+#define KILLING_TOPIC "delivery."
 #ifndef TEST_TIME_LIMIT_MS
 #define TEST_TIME_LIMIT_MS (120 * 1000)
 #endif
@@ -206,29 +208,6 @@ static bool supervise(const struct test *test, struct verdict *verdict)
 	return true;
 }
 
-static void delegate(void **state)
-{
-	const struct test *test = *state;
-	struct verdict verdict = { NULL };
-
-	memset(rank_states, 0, RANKS_MAX * sizeof(*rank_states));
-	for (int i = 0; i < test->ranks; i++) {
-		if (!workers[i].pid)
-			start_worker(i);
-		rank_states[i].pid = workers[i].pid;
-		give_order(&workers[i], test);
-	}
-	if (!supervise(test, &verdict)) {
-		kill_ranks(test);
-		fail();
-	}
-	if (verdict.exclusion) {
-		print_message("excluded: %s\n", verdict.exclusion);
-		skipped++;
-		skip();
-	}
-}
-
 /* This is when a sanitizer reports leaks. */
 static bool workers_exit_cleanly(void)
 {
@@ -248,6 +227,31 @@ static bool workers_exit_cleanly(void)
 		}
 	}
 	return clean;
+}
+
+static void delegate(void **state)
+{
+	const struct test *test = *state;
+	struct verdict verdict = { NULL };
+
+	if (workers[0].pid && !strncmp(test->name, KILLING_TOPIC, strlen(KILLING_TOPIC)))
+		assert_true(workers_exit_cleanly());
+	memset(rank_states, 0, RANKS_MAX * sizeof(*rank_states));
+	for (int i = 0; i < test->ranks; i++) {
+		if (!workers[i].pid)
+			start_worker(i);
+		rank_states[i].pid = workers[i].pid;
+		give_order(&workers[i], test);
+	}
+	if (!supervise(test, &verdict)) {
+		kill_ranks(test);
+		fail();
+	}
+	if (verdict.exclusion) {
+		print_message("excluded: %s\n", verdict.exclusion);
+		skipped++;
+		skip();
+	}
 }
 
 static bool is_chosen(const char *pattern, const char *name)
