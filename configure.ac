@@ -61,6 +61,9 @@ dnl GCC's own "rep movsq", for a copy whose size it can bound, is far slower tha
 DAPL_TRY_FLAGS([DATA_PATH_CFLAGS], [-mstringop-strategy=libcall])
 AC_SUBST([DATA_PATH_CFLAGS])
 
+dnl Unlike Debian's, GNU's own ld writes a run path as DT_RPATH, which overrides LD_LIBRARY_PATH.
+LDFLAGS="-Wl,--enable-new-dtags $LDFLAGS"
+
 AC_ARG_ENABLE([relocatable],
 	[AS_HELP_STRING([--disable-relocatable], [no relative paths in the tools and in dat2.pc])],
 	[], [enable_relocatable=yes])
