@@ -7,10 +7,13 @@
 read -ra cc <<<"${CC:-cc}"
 read -ra cxx <<<"${CXX:-c++}"
 flags=(-Wall -Wextra -Wconversion -Werror -fsyntax-only -I"$top_srcdir/include")
+for header in "$top_srcdir"/include/dat2/*.h; do
+	echo "#include <dat2/${header##*/}>" >"${header##*/}.user"
+done
 expect_run "each header compiles alone as C" 0 '' \
-	"${cc[@]}" -std=gnu89 "${flags[@]}" -xc "$top_srcdir"/include/dat2/*.h
+	"${cc[@]}" -std=gnu89 "${flags[@]}" -xc ./*.h.user
 expect_run "each header compiles alone as C++" 0 '' \
-	"${cxx[@]}" "${flags[@]}" -xc++ "$top_srcdir"/include/dat2/*.h
+	"${cxx[@]}" "${flags[@]}" -xc++ ./*.h.user
 
 expect "libdat2 needs only libc" 'libc.so?(.[0-9])' \
 	"$(objdump -p "$libdat2" | awk '$1 == "NEEDED" && $2 !~ /san\.so/ { print $2 }')"
