@@ -74,15 +74,17 @@ wrap_programs() {
 }
 
 cross_build() {
-	local providers=(--without-verbs --without-ofi) optimisation=-O1
+	local providers=(--without-verbs --without-ofi) flags=-O1
 	local libraries=$root/usr/lib/$multiarch
 
 	! $packaged || providers=(--with-verbs --with-ofi)
 	# One is optimised as it would be shipped.
-	[[ $stage != ppc64le ]] || optimisation=-O2
+	[[ $stage != ppc64le ]] || flags=-O2
+	# It has no 64-bit atomics, and Clang remarks on each call of libatomic. i686 checks alignment.
+	[[ $stage != powerpc ]] || flags+=' -Wno-atomic-alignment'
 	export PKG_CONFIG_LIBDIR=$libraries/pkgconfig PKG_CONFIG_SYSROOT_DIR=$root
 	configure_and_make "$folder/build" --build=x86_64-linux-gnu --host="$triplet" --enable-werror \
-		--with-cmocka "${providers[@]}" CC="$cross_cc" CXX="$cross_cxx" CFLAGS="$optimisation" \
+		--with-cmocka "${providers[@]}" CC="$cross_cc" CXX="$cross_cxx" CFLAGS="$flags" \
 		LDFLAGS="-Wl,-rpath-link,$libraries:$root/lib/$multiarch"
 	make -j "$jobs" test-programs
 	wrap_programs
