@@ -18,6 +18,10 @@ dnl Without this, GCC's initialiser for one member of a union leaves the rest of
 dnl such unions go to peers. Clang always zeroes it. It is in CC so that "make CFLAGS=..." keeps it.
 DAPL_TRY_FLAGS([CC], [-fzero-init-padding-bits=unions])
 
+dnl Clang's default for 32-bit PowerPC is a table of calls that is both writable and executable.
+AC_CANONICAL_HOST
+AS_CASE([$host_cpu], [powerpc], [DAPL_TRY_FLAGS([CC], [-msecure-plt])])
+
 AM_PROG_AR
 LT_INIT([disable-static pic-only])
 PKG_PROG_PKG_CONFIG
