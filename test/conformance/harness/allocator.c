@@ -26,7 +26,10 @@ DECLARE_UNDERLYING(void, free, void *ptr);
 #define UNCHECKED __attribute__((no_sanitize("address", "undefined", "thread")))
 
 /* The leak checker must see the real caller, since it excuses the dynamic linker. */
-#if __has_attribute(musttail)
+#if defined(__powerpc__) && defined(__clang__) /* It has no indirect tail calls. */
+#define TAIL_CALL
+#define WITH_TAIL_CALLS
+#elif __has_attribute(musttail)
 #define TAIL_CALL __attribute__((musttail))
 #define WITH_TAIL_CALLS
 #else
