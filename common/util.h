@@ -13,7 +13,12 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
+/* At -O0 GCC inlines without knowing any size, and warns of overflows in branches never taken. */
+#ifdef __OPTIMIZE__
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+#else
+#define ALWAYS_INLINE inline
+#endif
 #define NOINLINE __attribute__((noinline))
 #define FLATTEN __attribute__((flatten))
 #define COLD __attribute__((cold, noinline))
