@@ -170,7 +170,7 @@ static inline bool carrier_peer_is_closing(const struct swrc_qp *qp)
 	return qp_of(qp)->peer_closed;
 }
 
-static inline bool carrier_refresh(struct swrc_qp *, const struct dapl_wr *, bool)
+static inline bool carrier_refresh(struct swrc_qp *, const struct dapl_wr *)
 {
 	return false;
 }

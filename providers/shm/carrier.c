@@ -154,33 +154,13 @@ static ALWAYS_INLINE void read_acks_and_credits(struct shm_qp *qp)
 			     atomic_load_explicit(&qp->their_side->credits, memory_order_acquire));
 }
 
-/* The read of the ack is put off if the peer is far behind, or if its answer will bring it. */
-static bool refresh_is_due(struct shm_qp *qp, const struct dapl_wr *oldest)
-{
-	const bool far_behind = swrc_unacked(&qp->base, SWRC_REQUESTS) > SHM_POLL_BATCH * SHM_GRAIN;
-	const bool ping_pong = qp->unanswered == 1;
-	uint64_t now;
-
-	if (!(far_behind || ping_pong) || !SHM_REFRESH_INTERVAL ||
-	    oldest->length > (ping_pong ? SHM_FIRST_LINE_MAX : SHM_SMALL_PACKET_MAX))
-		return true;
-	now = dapl_now();
-	if (ping_pong && !qp->polls_waited)
-		qp->next_refresh = now + SHM_REFRESH_INTERVAL;
-	if (now < qp->next_refresh)
-		return false;
-	qp->next_refresh = now + SHM_REFRESH_INTERVAL;
-	return true;
-}
-
-static inline bool carrier_refresh(struct swrc_qp *qp, const struct dapl_wr *oldest, bool thorough)
+static inline bool carrier_refresh(struct swrc_qp *qp, const struct dapl_wr *oldest)
 {
 	struct shm_qp *own = shm_qp(qp);
 
 	if (unlikely(oldest->transport_data & SWRC_WR_RENDEZVOUS) && shm_help(own, oldest))
 		return true;
-	if (!(oldest->transport_data & SWRC_WR_ON_RESPONSE) &&
-	    (thorough || refresh_is_due(own, oldest)))
+	if (!(oldest->transport_data & SWRC_WR_ON_RESPONSE))
 		read_acks_and_credits(own);
 	return false;
 }

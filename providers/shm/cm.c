@@ -27,6 +27,7 @@ struct shm_id {
 	uint32_t peer_pd;
 	uint32_t peer_qp;
 	bool attached;
+	struct shm_costs costs;
 };
 
 static struct shm_id *shm_id(struct sockcm_id *id)
@@ -274,6 +275,7 @@ static void attach(struct shm_id *id)
 	dapl_qp_lock(&qp->base.base);
 	qp->socket = id->base.fd;
 	qp->peer = id->peer;
+	qp->costs = &id->costs;
 	qp->peer_scope = (struct swrc_scope){ id->peer->segment->keys, id->peer_pd, id->peer_qp };
 	qp->our_side = &id->segment->sides[us];
 	qp->their_side = &id->segment->sides[them];

@@ -95,7 +95,7 @@ static enum swrc_protocol select_by_cost(struct shm_qp *qp, const struct dapl_wr
 	if (selection->wr != wr || selection->psn != tx->psn) {
 		selection->wr = wr;
 		selection->psn = tx->psn;
-		selection->protocol = shm_costs_select(&qp->costs, wr->length);
+		selection->protocol = shm_costs_select(qp->costs, wr->length);
 	}
 	if (selection->protocol == SWRC_BY_RENDEZVOUS)
 		return SWRC_BY_RENDEZVOUS;
@@ -136,7 +136,7 @@ void shm_fragments_sent(struct shm_qp *qp, const struct dapl_wr *wr)
 	writing = dapl_now() - selection->start;
 	shm_read_ack(qp, SWRC_REQUESTS);
 	acked = MIN(qp->base.tx[SWRC_REQUESTS].acked - selection->acked, wr->length);
-	shm_costs_record(&qp->costs, wr->length, SWRC_BY_PACKETS,
+	shm_costs_record(qp->costs, wr->length, SWRC_BY_PACKETS,
 			 writing * wr->length / MAX(acked, wr->length / READER_LAG_MAX));
 }
 
@@ -147,7 +147,7 @@ NOINLINE void shm_rendezvous_done(struct shm_qp *qp, const struct dapl_wr *wr)
 	if (selection->timed != wr)
 		return;
 	selection->timed = NULL;
-	shm_costs_record(&qp->costs, wr->length, SWRC_BY_RENDEZVOUS,
+	shm_costs_record(qp->costs, wr->length, SWRC_BY_RENDEZVOUS,
 			 (dapl_now() - selection->start) / selection->messages);
 }
 

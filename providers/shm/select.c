@@ -76,7 +76,8 @@ void shm_costs_record(struct shm_costs *costs, uint32_t length, enum swrc_protoc
 	known = record->costs[protocol];
 	warming = cost < known - known / WARMING_GAIN;
 	if (record->warm_ups < TRIAL_LENGTH) {
-		record->warm_ups += record->warm_ups < TRIAL_LENGTH - 1 || !warming;
+		if (record->warm_ups < TRIAL_LENGTH - 1 || !warming)
+			record->warm_ups++;
 	} else if (protocol == cheaper(record)) {
 		/* One interrupt must not change the selection. */
 		cost = (known * (SMOOTHING - 1) + MIN(cost, 2 * known)) / SMOOTHING;

@@ -16,8 +16,8 @@ struct shm_cost_record {
 	uint64_t costs[SWRC_BY_RENDEZVOUS + 1];
 	uint64_t spent; /* on the cheaper, since the other was tried */
 	enum swrc_protocol on_trial;
-	uint32_t trial_left;
-	uint32_t warm_ups; /* the first messages, which make the trial of rendezvous */
+	uint16_t trial_left;
+	uint16_t warm_ups; /* the first messages, which make the trial of rendezvous */
 };
 
 /* It starts zeroed, and so with rendezvous. */

@@ -89,7 +89,6 @@ struct shm_qp {
 	uint16_t last_rx_size;
 	uint32_t unanswered; /* requests posted since the peer last sent one */
 	uint32_t polls_waited;
-	uint64_t next_refresh;
 
 	uint32_t arming;   /* as on our side, where the peer could have changed it */
 	uint32_t rung_for; /* the value of the peer's */
@@ -100,7 +99,7 @@ struct shm_qp {
 	struct swrc_scope peer_scope;
 	struct shm_rendezvous rendezvous;
 	struct shm_selection selection;
-	struct shm_costs costs;
+	struct shm_costs *costs; /* in its cm_id, which keeps an unconnected QP small */
 };
 
 static inline struct shm_device *shm_device(struct dapl_device *device)

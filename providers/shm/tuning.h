@@ -27,9 +27,7 @@
 /* While packets take both lines of a record, poll both, so that they arrive together. */
 #define SHM_POLL_BOTH_LINES TUNABLE(SHM_POLL_BOTH_LINES, 1)
 
-/* Each read of the peer's ack costs the peer a miss, so for small packets they are this far apart.
- */
-#define SHM_REFRESH_INTERVAL TUNABLE(SHM_REFRESH_INTERVAL, 3 * DAPL_MICROSECOND / 4)
+/* Each store of the ack can cost a miss, so packets up to this size are acked in batches. */
 #define SHM_SMALL_PACKET_MAX 1024U
 
 /* Polls, some tens of microseconds in all, before a requester reports a stall to its peer. */

@@ -44,10 +44,9 @@ static inline void carrier_consume(struct swrc_qp *qp, enum swrc_stream stream,
 static inline void carrier_ack(struct swrc_qp *qp, enum swrc_stream stream, bool requested);
 /*
  * @oldest has been sent and is not complete. Looks for acks and credits that no packet brought, or
- * helps with a rendezvous, and returns whether it moved data. With @thorough it leaves nothing for
- * a later poll.
+ * helps with a rendezvous, and returns whether it moved data.
  */
-static inline bool carrier_refresh(struct swrc_qp *qp, const struct dapl_wr *oldest, bool thorough);
+static inline bool carrier_refresh(struct swrc_qp *qp, const struct dapl_wr *oldest);
 
 /* How to send a request of which nothing has been sent. */
 static inline enum swrc_protocol carrier_choose(struct swrc_qp *qp, const struct dapl_wr *wr);

@@ -433,7 +433,7 @@ static NOINLINE bool swrc_advance(struct swrc_qp *qp, bool thorough)
 		step |= retire_completed(qp);
 		oldest = oldest_sent(qp);
 		if (oldest) {
-			step |= carrier_refresh(qp, oldest, thorough);
+			step |= carrier_refresh(qp, oldest);
 			step |= retire_completed(qp);
 		}
 		step |= qp->unsent && send_queued(qp);

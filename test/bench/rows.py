@@ -133,28 +133,29 @@ def switched_off(tunable: str, work: str, run: Contestant) -> Row:
 
 def mechanism_rows() -> list[Row]:
     rate = partial(shm, "stream", 8, count=MANY)
-    to_spinner = partial(shm, "write-spin", 8, count=5000)
+    by_turns = ("8 B write, target polling and spinning by turns",
+                partial(shm, "write-poll-spin", 8, count=100))
     works: dict[str, tuple[str, Contestant]] = {
         "LOCK_BIAS": ("8 B stream", rate),
         "LOCK_TIME_SLICE": ("two threads, one EVD", partial(threads, SHM, "shared")),
-        "POLL_HOLD_OFF": ("8 B write, target outside the library", to_spinner),
+        "POLL_HOLD_OFF": by_turns,
         "WAIT_SPIN": ("8 B latency, dat_evd_wait", partial(shm, "send", 8, "-w", count=10000)),
         "WAIT_SPIN_BACK_OFF": ("waiting, 8 processes on 2 CPUs", waiting_crowd),
         "SHM_EAGER": ("8 B stream", rate),
         "SHM_POLL_BATCH": ("8 B stream", rate),
         "SHM_RECORDS_AHEAD": ("8 B stream", rate),
         "SHM_PAIRS_AHEAD": ("100 B stream", partial(shm, "stream", 100, count=MANY)),
-        "SHM_PAYLOADS_AHEAD": ("1 KiB stream", partial(shm, "stream", KIB, count=MANY // 2)),
+        "SHM_PAYLOADS_AHEAD": ("256 B stream", partial(shm, "stream", 256, count=MANY // 2)),
         "SHM_PREFETCH_ANSWER": ("8 B latency", partial(shm, "send", 8)),
         "SHM_POLL_BOTH_LINES": ("100 B latency", partial(shm, "send", 100)),
-        "SHM_REFRESH_INTERVAL": ("8 B write, target polling", partial(shm, "write", 8)),
-        "SHM_STALL_REPORT": ("8 B write, target outside the library", to_spinner),
+        "SHM_STALL_REPORT": by_turns,
         "SHM_IDLE_LIST": ("8 B latency, 1,000 idle connections",
                           partial(shm, "send", 8, "-i", 1000, count=20000)),
-        "SHM_DIRECT": ("8 B write, target outside the library", partial(to_spinner, count=200)),
-        "SHM_SELECT_BY_COST": ("64 KiB stream", partial(shm, "stream", 64 * KIB)),
+        "SHM_DIRECT": ("8 B write, target outside the library",
+                       partial(shm, "write-spin", 8, count=1000)),
+        "SHM_SELECT_BY_COST": ("64 KiB latency", partial(shm, "send", 64 * KIB)),
         "SHM_SHARE_COPY": ("16 MiB latency", partial(shm, "send", 16 * MIB)),
-        "SHM_WHOLE_MESSAGES": ("256 KiB stream", partial(shm, "stream", 256 * KIB)),
+        "SHM_WHOLE_MESSAGES": ("128 KiB stream", partial(shm, "stream", 128 * KIB)),
     }
     return [switched_off(name, *work) for name, work in works.items()]
 

@@ -143,6 +143,15 @@ static void write_to_spinner(long count)
 	write_ping_pong(count, false);
 }
 
+/* As an MPI does that waits for a message with DAT calls, and for a window's flag without. */
+static void write_to_poller_and_spinner(long count)
+{
+	while (count--) {
+		take_event();
+		write_ping_pong(1, false);
+	}
+}
+
 static void read_once(void)
 {
 	outstanding++;
@@ -196,6 +205,7 @@ static const struct pattern {
 	{ "stream", send_stream, 1 },
 	{ "write", write_to_poller, 2 },
 	{ "write-spin", write_to_spinner, 2 },
+	{ "write-poll-spin", write_to_poller_and_spinner, 2 },
 	{ "write-stream", write_stream, 1 },
 	{ "read", reads, 2 },
 	{ "atomic", atomics, 2 },

@@ -135,7 +135,7 @@ static inline void carrier_ack(struct swrc_qp *qp, enum swrc_stream, bool reques
 }
 
 /* Acks and credits are never there to be looked for: they arrive. */
-static inline bool carrier_refresh(struct swrc_qp *, const struct dapl_wr *, bool)
+static inline bool carrier_refresh(struct swrc_qp *, const struct dapl_wr *)
 {
 	return false;
 }
