@@ -10,20 +10,29 @@ struct dapl_chunk {
 	uint64_t slots[];
 };
 
+/* Allocates @header bytes and then @count slots, whose size it stores. */
+static void *allocate_slots(size_t header, uint32_t count, size_t stride, size_t *size)
+{
+	return ckd_mul(size, count, stride) || *size > PTRDIFF_MAX ? NULL : malloc(header + *size);
+}
+
 struct dapl_pool *dapl_pool_create(uint32_t limit, uint32_t segments)
 {
-	struct dapl_pool *pool = calloc(1, sizeof(*pool));
+	const size_t stride =
+		sizeof(struct dapl_wr) + MAX(segments * sizeof(DAT_LMR_TRIPLET), DAPL_INLINE_SIZE);
+	size_t size;
+	struct dapl_pool *pool = allocate_slots(sizeof(*pool), limit, stride, &size);
 
 	if (!pool)
 		return NULL;
-	pool->limit = limit;
-	pool->segments = segments;
-	pool->stride =
-		sizeof(struct dapl_wr) + MAX(segments * sizeof(DAT_LMR_TRIPLET), DAPL_INLINE_SIZE);
-	if (!dapl_pool_reserve(pool, limit)) {
-		free(pool);
-		return NULL;
-	}
+	*pool = (struct dapl_pool){
+		.limit = limit,
+		.segments = segments,
+		.capacity = limit,
+		.stride = stride,
+		.untouched = (char *)pool->slots,
+		.end = (char *)pool->slots + size,
+	};
 	return pool;
 }
 
@@ -53,9 +62,7 @@ bool dapl_pool_reserve(struct dapl_pool *pool, uint32_t capacity)
 
 	if (capacity <= pool->capacity)
 		return true;
-	if (ckd_mul(&size, capacity - pool->capacity, pool->stride) || size > PTRDIFF_MAX)
-		return false;
-	chunk = malloc(sizeof(*chunk) + size);
+	chunk = allocate_slots(sizeof(*chunk), capacity - pool->capacity, pool->stride, &size);
 	if (!chunk)
 		return false;
 

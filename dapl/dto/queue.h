@@ -19,7 +19,8 @@ struct dapl_pool {
 	/* Slots are first used in order, so a deep queue costs only the pages that it fills. */
 	char *untouched;
 	char *end;
-	struct dapl_chunk *chunks;
+	struct dapl_chunk *chunks; /* that have been added to the first slots */
+	uint64_t slots[];
 };
 
 struct dapl_queue {
