@@ -173,10 +173,13 @@ static NOINLINE DAT_RETURN dequeue_any(struct dapl_evd *evd, DAT_EVENT *event)
 static FLATTEN NOINLINE DAT_RETURN poll_and_unlock(struct dapl_evd *evd, DAT_EVENT *event,
 						   struct dapl_group *group)
 {
+	const bool changed = poll_for(evd, group, 1);
 	DAT_RETURN status;
 
+	/* To load it again is cheaper than to keep it across the poll. */
+	group = dapl_group_of(&evd->object.member);
 	/* An empty CQ defers nothing. */
-	if (!poll_for(evd, group, 1)) {
+	if (!changed) {
 		status = found_nothing(evd, group);
 		dapl_unlock_biased();
 		return status;
