@@ -243,6 +243,19 @@ static FLATTEN NOINLINE bool serve_all_requests(struct swrc_qp *qp)
 	return swrc_serve(qp, SHM_RECORDS, false);
 }
 
+static ALWAYS_INLINE void prefetch_in_ping_pong(const struct shm_qp *qp, uint32_t size)
+{
+	if (size > SHM_RECORD_MAX) {
+		const unsigned char *bulk =
+			shm_bulk_at(&qp->rx[SWRC_REQUESTS], qp->base.rx_psn[SWRC_REQUESTS]);
+
+		for (uint32_t offset = 0; offset < MIN(size, SHM_PREFETCH_PAYLOAD);
+		     offset += SHM_LINE)
+			__builtin_prefetch(bulk + offset);
+	}
+	prefetch_answer(qp, SWRC_REQUESTS);
+}
+
 static FLATTEN NOINLINE void serve_batch(struct shm_qp *qp)
 {
 	const volatile struct shm_record *first = shm_record_at(&qp->rx[SWRC_REQUESTS]), *last;
@@ -250,7 +263,7 @@ static FLATTEN NOINLINE void serve_batch(struct shm_qp *qp)
 	if (unlikely(first->op >= SWRC_READ))
 		prefetch_answer(qp, SWRC_RESPONSES);
 	else if (qp->unanswered)
-		prefetch_answer(qp, SWRC_REQUESTS);
+		prefetch_in_ping_pong(qp, first->size);
 	qp->unanswered = 0;
 	if (unlikely(!swrc_serve(&qp->base, SHM_POLL_BATCH, true)))
 		return;

@@ -24,6 +24,8 @@
 
 /* On a packet that will probably be answered, fetch the line for the answer. */
 #define SHM_PREFETCH_ANSWER TUNABLE(SHM_PREFETCH_ANSWER, 1)
+/* In a ping-pong, fetch this much of a bulk payload while its header is being checked. */
+#define SHM_PREFETCH_PAYLOAD TUNABLE(SHM_PREFETCH_PAYLOAD, 512U)
 /* While packets take both lines of a record, poll both, so that they arrive together. */
 #define SHM_POLL_BOTH_LINES TUNABLE(SHM_POLL_BOTH_LINES, 1)
 

@@ -147,6 +147,7 @@ def mechanism_rows() -> list[Row]:
         "SHM_PAIRS_AHEAD": ("100 B stream", partial(shm, "stream", 100, count=MANY)),
         "SHM_PAYLOADS_AHEAD": ("256 B stream", partial(shm, "stream", 256, count=MANY // 2)),
         "SHM_PREFETCH_ANSWER": ("8 B latency", partial(shm, "send", 8)),
+        "SHM_PREFETCH_PAYLOAD": ("512 B latency", partial(shm, "send", 512)),
         "SHM_POLL_BOTH_LINES": ("100 B latency", partial(shm, "send", 100)),
         "SHM_STALL_REPORT": by_turns,
         "SHM_IDLE_LIST": ("8 B latency, 1,000 idle connections",
