@@ -34,8 +34,9 @@ static int buffer_register(struct ofi_fabric *fabric, struct ofi_buffer *buffer)
 	error = fi_mr_reg(fabric->domain, buffer->bytes, OFI_PACKET_MAX, FI_SEND | FI_RECV, 0,
 			  ++fabric->last_key, 0, &buffer->mr, NULL);
 	if (!error && mode & FI_MR_ENDPOINT)
-		error = fi_mr_bind(buffer->mr, &fabric->endpoint->fid, 0) ?:
-									    fi_mr_enable(buffer->mr);
+		error = fi_mr_bind(buffer->mr, &fabric->endpoint->fid, 0);
+	if (!error && mode & FI_MR_ENDPOINT)
+		error = fi_mr_enable(buffer->mr);
 	if (!error)
 		buffer->descriptor = fi_mr_desc(buffer->mr);
 	return error;
