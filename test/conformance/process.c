@@ -15,7 +15,6 @@
 #define SIZE (256 * KiB)
 
 static struct end *connection;
-static pthread_t main_thread;
 
 /* Connects first, if that has not been done. */
 static void transfer_both_ways(void)
@@ -33,10 +32,22 @@ static void transfer_both_ways(void)
 	fixture_close();
 }
 
+/* AddressSanitizer cannot join the main thread. The process's state is that thread's. */
+static bool main_thread_has_exited(void)
+{
+	FILE *file = fopen("/proc/self/stat", "re");
+	char text[256];
+
+	assert_non_null(file);
+	assert_non_null(fgets(text, sizeof(text), file));
+	fclose(file);
+	return strrchr(text, ')')[2] == 'Z';
+}
+
 static void *outlive_main_thread(void *)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	join_thread(main_thread);
+	await(main_thread_has_exited());
 	transfer_both_ways();
 	_exit(EXIT_SUCCESS);
 }
@@ -49,7 +60,6 @@ static void exit_main_thread_and_transfer(void)
 		transfer_both_ways();
 		return;
 	}
-	main_thread = pthread_self();
 	assert_int_equal(pthread_create(&thread, NULL, outlive_main_thread, NULL), 0);
 	pthread_exit(NULL);
 }
