@@ -165,7 +165,7 @@ static inline void carrier_ack(struct swrc_qp *qp, enum swrc_stream stream, bool
 
 /* Stubs: no credit travels, every ack comes in a packet, and all data goes by packets. */
 
-static inline bool carrier_peer_is_closing(const struct swrc_qp *qp)
+static inline bool carrier_peer_may_miss(struct swrc_qp *qp)
 {
 	return qp_of(qp)->peer_closed;
 }

@@ -83,9 +83,15 @@ static ALWAYS_INLINE void carrier_send(struct swrc_qp *qp, enum swrc_stream stre
 	shm_notify(own);
 }
 
-static ALWAYS_INLINE bool carrier_peer_is_closing(const struct swrc_qp *qp)
+/* A peer that has taken the packet, and closed because of it, has acked it first. */
+static ALWAYS_INLINE bool carrier_peer_may_miss(struct swrc_qp *qp)
 {
-	return shm_peer_is_closing(shm_qp(qp));
+	if (likely(!shm_peer_is_closing(shm_qp(qp))))
+		return false;
+	/* Orders the load of the closure before that of the ack. */
+	atomic_thread_fence(memory_order_acquire);
+	shm_read_ack(shm_qp(qp), SWRC_REQUESTS);
+	return swrc_unacked(qp, SWRC_REQUESTS);
 }
 
 static ALWAYS_INLINE void process_piggyback(struct shm_qp *qp,

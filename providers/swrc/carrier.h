@@ -28,8 +28,8 @@ static inline unsigned char *carrier_reserve(struct swrc_qp *qp, enum swrc_strea
 /* Sends the reserved packet, with this side's acks, and advances the stream's PSN. */
 static inline void carrier_send(struct swrc_qp *qp, enum swrc_stream stream,
 				const struct swrc_header *header);
-/* Follows a send that is to complete on a credit: whether the peer has begun to close meanwhile. */
-static inline bool carrier_peer_is_closing(const struct swrc_qp *qp);
+/* Follows a send that is to complete on a credit: whether the peer is closing without it. */
+static inline bool carrier_peer_may_miss(struct swrc_qp *qp);
 
 /*
  * The next packet of the stream, if it is there. For a response, the acks that came with it have

@@ -123,7 +123,7 @@ static ALWAYS_INLINE void send_last(struct swrc_qp *qp, struct dapl_wr *wr,
 	else if (state & SWRC_WR_ON_CREDIT)
 		state |= SWRC_WR_IN_TURN;
 	carrier_send(qp, SWRC_REQUESTS, header);
-	if (state & SWRC_WR_IN_TURN && unlikely(carrier_peer_is_closing(qp)))
+	if (state & SWRC_WR_IN_TURN && unlikely(carrier_peer_may_miss(qp)))
 		state &= ~SWRC_WR_IN_TURN;
 	wr->transport_data = state | qp->tx[SWRC_REQUESTS].psn;
 }
@@ -349,7 +349,7 @@ static ALWAYS_INLINE bool swrc_send_eager(struct swrc_qp *qp, const DAT_LMR_TRIP
 		return false;
 	carrier_send(qp, SWRC_REQUESTS, &header);
 	/* The peer may have taken its last look. The core posts it, and it is flushed unsent. */
-	if (unlikely(carrier_peer_is_closing(qp))) {
+	if (unlikely(carrier_peer_may_miss(qp))) {
 		swrc_qp_close(qp);
 		return false;
 	}

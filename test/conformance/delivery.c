@@ -2,6 +2,8 @@
 /* A send that has succeeded arrives, whatever its sender does next. A refused one fails. */
 #include "delivery.h"
 
+#include <sched.h>
+
 enum role {
 	SENDER,
 	RECEIVER,
@@ -158,4 +160,39 @@ static void post_receive_with_wrong_key(const struct end *end, size_t length)
 TEST_ON_RANKS(2, fails_into_a_receive_with_a_wrong_key)
 {
 	assert_send_fails(post_receive_with_wrong_key);
+}
+
+/* On one CPU, the doorbell lets the receiver run before the sender has left its post. */
+TEST_ON_RANKS(2, shm_is_reported_though_the_receiver_disconnects_at_once)
+{
+	int cpu = sched_getcpu();
+	cpu_set_t one, all;
+
+	broadcast(SENDER, &cpu, sizeof(cpu));
+	CPU_ZERO(&one);
+	CPU_SET(cpu, &one);
+	assert_int_equal(sched_getaffinity(0, sizeof(all), &all), 0);
+	assert_int_equal(sched_setaffinity(0, sizeof(one), &one), 0);
+	for (int round = 0; round < 50; round++) {
+		const struct end *end = make_rank_end();
+
+		/* The exchange gives the sender a credit, and a slot that has been used. */
+		for (int i = 0; i < 2; i++)
+			post(end, RECEIVE, .length = 8, .offset = 64, .cookie = i);
+		barrier();
+		perform(end, SEND, .length = 8);
+		expect_done(end, RECEIVE, 0, 8);
+		if (rank == RECEIVER) {
+			expect_done(end, RECEIVE, 1, 8);
+			succeeds(dat_ep_disconnect(end->ep, DAT_CLOSE_ABRUPT_FLAG));
+		} else {
+			pause_for(MILLISECOND);
+			/* A post takes its shortest path only after other calls. */
+			for (int i = 0; i < 16; i++)
+				query_ep(end->ep);
+			perform(end, SEND, .length = 8);
+		}
+		expect_connection(end, DAT_CONNECTION_EVENT_DISCONNECTED);
+	}
+	assert_int_equal(sched_setaffinity(0, sizeof(all), &all), 0);
 }

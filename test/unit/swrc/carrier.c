@@ -100,7 +100,7 @@ static inline void carrier_send(struct swrc_qp *qp, enum swrc_stream stream,
 	activity++;
 }
 
-static inline bool carrier_peer_is_closing(const struct swrc_qp *qp)
+static inline bool carrier_peer_may_miss(struct swrc_qp *qp)
 {
 	return !mock_qp(qp)->peer->qp;
 }
