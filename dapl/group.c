@@ -126,8 +126,6 @@ bool dapl_group_create(struct dapl_adapter *adapter, struct dapl_member *member)
 		return false;
 	list_move(&adapter->groups, &group->node);
 	dapl_group_add(enter(group), member);
-	if (group->member_count == 1)
-		group->poll_mode.poller = dapl_self;
 	return true;
 }
 

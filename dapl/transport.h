@@ -384,7 +384,7 @@ bool dapl_qp_is_locked(const struct dapl_qp *qp);
 
 /* [control] or [group]. It changes when groups merge. */
 struct dapl_worker *dapl_qp_worker(const struct dapl_qp *qp);
-/* [group]. Whether the calling thread is the one that polls for the QP. */
+/* [group]. Whether the calling thread is the one that polls for the QP's receives. */
 bool dapl_qp_polled_here(const struct dapl_qp *qp);
 /* [group]. A step of a long transfer, during which a consumer that is polling cannot show it. */
 void dapl_worker_busy(struct dapl_worker *worker);

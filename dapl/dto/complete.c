@@ -66,6 +66,11 @@ struct dapl_wr *dapl_oldest_receive(const struct dapl_qp *qp)
 	return qp->ep->receives.head;
 }
 
+bool dapl_qp_polled_here(const struct dapl_qp *qp)
+{
+	return qp->ep->setup.receive_evd->poller == dapl_self;
+}
+
 struct dapl_wr *dapl_next_receive(const struct dapl_qp *qp)
 {
 	const struct dapl_ep *ep = qp->ep;

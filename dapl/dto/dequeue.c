@@ -130,6 +130,8 @@ static ALWAYS_INLINE bool poll_for(struct dapl_evd *evd, struct dapl_group *grou
 {
 	const bool collected = dapl_evd_collect(evd, count);
 
+	if (dapl_data_ops.worker_size)
+		evd->poller = dapl_self;
 	dapl_group_poll(group);
 	return collected || dapl_data_ops.worker_size;
 }

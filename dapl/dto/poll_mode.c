@@ -32,7 +32,6 @@ NOINLINE void dapl_poll_mode_enter(struct dapl_group *group)
 {
 	struct dapl_poll_mode *mode = &group->poll_mode;
 
-	mode->poller = dapl_self;
 	if (mode->notifiers || !atomic_load_explicit(&mode->qps, memory_order_relaxed))
 		return;
 	if (mode->hold_off) {
@@ -61,12 +60,6 @@ void dapl_worker_stalled(struct dapl_worker *worker)
 
 	if (dapl_poll_mode_leave(group))
 		group->poll_mode.hold_off = HOLD_OFF_POLLS;
-}
-
-bool dapl_qp_polled_here(const struct dapl_qp *qp)
-{
-	return container_of(dapl_qp_worker(qp), struct dapl_group, worker)->poll_mode.poller ==
-	       dapl_self;
 }
 
 void dapl_worker_busy(struct dapl_worker *worker)

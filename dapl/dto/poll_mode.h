@@ -23,7 +23,6 @@ struct dapl_poll_mode {
 	bool just_armed;    /* since the timer's handler last had the group's lock */
 	uint32_t hold_off;  /* polls still to come before the worker is disarmed */
 	uint32_t notifiers; /* CNOs whose consumer may be asleep outside the library */
-	const struct dapl_thread *poller; /* the last to begin polling; at first, the creator */
 
 	/* Under the adapter's lock. */
 	unsigned int polls_seen;

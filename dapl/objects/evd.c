@@ -60,6 +60,7 @@ DAT_RETURN dapl_evd_new(struct dapl_ia *ia, DAT_COUNT length, DAT_EVD_FLAGS flag
 		dapl_object_destroy(&evd->object);
 		return dapl_transport_error(error, DAT_RESOURCE_TEVD);
 	}
+	evd->poller = dapl_self;
 	*result = evd;
 	return DAT_SUCCESS;
 }

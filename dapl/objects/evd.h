@@ -28,6 +28,7 @@ struct dapl_evd {
 	bool watched; /* true if it has a CNO or a waiter, and perhaps for a while afterwards */
 	struct dapl_cq *cq;
 	struct dapl_cno *cno;
+	const struct dapl_thread *poller; /* the last to drive a worker for it, or its creator */
 	struct list waiters;
 	DAT_EVD_FLAGS flags;
 	DAT_RETURN empty_status;

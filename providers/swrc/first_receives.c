@@ -46,8 +46,7 @@ NOINLINE bool swrc_withhold_receive(struct swrc_qp *qp)
 	struct swrc_first_receives *first = &qp->first_receives;
 
 	if (!first->withheld) {
-		/* The count of receives also wraps to 0, and then earlier ones may have credits
-		 * out. */
+		/* The count of receives also wraps to 0, while earlier ones have credits out. */
 		if (qp->sq_state != SWRC_SQ_READY || dapl_oldest_receive(&qp->base)->next ||
 		    has_sent(qp) || dapl_qp_polled_here(&qp->base))
 			return false;
