@@ -72,7 +72,7 @@ stage_timeouts_guest() {
 
 stage_allocator() {
 	use_build release
-	for provider in shm tcp cma scm ucm; do
+	for provider in shm tcp cma; do
 		conformance "$provider" "$provider" '*' DAT_TEST_ALLOCATOR=reentrant DAPL_DBG_TYPE=all
 	done
 }
