@@ -48,23 +48,35 @@ static bool can_copy_direct(struct shm_qp *qp, const struct dapl_wr *wr)
 	       (wr->op == DAPL_OP_READ || kernel_can_close(qp, wr));
 }
 
+/*
+ * AMD's "rep movsb", with which the kernel copies, goes a byte at a time if the target's offset in
+ * its page is just above the source's. So the source is put a cache line off from the target.
+ */
+static unsigned char *tail_source(unsigned char buffer[static CACHE_LINE_PAIR + SWRC_TAIL],
+				  uintptr_t target)
+{
+	return buffer + (target + SHM_LINE - (uintptr_t)buffer) % CACHE_LINE_PAIR;
+}
+
 /* The tail passes through a buffer of its own, so that no segment's end splits a word. */
 enum swrc_result shm_copy_direct(struct shm_qp *qp, const struct dapl_wr *wr)
 {
 	const enum swrc_op op = swrc_wr_op(wr);
 	const DAT_LMR_TRIPLET remote = remote_of(wr);
 	const bool is_inline = wr->transport_data & SWRC_WR_INLINE;
-	alignas(uint64_t) unsigned char tail[SWRC_TAIL];
+	const uint32_t body = wr->length - MIN(wr->length, SWRC_TAIL);
+	unsigned char buffer[CACHE_LINE_PAIR + SWRC_TAIL];
+	unsigned char *tail =
+		tail_source(buffer, (uintptr_t)swrc_lookup(&qp->peer_scope, &remote, 0) + body);
 	const struct shm_range range = {
 		.local = swrc_wr_sg_list(wr, swrc_requester_access(op)),
 		.remote = { &remote, 1, swrc_responder_access(op) },
 		.length = wr->length,
 		.outward = op == SWRC_WRITE,
 		.tail = tail,
-		.tail_size = MIN(wr->length, SWRC_TAIL),
+		.tail_size = wr->length - body,
 		.inline_data = is_inline ? (const unsigned char *)wr->segments : NULL,
 	};
-	const uint32_t body = range.length - range.tail_size;
 	enum swrc_result result;
 
 	if (is_inline)
