@@ -32,12 +32,14 @@ static void transfer_both_ways(void)
 	fixture_close();
 }
 
-/* AddressSanitizer cannot join the main thread. The process's state is that thread's. */
+/* AddressSanitizer cannot join the main thread. */
 static bool main_thread_has_exited(void)
 {
-	FILE *file = fopen("/proc/self/stat", "re");
 	char text[256];
+	FILE *file;
 
+	snprintf(text, sizeof(text), "/proc/self/task/%d/stat", getpid());
+	file = fopen(text, "re");
 	assert_non_null(file);
 	assert_non_null(fgets(text, sizeof(text), file));
 	fclose(file);
