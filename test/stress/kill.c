@@ -175,6 +175,19 @@ static bool is_over(struct round *round)
 	return !round->victim;
 }
 
+/* No socket tells ucm of a death, so it has the two minutes that the manual promises. */
+static void await_end(struct round *round)
+{
+	const uint64_t start = now(), limit = provider_is("UCM") ? 120 * SECOND : EVENT_TIMEOUT;
+
+	while (!is_over(round))
+		fail_after(start + limit, "the end of the round");
+	if (now() - start > EVENT_TIMEOUT)
+		printf("round %u took %ju s; its connection was %sestablished\n", round->plan.round,
+		       (uintmax_t)(now() - start) / SECOND,
+		       round->flow && round->flow->established ? "" : "not ");
+}
+
 TEST_ON_RANKS(2, or_stop_a_peer_at_any_point)
 {
 	const unsigned int rounds = stress_count(300);
@@ -190,14 +203,16 @@ TEST_ON_RANKS(2, or_stop_a_peer_at_any_point)
 		return;
 	}
 	flow_cycle(&random);
+	/* An adapter keeps the descriptor that its first sleeping wait opens. */
+	assert_null(hub_step(hub, 200 * MILLISECOND));
 	before = take_census();
 	for (uint32_t i = 0; i < rounds; i++) {
 		struct round round = { make_plan(&random, i), bystander };
 
 		start_victim(&round);
-		await(is_over(&round));
+		await_end(&round);
 		check_bystander(&round);
-		await(is_over(&round));
+		await_end(&round);
 		stopped += round.plan.signal == SIGSTOP;
 		unconnected += !round.flow || !round.flow->established;
 		if (round.flow) {

@@ -84,6 +84,7 @@ run_suite() {
 	# The one changed default only shortens a wait: a silent peer is given up in 2 s, not 8.
 	[[ $form == full ]] || export DAPL_ACK_TIMER=16
 	[[ $form == full || $1 == processes ]] || time_limit=200
+	[[ $form/$provider/$1 != short/ucm/kill ]] || time_limit=400
 	[[ $1 != soak ]] || time_limit=$((DAT_STRESS_COUNT + 200))
 	# These become other users, or take a link down, so they stay root.
 	[[ $1 != @(stranger|nobody|link) ]] || as_user=()
