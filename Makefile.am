@@ -49,8 +49,10 @@ include examples/Makefile.inc
 include test/Makefile.inc
 include test/unit/Makefile.inc
 include test/conformance/Makefile.inc
+include tools/dattest/Makefile.inc
 include test/tools/Makefile.inc
 include test/verbs/Makefile.inc
+include test/profiles/Makefile.inc
 include test/ofi/Makefile.inc
 include test/interop/Makefile.inc
 include test/bench/Makefile.inc

@@ -70,3 +70,7 @@ groups[packages]="examples distcheck tarball clone deb rpm"
 . "$top/scripts/stages/options.sh"
 # shellcheck source=packages.sh
 . "$top/scripts/stages/packages.sh"
+# shellcheck source=stacks.sh
+. "$top/scripts/stages/stacks.sh"
+# shellcheck source=profiles.sh
+. "$top/scripts/stages/profiles.sh"
