@@ -187,19 +187,9 @@ static void device_close(struct dapl_device *base)
 	device_free(device);
 }
 
-static int device_listen(struct dapl_device *device, struct dapl_sp *sp,
-			 const union dapl_address *address, DAT_CONN_QUAL qualifier,
-			 struct dapl_listener **listener)
+struct sockcm *sockcm_of(struct dapl_device *device)
 {
-	return sockcm_listen(&ofi_device(device)->cm, sp, address, qualifier, listener);
-}
-
-static int qp_connect(struct dapl_qp *qp, struct dapl_connection *connection,
-		      const union dapl_address *address, DAT_CONN_QUAL qualifier,
-		      struct dapl_bytes private_data, struct dapl_cm_id **cm_id)
-{
-	return sockcm_connect(&ofi_device(qp->pd->device)->cm, qp, connection, address, qualifier,
-			      private_data, cm_id);
+	return &ofi_device(device)->cm;
 }
 
 const struct dapl_cm_ops dapl_cm_ops = {
@@ -208,12 +198,7 @@ const struct dapl_cm_ops dapl_cm_ops = {
 	.discover = discover,
 	.open = device_open,
 	.close = device_close,
-	.listen = device_listen,
-	.unlisten = sockcm_unlisten,
-	.connect = qp_connect,
-	.accept = sockcm_accept,
-	.reject = sockcm_reject,
-	.cm_id_close = sockcm_close,
+	SOCKCM_OPS,
 };
 
 const struct dapl_data_ops dapl_data_ops = {

@@ -100,19 +100,9 @@ static DAT_RETURN device_open(struct dapl_adapter *adapter, const char *,
 	return DAT_SUCCESS;
 }
 
-static int shm_listen(struct dapl_device *device, struct dapl_sp *sp,
-		      const union dapl_address *address, DAT_CONN_QUAL qualifier,
-		      struct dapl_listener **listener)
+struct sockcm *sockcm_of(struct dapl_device *device)
 {
-	return sockcm_listen(&shm_device(device)->cm, sp, address, qualifier, listener);
-}
-
-static int shm_connect(struct dapl_qp *qp, struct dapl_connection *connection,
-		       const union dapl_address *address, DAT_CONN_QUAL qualifier,
-		       struct dapl_bytes private_data, struct dapl_cm_id **cm_id)
-{
-	return sockcm_connect(&shm_device(qp->pd->device)->cm, qp, connection, address, qualifier,
-			      private_data, cm_id);
+	return &shm_device(device)->cm;
 }
 
 const struct dapl_cm_ops dapl_cm_ops = {
@@ -121,12 +111,7 @@ const struct dapl_cm_ops dapl_cm_ops = {
 	.discover = discover,
 	.open = device_open,
 	.close = device_close,
-	.listen = shm_listen,
-	.unlisten = sockcm_unlisten,
-	.connect = shm_connect,
-	.accept = sockcm_accept,
-	.reject = sockcm_reject,
-	.cm_id_close = sockcm_close,
+	SOCKCM_OPS,
 };
 
 const struct dapl_data_ops dapl_data_ops = {

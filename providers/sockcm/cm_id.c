@@ -383,10 +383,11 @@ void sockcm_id_adopt(struct sockcm_listener *listener, int fd)
 		dapl_timer_start(id->cm->device->loop, &id->timer, REQ_TIMEOUT);
 }
 
-int sockcm_connect(struct sockcm *cm, struct dapl_qp *qp, struct dapl_connection *connection,
+int sockcm_connect(struct dapl_qp *qp, struct dapl_connection *connection,
 		   const union dapl_address *address, DAT_CONN_QUAL qualifier,
 		   struct dapl_bytes private_data, struct dapl_cm_id **result)
 {
+	struct sockcm *cm = sockcm_of(qp->pd->device);
 	struct sockcm_id *id = id_create(cm, DAPL_CM_CONNECTING, qualifier);
 	int error;
 

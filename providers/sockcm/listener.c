@@ -73,9 +73,10 @@ static int open_socket(struct sockcm_listener *listener, const struct sockcm_add
 				listener->fd, EPOLLIN);
 }
 
-int sockcm_listen(struct sockcm *cm, struct dapl_sp *sp, const union dapl_address *address,
+int sockcm_listen(struct dapl_device *device, struct dapl_sp *sp, const union dapl_address *address,
 		  DAT_CONN_QUAL qualifier, struct dapl_listener **result)
 {
+	struct sockcm *cm = sockcm_of(device);
 	struct sockcm_listener *listener;
 	struct sockcm_address local;
 	int error = cm->codec->address(cm, address, qualifier, true, &local);

@@ -132,11 +132,18 @@ void sockcm_init(struct sockcm *cm, const struct sockcm_codec *codec, struct dap
 /* Frees the lingering cm_ids. */
 void sockcm_destroy(struct sockcm *cm);
 
-/* These implement dapl_cm_ops. */
-int sockcm_listen(struct sockcm *cm, struct dapl_sp *sp, const union dapl_address *address,
+/* The provider defines this. */
+struct sockcm *sockcm_of(struct dapl_device *device);
+
+/* The members of dapl_cm_ops that the functions below implement. */
+#define SOCKCM_OPS                                                                       \
+	.listen = sockcm_listen, .unlisten = sockcm_unlisten, .connect = sockcm_connect, \
+	.accept = sockcm_accept, .reject = sockcm_reject, .cm_id_close = sockcm_close
+
+int sockcm_listen(struct dapl_device *device, struct dapl_sp *sp, const union dapl_address *address,
 		  DAT_CONN_QUAL qualifier, struct dapl_listener **result);
 void sockcm_unlisten(struct dapl_listener *base);
-int sockcm_connect(struct sockcm *cm, struct dapl_qp *qp, struct dapl_connection *connection,
+int sockcm_connect(struct dapl_qp *qp, struct dapl_connection *connection,
 		   const union dapl_address *address, DAT_CONN_QUAL qualifier,
 		   struct dapl_bytes private_data, struct dapl_cm_id **result);
 void sockcm_accept(struct dapl_cm_id *base, struct dapl_qp *qp, struct dapl_connection *connection,

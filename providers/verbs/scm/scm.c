@@ -98,19 +98,9 @@ static void scm_discover(DAT_DISCOVERY *discovery, DAT_OFFER_FUNC offer)
 	verbs_offer_ports(discovery, offer, MANAGER_SCM);
 }
 
-static int scm_listen(struct dapl_device *device, struct dapl_sp *sp,
-		      const union dapl_address *address, DAT_CONN_QUAL qualifier,
-		      struct dapl_listener **listener)
+struct sockcm *sockcm_of(struct dapl_device *device)
 {
-	return sockcm_listen(&scm_of(device)->cm, sp, address, qualifier, listener);
-}
-
-static int scm_connect(struct dapl_qp *qp, struct dapl_connection *connection,
-		       const union dapl_address *address, DAT_CONN_QUAL qualifier,
-		       struct dapl_bytes private_data, struct dapl_cm_id **cm_id)
-{
-	return sockcm_connect(&scm_of(qp->pd->device)->cm, qp, connection, address, qualifier,
-			      private_data, cm_id);
+	return &scm_of(device)->cm;
 }
 
 static const DAT_SETTING *const scm_settings[] = { &netdev, &tuning_keepalive_time, NULL };
@@ -122,10 +112,5 @@ const struct dapl_cm_ops dapl_cm_ops = {
 	.discover = scm_discover,
 	.open = scm_open,
 	.close = scm_close,
-	.listen = scm_listen,
-	.unlisten = sockcm_unlisten,
-	.connect = scm_connect,
-	.accept = sockcm_accept,
-	.reject = sockcm_reject,
-	.cm_id_close = sockcm_close,
+	SOCKCM_OPS,
 };
