@@ -13,6 +13,7 @@ libdaploshm_la_SOURCES = \
 	providers/shm/select.c \
 	providers/shm/select.h \
 	providers/shm/shm.h \
+	providers/shm/task.c \
 	providers/shm/tuning.h \
 	providers/shm/worker.c
 libdaploshm_la_CFLAGS = $(provider_cflags)

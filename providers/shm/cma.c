@@ -12,10 +12,6 @@
  */
 #include "providers/shm/shm.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -185,29 +181,6 @@ static bool names_key(const struct shm_copy *copy, uint32_t key)
 	return false;
 }
 
-/*
- * The kernel runs a copy to its end before it stops the thread or lets it sleep interruptibly. So a
- * thread in one of those states is not in the call. This avoids fopen(), which allocates.
- */
-static bool may_be_in_call(pid_t pid, pid_t thread)
-{
-	char path[64], text[128];
-	const char *name_end;
-	ssize_t length;
-	int fd;
-
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", pid, thread);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return !kill(pid, 0) || errno != ESRCH;
-	/* NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): /proc answers at once */
-	length = read(fd, text, sizeof(text) - 1);
-	close(fd);
-	text[MAX(length, 0)] = '\0';
-	name_end = strrchr(text, ')');
-	return !name_end || !name_end[1] || !name_end[2] || !strchr("TtSZX", name_end[2]);
-}
-
 /* Spoils the peer's copy if it uses @key, and returns whether the kernel may have begun on it. */
 static bool is_copying(const struct shm_qp *qp, uint32_t key)
 {
@@ -217,7 +190,8 @@ static bool is_copying(const struct shm_qp *qp, uint32_t key)
 	if (!thread || (key != ANY_KEY && !names_key(copy, key)))
 		return false;
 	__atomic_store_n(&copy->remote[0].iov_base, NULL, __ATOMIC_SEQ_CST);
-	return may_be_in_call(qp->peer->pid, thread) && !sockcm_hung_up(qp->socket);
+	return shm_task_may_be_copying(device_of(qp), qp->peer->pid, thread) &&
+	       !sockcm_hung_up(qp->socket);
 }
 
 static bool has_copies(const struct shm_peer *peer)
@@ -227,8 +201,18 @@ static bool has_copies(const struct shm_peer *peer)
 
 void shm_revoke_qp(const struct shm_qp *qp)
 {
-	while (has_copies(qp->peer) && is_copying(qp, ANY_KEY))
+	pthread_mutex_t *mutex = &device_of(qp)->base.mutex;
+
+	while (has_copies(qp->peer)) {
+		bool copying;
+
+		pthread_mutex_lock(mutex);
+		copying = is_copying(qp, ANY_KEY);
+		pthread_mutex_unlock(mutex);
+		if (!copying)
+			return;
 		dapl_sleep(COPY_WAIT);
+	}
 }
 
 static bool any_is_copying(struct shm_device *device, uint32_t key)

@@ -39,6 +39,7 @@ static void device_close(struct dapl_device *base)
 	shm_guard_destroy(device->guard);
 	munmap(device->segment, sizeof(*device->segment));
 	close(device->segment_fd);
+	shm_spare_fd_close(device);
 	free(device);
 }
 
@@ -90,6 +91,8 @@ static DAT_RETURN device_open(struct dapl_adapter *adapter, const char *,
 	sockcm_init(&device->cm, &shm_codec, &device->base.base, 0);
 	list_init(&device->peers);
 	device->guard = setting_number(&cma_setting) ? shm_guard_create() : NULL;
+	device->spare_fd = -1;
+	shm_spare_fd_open(device);
 	device->address = shm_host_address();
 
 	snprintf(info->attr.adapter_name, sizeof(info->attr.adapter_name), "shm");

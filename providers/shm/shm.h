@@ -12,6 +12,7 @@ struct shm_device {
 	struct sockcm cm;
 	struct shm_adapter_segment *segment;
 	int segment_fd;
+	int spare_fd; /* closed to read /proc when no other is free; under the device's mutex */
 	unsigned char *guard; /* NULL without cross-memory attach */
 	struct list peers;    /* changed under both the adapter's lock and the device's mutex */
 	struct sockaddr_in address;
@@ -155,6 +156,11 @@ enum swrc_result shm_copy_range(struct shm_qp *qp, const struct shm_range *range
 /* These two return once no copy that a peer has begun can touch the QP's, or the key's, memory. */
 void shm_revoke_qp(const struct shm_qp *qp);
 void shm_revoke_key(struct swrc_device *base, uint32_t key);
+
+/* task.c: the caller holds the device's mutex, unless it is opening or closing the device. */
+void shm_spare_fd_open(struct shm_device *device);
+void shm_spare_fd_close(struct shm_device *device);
+bool shm_task_may_be_copying(struct shm_device *device, pid_t pid, pid_t thread);
 
 /* offload.c: the carrier's side of the protocols that do not send the data in packets. */
 enum swrc_protocol shm_choose(struct shm_qp *qp, const struct dapl_wr *wr);

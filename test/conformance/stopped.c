@@ -2,11 +2,15 @@
 /* A peer that is stopped in mid-transfer holds up no call and no other connection. */
 #include "harness/control.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #define SIZE (512 * KiB)
 #define WINDOW 4
 #define RECEIVES 64
 #define STOPS 3
 #define SENDERS 20
+#define DESCRIPTORS 512
 
 /* Runs on rank 0 while rank 1 is stopped. It must resume rank 1, and end the connection. */
 typedef void action(const struct end *end);
@@ -88,6 +92,26 @@ TEST_ON_RANKS(2, writer_may_be_disconnected)
 TEST_ON_RANKS(2, sender_may_be_disconnected)
 {
 	stop_in_mid_stream(SEND, disconnect_and_resume);
+}
+
+static void disconnect_with_no_descriptor_left(const struct end *end)
+{
+	const rlim_t previous_limit = set_limit(RLIMIT_NOFILE, DESCRIPTORS);
+	int taken[DESCRIPTORS], count = 0;
+
+	while ((taken[count] = open("/dev/null", O_RDONLY | O_CLOEXEC)) >= 0)
+		count++;
+	succeeds(dat_ep_disconnect(end->ep, DAT_CLOSE_ABRUPT_FLAG));
+	while (count)
+		close(taken[--count]);
+	set_limit(RLIMIT_NOFILE, previous_limit);
+	resume_rank(1);
+	expect_connection(end, DAT_CONNECTION_EVENT_DISCONNECTED);
+}
+
+TEST_ON_RANKS(2, writer_may_be_disconnected_with_no_descriptor_left)
+{
+	stop_in_mid_stream(WRITE, disconnect_with_no_descriptor_left);
 }
 
 static void free_ep_and_resume(const struct end *end)
