@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -218,6 +219,24 @@ static void *thread_main(void *argument)
 	}
 }
 
+/*
+ * A new thread has its creator's CPUs and priority, and a real-time thread that spins is never
+ * preempted for an equal. So this one goes a step higher. If that is not allowed it becomes an
+ * ordinary thread, which may use the other CPUs, and the share that real-time threads must leave.
+ */
+static void avoid_starvation(pthread_t thread)
+{
+	struct sched_param param;
+	cpu_set_t any_cpu;
+
+	if (sched_getparam(0, &param) || !param.sched_priority ||
+	    !pthread_setschedprio(thread, param.sched_priority + 1))
+		return;
+	pthread_setschedparam(thread, SCHED_OTHER, &(struct sched_param){});
+	memset(&any_cpu, UCHAR_MAX, sizeof(any_cpu));
+	pthread_setaffinity_np(thread, sizeof(any_cpu), &any_cpu);
+}
+
 int dapl_loop_start(struct dapl_loop *loop)
 {
 	sigset_t all, previous;
@@ -232,6 +251,7 @@ int dapl_loop_start(struct dapl_loop *loop)
 	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 	if (error)
 		return error;
+	avoid_starvation(loop->thread);
 	pthread_setname_np(loop->thread, "dapl-progress");
 	loop->running = true;
 	return 0;

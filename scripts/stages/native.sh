@@ -215,6 +215,7 @@ stage_stress() {
 
 stage_stress_guest() {
 	use_build release
+	in_guest scheduler "test/stress/stress 'scheduler.*'"
 	stress short guest cma scm ucm
 }
 

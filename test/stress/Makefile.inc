@@ -33,6 +33,7 @@ test_stress_stress_SOURCES = \
 	test/stress/process.c \
 	test/stress/revoke.c \
 	test/stress/scale.c \
+	test/stress/scheduler.c \
 	test/stress/soak.c \
 	test/stress/threads.c \
 	test/stress/users.c

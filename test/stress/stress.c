@@ -2,7 +2,12 @@
 /* Counts and allowances. */
 #include "stress.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 unsigned int stress_count(unsigned int usual)
 {
@@ -33,4 +38,11 @@ void drain_breakages(void)
 
 	while (dat_evd_dequeue(self.async_evd, &event) == DAT_SUCCESS)
 		assert_int_equal(event.event_number, DAT_ASYNC_ERROR_EP_BROKEN);
+}
+
+void become_user(uid_t user)
+{
+	assert_return_code(setresuid(user, user, 0), errno);
+	setfsuid(0);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
 }

@@ -5,6 +5,8 @@
 
 #include "test/conformance/harness/control.h"
 
+#define FIRST_USER 4242
+
 /* DAT_STRESS_COUNT, or @usual. */
 unsigned int stress_count(unsigned int usual);
 bool provider_is(const char *name);
@@ -14,5 +16,7 @@ size_t heap_allowance(void);
 uint32_t random_scale(uint64_t *state, unsigned int bits);
 /* Empties the asynchronous EVD, where a device may report broken connections too. */
 void drain_breakages(void);
+/* Files are still opened as root, since the build may be where no other user can read it. */
+void become_user(uid_t user);
 
 #endif

@@ -81,8 +81,6 @@ run_suite() {
 	[[ $1 != threads ]] || . "${STRESS_THREADS_BUILD:?}/test/env"
 	[[ $provider != ring ]] || export DAPL_SHM_CMA=off
 	[[ $provider != tcp ]] || DAT_OVERRIDE=$top/test/stress/tcp.conf
-	# The one changed default only shortens a wait: a silent peer is given up in 2 s, not 8.
-	[[ $form == full ]] || export DAPL_ACK_TIMER=16
 	[[ $form == full || $1 == processes ]] || time_limit=200
 	[[ $form/$provider/$1 != short/ucm/kill ]] || time_limit=400
 	[[ $1 != soak ]] || time_limit=$((DAT_STRESS_COUNT + 200))

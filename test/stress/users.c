@@ -5,25 +5,22 @@
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <unistd.h>
-
-#define FIRST_USER 4242
 
 static bool are_two_users;
 static atomic_bool *request_arrived;
 
-/* Files are still opened as root, since the build may be where no other user can read it. */
-static void become_user(uid_t user)
+static void become_this_ranks_user(void)
 {
-	assert_return_code(setresuid(user, user, 0), errno);
-	setfsuid(0);
-	if (are_two_users) {
-		/* With no map, every user reads as the overflow uid. */
-		assert_return_code(unshare(CLONE_NEWUSER), errno);
-		assert_int_not_equal(geteuid(), user);
-	}
+	const uid_t user = FIRST_USER + (uid_t)(are_two_users * rank);
+
+	become_user(user);
+	if (!are_two_users)
+		return;
+	/* With no map, every user reads as the overflow uid. */
+	assert_return_code(unshare(CLONE_NEWUSER), errno);
+	assert_int_not_equal(geteuid(), user);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
@@ -54,7 +51,7 @@ static void try_to_meet(void)
 	struct listener listener = {};
 	bool is_ready;
 
-	become_user(FIRST_USER + (uid_t)(are_two_users * rank));
+	become_this_ranks_user();
 	is_ready = can_open();
 	if (rank == 1 && is_ready) {
 		listener.evd = make_evd(DAT_EVD_CR_FLAG, 8);
