@@ -34,6 +34,7 @@ dist_developerdoc_DATA =
 include include/Makefile.inc
 include common/Makefile.inc
 include dat/Makefile.inc
+include dat/trace/Makefile.inc
 include dapl/Makefile.inc
 include providers/sockcm/Makefile.inc
 include providers/swrc/Makefile.inc
