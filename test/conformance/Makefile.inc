@@ -1,5 +1,8 @@
 EXTRA_DIST += test/conformance/without-cma.sh
 
+# The main program of any suite that is written on the harness.
+harness_runner = test/conformance/harness/runner.c
+
 if HAVE_CMOCKA
 check_PROGRAMS += test/conformance/conformance
 TESTS += test/conformance/conformance test/conformance/without-cma.sh
