@@ -3,12 +3,16 @@
 #include "harness/control.h"
 
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define PENDING 600
+#define LONG_STREAK 1000
 
 /* The kernel counts descriptors in flight for the whole user, against the sender's limit. */
 static void connect_to_stopped_listener(void)
@@ -204,7 +208,7 @@ TEST(shm_posted_sends_go_on_when_seccomp_denies_attach)
 }
 
 static const struct end *shared_end;
-static atomic_uint_fast64_t cookies_posted, cookies_taken;
+static atomic_uint_fast64_t cookies_posted, cookies_taken, busy_writes;
 static atomic_bool finished;
 
 /* Each thread may take the other's completion, so only the sums can be compared. */
@@ -221,9 +225,31 @@ static void write_and_take_a_completion(uint64_t cookie)
 
 static void *write_without_pause(void *unused)
 {
-	for (uint64_t cookie = 1; !finished; cookie++)
-		write_and_take_a_completion(cookie);
+	while (!finished)
+		write_and_take_a_completion(++busy_writes);
 	return unused;
+}
+
+static volatile sig_atomic_t denied_fences;
+
+static void count_denied_fence(int)
+{
+	denied_fences++;
+}
+
+static void count_this_threads_membarriers(void)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_membarrier, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	sigaction(SIGSYS, &(struct sigaction){ .sa_handler = count_denied_fence }, NULL);
+	assert_int_equal(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0,
+				 &(struct sock_fprog){ ARRAY_SIZE(code), code }),
+			 0);
 }
 
 /* One busy thread and one that calls now and then is what a biased lock needs membarrier for. */
@@ -235,12 +261,17 @@ static void share_endpoint_without_membarrier(void)
 	shared_end = make_pair();
 	thread = start_thread(write_without_pause, NULL);
 	deny_system_call(SYS_membarrier);
+	count_this_threads_membarriers();
 	for (uint64_t i = 1; i <= 100; i++) {
-		pause_for(300);
+		const uint64_t streak_end = busy_writes + (i % 20 ? 1 : LONG_STREAK);
+
+		await((pause_for(300), busy_writes >= streak_end));
 		write_and_take_a_completion(i << 32);
 	}
 	finished = true;
 	join_thread(thread);
+	/* The race is too rare to meet, but a second call shows that the failure was ignored. */
+	assert_in_range(denied_fences, 0, 1);
 	assert_int_equal(cookies_taken, cookies_posted);
 	expect_quiet(shared_end->request_evd);
 	assert_usable(shared_end);
