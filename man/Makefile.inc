@@ -31,7 +31,10 @@ call_pages = \
 	man/dat_strerror.3
 
 dist_man_MANS += $(call_pages) man/dat.7 man/dapl-cma.7 man/dapl-scm.7 man/dapl-shm.7 \
-	man/dapl-ucm.7 man/dapl-verbs.7
+	man/dapl-ucm.7 man/dapl-verbs.7 man/dapl-ng.7 man/dapl-mpi.7
+
+# The other names of dapl-ng.7.
+overview_links = udapl.7 libdat2.7
 
 for_each_man_link = for page in $(notdir $(call_pages)); do \
 	for call in $$(sed -n '/^\.SH NAME/,/\\-/s/^\(dat[a-z_]*\).*/\1/p' $(srcdir)/man/$$page); do \
@@ -39,11 +42,14 @@ for_each_man_link = for page in $(notdir $(call_pages)); do \
 		link="$(DESTDIR)$(man3dir)/$$call.3";
 
 install-man-links:
-	@$(MKDIR_P) "$(DESTDIR)$(man3dir)"
+	@$(MKDIR_P) "$(DESTDIR)$(man3dir)" "$(DESTDIR)$(man7dir)"
 	@$(for_each_man_link) rm -f "$$link" && $(LN_S) $$page "$$link" || exit; done; done
+	@cd "$(DESTDIR)$(man7dir)" && rm -f $(overview_links) && \
+		for link in $(overview_links); do $(LN_S) dapl-ng.7 $$link || exit; done
 
 uninstall-man-links:
 	@$(for_each_man_link) rm -f "$$link"; done; done
+	@for link in $(overview_links); do rm -f "$(DESTDIR)$(man7dir)/$$link"; done
 
 install-data-hook: install-man-links
 uninstall-hook: uninstall-man-links

@@ -7,6 +7,7 @@ tools_lib_libtester_la_SOURCES = \
 	tools/lib/bench.c tools/lib/bench.h \
 	tools/lib/exchange.c tools/lib/exchange.h \
 	tools/lib/link.c tools/lib/link.h \
+	tools/lib/meeting.c tools/lib/meeting.h \
 	tools/lib/options.c tools/lib/options.h \
 	tools/lib/pattern.c tools/lib/pattern.h \
 	tools/lib/peer.c tools/lib/peer.h \

@@ -1,6 +1,6 @@
 tool_test_scripts = test/tools/common.sh test/tools/corruption.sh test/tools/dapltest.sh \
 	test/tools/dtest.sh test/tools/dtestcm.sh test/tools/dtestsrq.sh test/tools/dtestx.sh \
-	test/tools/endings.sh
+	test/tools/endings.sh test/tools/listening.sh
 TESTS += $(tool_test_scripts)
 EXTRA_DIST += $(tool_test_scripts) test/tools/tools.sh test/tools/old-dat.conf \
 	test/tools/old-tools.sh test/tools/records.py

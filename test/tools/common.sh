@@ -21,6 +21,8 @@ for tool in dtest dtestx dtestcm dtestsrq dapltest; do
 
 	DAT_OVERRIDE=$scratch/second.conf try 0 $tool --loopback "${small[@]}" --json
 	records json "all(row['adapter'] == '$adapter' and row['tool'] == '$tool' for row in rows)"
+	DAT_OVERRIDE=$scratch/second.conf try 0 $tool --loopback "${small[@]}"
+	shows_lines 1 "^Opened $adapter, device "
 	DAT_OVERRIDE=$scratch/broken.conf try 1 $tool --loopback
 	shows 'none of the 1 adapters opens; broken: .*/nowhere/libnone.so.*DAT_PROVIDER_NOT_FOUND'
 	shows_lines 1 Error
@@ -33,6 +35,14 @@ for tool in dtest dtestx dtestcm dtestsrq dapltest; do
 	try 0 $tool --version
 	shows "^$tool \(dapl-ng\) [0-9]"
 done
+
+for arguments in 'L limit_pz' 'F -f pz' 'P RW --loopback'; do
+	read -r -a words <<<"$arguments"
+	DAT_OVERRIDE=$scratch/second.conf try 0 dapltest -T "${words[@]}"
+	shows_lines 1 "^Opened $adapter, device "
+done
+loop 1 dapltest -T T -R HT client SR server SR --csv
+shows "no results on $adapter"
 
 DAT_OVERRIDE=/dev/null try 1 dtest --loopback
 shows 'the registry lists no adapter'
@@ -53,6 +63,13 @@ for command in dtest dtestx dtestcm dtestsrq dapltest 'dapltest -T '{T,P,L,F}; d
 			wrong "no test uses $long"
 	done <<<"$output"
 done
+
+begin 'the names that a newcomer gives to man lead to the page on MPIs'
+holds env MAKEFLAGS='' make -sC "${top_builddir:?}" install-man7 install-man-links mandir="$scratch"
+for name in dapl-ng udapl libdat2; do
+	holds grep -qF '.BR dapl\-mpi (7)' "$scratch/man7/$name.7"
+done
+holds grep -q MV2_DAPL_PROVIDER "$scratch/man7/dapl-mpi.7"
 
 # An adapter's name stays text, in whatever form it is printed.
 name_in_file='=1+1,\"x\"' odd_name='=1+1,"x"'

@@ -35,6 +35,13 @@ thorough
 spoil send 5000 0
 loop 0 dtest --sizes 5000 --iterations 10
 
+# Cases that are all unsupported have tested nothing.
+spoil rmr 0 0
+try 1 dapltest -T F -D faulty -f queryinfo case9
+shows 'Result: UNSUPP' 'nothing was tested'
+try 0 dapltest -T F -D faulty -f queryinfo case7 case9
+shows 'Result: PASS' 'Result: UNSUPP'
+
 for kind in send write read; do
 	catches $kind 1234 0 dtest --ops $kind --sizes 4K
 	catches $kind 4095 7 dtest --ops $kind --sizes 4K --iterations 20 -D

@@ -69,9 +69,33 @@ printf '\357\273\277# A comment\r\n-T T\t-i 250 # another\r\n\r\nclient SR 4000 
 	>"$scratch/script"
 loop 0 dapltest -f "$scratch/script"
 shows 'Total Send +: +1\.00 MB'
+printf '# A comment\r-T T -i 250 # another\rclient SR 8000\rserver SR\r' >"$scratch/script"
+client 0 dapltest "-f$scratch/script" --loopback
+shows 'Total Send +: +2\.00 MB'
 echo '-T F' >"$scratch/script"
 try 0 dapltest -f "$scratch/script" -f pz -D "$adapter"
 shows_lines 3 'Result: PASS'
+try 0 dapltest "-f$scratch/script" -fpz -D "$adapter"
+shows_lines 3 'Result: PASS'
+
+# Only -T S makes a script a server's.
+while IFS='|' read -r text complaint; do
+	printf '%b' "$text" >"$scratch/script"
+	client 1 dapltest -f "$scratch/script"
+	shows "$complaint"
+done <<'END'
+|has no arguments in it
+# -T T\r\n \t\r\n|has no arguments in it
+\xef\xbb\xbf# -T T\r|has no arguments in it
+-d # -T T|has no -T
+\xff\xfe-\0T\0 \0F\0|in ASCII or UTF-8
+END
+loop 1 dapltest -f /dev/null
+shows 'has no arguments in it'
+printf '\357\273\277# The server\r-T S\r-n %s\r' "$qualifier" >"$scratch/script"
+serve dapltest "-f$scratch/script"
+client 0 dapltest -T Q -s localhost
+ends 0
 try 1 dapltest -f "$scratch/absent"
 shows 'cannot read .*absent: No such file'
 try 1 dapltest -f /dev/zero
@@ -94,6 +118,8 @@ while IFS='|' read -r arguments complaint; do
 done <<'END'
 -T X|expected one of S T P Q L F, found 'X'
 -T Q|needs -s HOST
+-T Q --loopback|would test nothing
+-f|needs the name of a script
 -T T -s localhost client SR|an SR from each end
 -T T -s localhost client SR -f server SR|in pairs
 -T T -s localhost -V client RW -f|is for SR

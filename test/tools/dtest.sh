@@ -33,6 +33,8 @@ for size in 1 2 3 4 5 7 8 9 15 16; do
 done
 shows_lines 10 PingPong
 
+[[ $adapter != ofa-v2-scm ]] || listens_on_loopback_only "$adapter"
+
 thorough
 
 try 0 dtest --loopback
@@ -77,6 +79,7 @@ shows "Opened $adapter"
 
 try 0 dtest -U
 shows '^Usage: dtest'
+shows_lines 1 '-D.*validate data'
 try 244 dtest --loopback --sweep -W
 shows 'a sweep takes none of'
 try 244 dtest --loopback -a -i 100 -b 64

@@ -3,6 +3,7 @@
  * A provider that is another one, but for one spoilt byte. Its parameters are
  * "ADAPTER KIND OFFSET NTH": the byte at OFFSET of the NTH transfer of that kind which is long
  * enough to have one, or of them all if NTH is 0. The consumer's source is never touched.
+ * With the KIND "rmr" it spoils nothing, and reports that it has no RMRs.
  */
 #include <dat2/udat.h>
 
@@ -232,6 +233,18 @@ static DAT_RETURN cr_accept(DAT_CR_HANDLE cr, DAT_EP_HANDLE ep, DAT_COUNT size, 
 	return real.cr_accept_func(cr, ep, size, data);
 }
 
+static DAT_RETURN ia_query(DAT_IA_HANDLE ia, DAT_EVD_HANDLE *async_evd, DAT_IA_ATTR_MASK ia_mask,
+			   DAT_IA_ATTR *ia_attr, DAT_PROVIDER_ATTR_MASK provider_mask,
+			   DAT_PROVIDER_ATTR *provider_attr)
+{
+	DAT_RETURN status =
+		real.ia_query_func(ia, async_evd, ia_mask, ia_attr, provider_mask, provider_attr);
+
+	if (ia_attr)
+		ia_attr->max_rmrs = 0;
+	return status;
+}
+
 /* Hands out the inner provider's IA, whose table now leads here. */
 static DAT_RETURN ia_open(DAT_NAME_PTR, DAT_COUNT length, DAT_EVD_HANDLE *async_evd,
 			  DAT_IA_HANDLE *ia)
@@ -241,6 +254,8 @@ static DAT_RETURN ia_open(DAT_NAME_PTR, DAT_COUNT length, DAT_EVD_HANDLE *async_
 	if (status != DAT_SUCCESS || (status = dats_get_ia_handle(inner_ia, ia)) != DAT_SUCCESS)
 		return status;
 	table = DAT_HANDLE_TO_PROVIDER(*ia);
+	if (table->evd_create_func == evd_create) /* an earlier open has done the rest */
+		return DAT_SUCCESS;
 	real = *table;
 	table->evd_create_func = evd_create;
 	table->ep_create_func = ep_create;
@@ -253,12 +268,16 @@ static DAT_RETURN ia_open(DAT_NAME_PTR, DAT_COUNT length, DAT_EVD_HANDLE *async_
 	table->handle_extendedop_func = extension;
 	table->ep_connect_func = ep_connect;
 	table->cr_accept_func = cr_accept;
+	if (!strcmp(kind, "rmr"))
+		table->ia_query_func = ia_query;
 	return DAT_SUCCESS;
 }
 
-static DAT_RETURN ia_close(DAT_IA_HANDLE, DAT_CLOSE_FLAGS flags)
+static DAT_RETURN ia_close(DAT_IA_HANDLE ia, DAT_CLOSE_FLAGS flags)
 {
-	return dat_ia_close(inner_ia, flags);
+	DAT_IA_HANDLE inner;
+
+	return dats_get_ia_handle(ia, &inner) ?: dat_ia_close(inner, flags);
 }
 
 void dat_provider_init(const DAT_PROVIDER_INFO *info, const char *ia_params)

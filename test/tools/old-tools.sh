@@ -26,6 +26,16 @@ try 0 env LD_DEBUG=files dapltest -T F -f hwconn case0 -D "$adapter"
 shows 'calling init: [^ ]*libdapl'
 lacks 'libdapl[^ ]* [^ ]* +destroying link map'
 
+# A server for each port, as the old ones ran. The client's own port is the other.
+serve_as near dapltest -T S -D near
+serve_as far dapltest -T S -D far
+try 0 dapltest -T T -s 198.51.100.2 -D near -i 5 client SR server SR
+shows 'The server opened far'
+try 0 dapltest -T Q -s 198.51.100.2 -D far
+server_ends far
+try 0 dapltest -T Q -s 198.51.100.1 -D near
+server_ends near
+
 # An old server cannot bind its port soon after another has used it, so it goes first.
 start "$old/dtest" -P "$adapter" -b 64
 await listens_on 15828

@@ -90,6 +90,42 @@ ends() {
 	background=''
 }
 
+# serve_as NAME COMMAND...: one of several servers, on the port that it chooses itself.
+declare -A servers
+serve_as() {
+	: >"$scratch/$1.out"
+	setpriv --pdeathsig KILL "${@:2}" </dev/null >"$scratch/$1.out" 2>"$scratch/$1.err" &
+	servers[$1]=$!
+	await_while $! grep -qE 'waiting for a client|Service Point Ready' "$scratch/$1.out"
+}
+
+# server_ends NAME: makes a case of its ending well.
+server_ends() {
+	begin "the end of the server $1"
+	await_while "${servers[$1]}" false
+	kill -KILL "${servers[$1]}" 2>/dev/null
+	wait "${servers[$1]}" 2>/dev/null
+	judge 0 $? "$scratch/$1"
+}
+
+# listens_on_loopback_only ADAPTER: a case on the TCP listeners of both ends. The server's delay
+# keeps its service point open. State 0A is LISTEN.
+listens_on_loopback_only() {
+	local server sockets
+
+	start dtest --loopback -P "$1" -W -v -d 86400
+	begin "dtest --loopback listens on loopback only, on $1"
+	holds await has_printed 'has qualifier'
+	read -r server _ <"/proc/$background/task/$background/children"
+	sockets=$(readlink /proc/{"$background","$server"}/fd/*)
+	output=$(sockets=$sockets awk \
+		'$4 == "0A" && index(ENVIRON["sockets"], "[" $10 "]") { print $2 }' /proc/net/tcp*)
+	kill "$background"
+	wait "$background" 2>/dev/null
+	background=''
+	[[ $output == +(0100007F:????|$'\n') ]] || wrong 'not all of them are on 127.0.0.1'
+}
+
 has_attribute() {
 	: "${attributes:=$(dtestx -q -P "$adapter")}"
 	[[ $attributes == *"] $1=TRUE"* ]]

@@ -27,7 +27,7 @@ struct mode {
 extern const struct mode transaction_mode, performance_mode, limit_mode, function_mode;
 
 /* Runs each client's test in a process of its own, until one says quit. Returns the exit status. */
-int serve(bool (*serve_client)(int fd));
+int serve(bool (*serve_client)(void));
 
 /* The `SR|RW|RR [SIZE [SEGMENTS]]` of a command line. */
 struct transfer {

@@ -29,6 +29,8 @@ static enum {
 	UNSUPP
 } verdict;
 
+static unsigned int verdict_counts[UNSUPP + 1];
+
 static bool expect_type(DAT_RETURN status, const char *call, DAT_RETURN_TYPE expected)
 {
 	DAT_RETURN type = DAT_GET_TYPE(status);
@@ -443,7 +445,7 @@ static void validate(void)
 		usage_error("%s has case0 to case%u", feature_names[feature - 1], count - 1);
 }
 
-static bool run_case(uint32_t feature_index, uint32_t number)
+static void run_case(uint32_t feature_index, uint32_t number)
 {
 	static const char *const words[] = { "PASS", "FAIL", "UNSUPP" };
 	static const char *const statuses[] = { "ok", "failed", "unsupported" };
@@ -465,19 +467,19 @@ static bool run_case(uint32_t feature_index, uint32_t number)
 	task_end();
 	say("Result: %s", words[verdict]);
 	report(&(struct result){ .test = name, .status = statuses[verdict], .count = 1 });
-	return verdict != FAIL;
+	verdict_counts[verdict]++;
 }
 
 static void run(void)
 {
-	unsigned int failures = 0;
-
 	for (uint32_t i = 0; i < ARRAY_SIZE(features); i++)
 		for (uint32_t number = 0; features[i][number].run; number++)
 			if ((!feature || feature == i + 1) && (!chosen || chosen & 1U << number))
-				failures += !run_case(i, number);
-	if (failures)
-		fail("%u of the cases failed", failures);
+				run_case(i, number);
+	if (verdict_counts[FAIL])
+		fail("%u of the cases failed", verdict_counts[FAIL]);
+	if (!verdict_counts[PASS])
+		fail("nothing was tested: %s supports none of these cases", adapter.name);
 }
 
 const struct mode function_mode = { flags, take_word, validate, run };

@@ -119,14 +119,14 @@ static void add_word(char *word)
 	words[word_count++] = word;
 }
 
-/* Words, with a comment from any # to the end of its line. */
+/* Words, with a comment from any # to the end of its line, which may be LF, CRLF or CR. */
 static void add_words(char *text)
 {
 	while (text) {
-		char *line = strsep(&text, "\n"), *word;
+		char *line = strsep(&text, "\r\n"), *word;
 
 		line[strcspn(line, "#")] = '\0';
-		while ((word = strsep(&line, " \t\r")))
+		while ((word = strsep(&line, " \t\f\v")))
 			if (*word)
 				add_word(word);
 	}
@@ -138,13 +138,17 @@ static void add_script(const char *path)
 	static char text[MAX_SCRIPT_BYTES + 1];
 	FILE *file = fopen(path, "re");
 	size_t size = file ? fread(text, 1, sizeof(text), file) : 0;
+	int words_before = word_count;
 
 	if (!file || ferror(file))
 		usage_error("cannot read %s: %s", path, strerror(errno));
 	fclose(file);
 	if (size > MAX_SCRIPT_BYTES || strlen(text) != size)
-		usage_error("%s is not a text of at most %d bytes", path, MAX_SCRIPT_BYTES);
+		usage_error("%s is not a text of at most %d bytes, in ASCII or UTF-8", path,
+			    MAX_SCRIPT_BYTES);
 	add_words(text + (strncmp(text, byte_order_mark, 3) ? 0 : 3));
+	if (word_count == words_before)
+		usage_error("%s has no arguments in it", path);
 }
 
 /* The other letters change their meaning with the mode, so it is found first. */
@@ -169,21 +173,26 @@ static void read_command_line(int argc, char **argv)
 	static char usual_test[] =
 		"-T T -V client RW server RW client RR server RR client SR server SR";
 	const char *name = test_names[TEST_SERVER];
-	bool takes_script = !find_test(argc, argv, &name);
+	const char *script = NULL;
+	bool has_test = find_test(argc, argv, &name);
 	bool is_loopback = false;
 
 	for (int i = 0; i < argc; i++) {
 		is_loopback |= !strcmp(argv[i], "--loopback");
-		if (takes_script && !strcmp(argv[i], "-f") && i + 1 < argc) {
-			add_script(argv[++i]);
-			takes_script = false; /* a later -f is the mode's own */
+		/* Any other -f is the mode's own. */
+		if (!has_test && !script && !strncmp(argv[i], "-f", 2)) {
+			script = argv[i][2] ? argv[i] + 2 : argv[++i];
+			if (!script)
+				usage_error("-f needs the name of a script");
+			add_script(script);
 		} else {
 			add_word(argv[i]);
 		}
 	}
 	if (is_loopback && !find_test(word_count, words, &name))
 		add_words(usual_test);
-	find_test(word_count, words, &name);
+	if (!find_test(word_count, words, &name) && script)
+		usage_error("%s has no -T; a server's script needs -T S", script);
 	test = parse_word("-T/--test", name, test_names);
 
 	options_parse(word_count, words, shared_flags, modes[test]->flags, modes[test]->operand);
@@ -193,6 +202,8 @@ static void read_command_line(int argc, char **argv)
 		usage_error("-T %s needs -s HOST or --loopback", test_names[test]);
 	if (test == TEST_SERVER && (settings.host || settings.loopback))
 		usage_error("a server takes neither -s nor --loopback; -T chooses a test");
+	if (test == TEST_QUIT && settings.loopback)
+		usage_error("-T Q ends a server, and would test nothing with --loopback");
 }
 
 static void run_with_peer(void)
@@ -206,9 +217,9 @@ static void run_with_peer(void)
 	session_end();
 }
 
-static bool serve_client(int fd)
+static bool serve_client(void)
 {
-	session_join(fd, MODE_WAIT);
+	session_join(MODE_WAIT);
 	run_with_peer();
 	if (test != TEST_QUIT) {
 		say("Server: %s Test Finished for this client",

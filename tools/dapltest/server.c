@@ -12,12 +12,19 @@
 
 #include "dapltest.h"
 #include "tools/lib/adapter.h"
+#include "tools/lib/meeting.h"
 #include "tools/lib/peer.h"
 #include "tools/lib/session.h"
 #include "tools/lib/watch.h"
 
 #define MAX_CLIENTS 64
 #define EXIT_ASKED_TO_QUIT 3
+
+/* What the first process needs to know of the adapter. */
+struct readiness {
+	char name[DAT_NAME_MAX_LENGTH];
+	struct server_identity identity;
+};
 
 /* The first process never opens an adapter or starts a thread: neither survives a fork. */
 static int listener;
@@ -39,14 +46,17 @@ static pid_t start_child(void)
 	return pid;
 }
 
-/* Writes the adapter's name to `ready` once it is open and the qualifier is ours. */
+/* Writes to `ready` once the adapter is open and the qualifier is ours. */
 static noreturn void hold_qualifier(int ready)
 {
+	struct readiness readiness;
 	struct decoy decoy;
 
 	adapter_open(NULL);
 	decoy_create(&decoy);
-	if (write(ready, adapter.name, sizeof(adapter.name)) < 0)
+	memcpy(readiness.name, adapter.name, sizeof(readiness.name));
+	readiness.identity = identity_of_adapter();
+	if (write(ready, &readiness, sizeof(readiness)) < 0)
 		_exit(EXIT_FAILURE);
 	for (;; poll(NULL, 0, 100)) {
 		const char *complaint = decoy_check(&decoy);
@@ -59,7 +69,7 @@ static noreturn void hold_qualifier(int ready)
 
 static bool start_holder(void)
 {
-	static char name[DAT_NAME_MAX_LENGTH];
+	static struct readiness readiness;
 	bool is_ready;
 	int ends[2];
 
@@ -69,9 +79,10 @@ static bool start_holder(void)
 	if (!holder)
 		hold_qualifier(ends[1]);
 	close(ends[1]);
-	is_ready = read(ends[0], name, sizeof(name)) == sizeof(name);
+	is_ready = read(ends[0], &readiness, sizeof(readiness)) == sizeof(readiness);
 	close(ends[0]);
-	settings.adapter = name;
+	settings.adapter = readiness.name;
+	own_identity = readiness.identity;
 	return is_ready;
 }
 
@@ -94,24 +105,32 @@ static void reap(bool must_wait)
 		failures++;
 }
 
-int serve(bool (*serve_client)(int fd))
+static noreturn void run_client(int fd, bool (*serve_client)(void))
+{
+	bool quits;
+
+	if (!peer_greet(fd))
+		_exit(EXIT_SUCCESS);
+	quits = serve_client();
+	succeed();
+	exit(quits ? EXIT_ASKED_TO_QUIT : EXIT_SUCCESS);
+}
+
+int serve(bool (*serve_client)(void))
 {
 	signal(SIGCHLD, SIG_DFL);
-	listener = peer_listen();
+	listener = meeting_listen();
 	if (!start_holder())
 		return EXIT_FAILURE;
+	trace("Clients meet this server on TCP port %u", settings.port);
 	say("Dapltest: Service Point Ready - %s", settings.adapter);
 
 	while (!is_quitting) {
-		int fd = peer_accept(listener);
+		int fd = meeting_accept(listener);
 
 		if (fd >= 0) {
-			if (!start_child()) {
-				bool quits = serve_client(fd);
-
-				succeed();
-				exit(quits ? EXIT_ASKED_TO_QUIT : EXIT_SUCCESS);
-			}
+			if (!start_child())
+				run_client(fd, serve_client);
 			close(fd);
 			clients++;
 		}

@@ -86,7 +86,8 @@ static const struct flag flags[] = {
 		    &classic.writes_only),
 	FLAG_SWITCH('u', "one-way", "only the client writes and reads", &classic.one_way),
 	FLAG_SWITCH('W', "ping-pong", "a ping-pong of RDMA writes", &classic.ping_pong),
-	FLAG_SWITCH('D', "validate", "check every message of a ping-pong (-W, or a sweep's)",
+	/* Test suites look for the words "validate data" before they use it. */
+	FLAG_SWITCH('D', "validate", "validate data in each ping-pong (-W, or a sweep's)",
 		    &sweep.check_each),
 	FLAG_SWITCH('a', "all-sizes", "-W at powers of two, and next to them, up to -b",
 		    &classic.all_sizes),

@@ -4,6 +4,7 @@
 
 #include <dat2/dat_registry.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -129,18 +130,34 @@ static void allow_many_files(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-/* At the last close, the libdat2 of dapl 2.1 unmaps a provider whose thread may still run. */
-static void keep_provider_loaded(void)
+static void note_provider(void)
 {
 	Dl_info provider;
 
-	if (dladdr((void *)DAT_HANDLE_TO_PROVIDER(adapter.pz)->ia_close_func, &provider))
-		dlopen(provider.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+	if (!dladdr((void *)DAT_HANDLE_TO_PROVIDER(adapter.pz)->ia_close_func, &provider))
+		return;
+	snprintf(adapter.library, sizeof(adapter.library), "%s", basename(provider.dli_fname));
+	/* At the last close, dapl 2.1's libdat2 unmaps a provider whose thread may still run. */
+	dlopen(provider.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+/* scm and ofi take connections over TCP, by default on an address that other hosts can reach. */
+static void listen_on_loopback_only(void)
+{
+	DAT_COUNT count;
+
+	/* Discovery reads these too, and must choose the adapter that it would for any program. */
+	if (!settings.adapter)
+		dat_registry_list_providers(0, &count, NULL);
+	if (setenv("DAPL_SCM_NETDEV", "lo", true) || setenv("DAPL_OFI_NETDEV", "lo", true))
+		fail("setenv: %s", strerror(errno));
 }
 
 void adapter_open(const char *preferred)
 {
 	allow_many_files();
+	if (settings.loopback)
+		listen_on_loopback_only();
 	if (settings.adapter) {
 		DAT_RETURN status = try_open(settings.adapter);
 
@@ -152,8 +169,8 @@ void adapter_open(const char *preferred)
 	MUST(dat_ia_query(adapter.ia, &adapter.async_evd, DAT_IA_FIELD_ALL, &adapter.limits,
 			  DAT_PROVIDER_FIELD_ALL, &adapter.provider));
 	MUST_TIMED(COST_PZ_CREATE, dat_pz_create(adapter.ia, &adapter.pz));
-	keep_provider_loaded();
-	trace("Opened %s, device %s", adapter.name, adapter.limits.adapter_name);
+	note_provider();
+	say("Opened %s, device %s", adapter.name, adapter.limits.adapter_name);
 }
 
 void adapter_close(void)

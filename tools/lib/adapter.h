@@ -7,6 +7,7 @@
 
 struct adapter {
 	char name[DAT_NAME_MAX_LENGTH];
+	char library[DAT_NAME_MAX_LENGTH]; /* the provider's file name, without its folder */
 	DAT_IA_HANDLE ia;
 	DAT_EVD_HANDLE async_evd;
 	DAT_PZ_HANDLE pz;

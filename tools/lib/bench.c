@@ -106,6 +106,8 @@ void bench_open(uint32_t size, uint32_t segments, uint32_t window)
 
 void bench_close(void)
 {
+	if (!bench.messages)
+		fail("nothing was measured");
 	if (!settings.server)
 		peer_send_number(false);
 	links_free(&bench.links);

@@ -5,7 +5,6 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
@@ -15,13 +14,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "meeting.h"
 #include "watch.h"
 
 #define PROTOCOL 1
-/* As much as the tools of dapl 2.1 read and write, so that neither end is left waiting. */
-#define GREETING_SIZE 128
-#define OLD_PORT 15828
-#define DIAL_SECONDS 5U
 #define PAUSE_MS 100
 
 enum frame_kind {
@@ -54,16 +50,6 @@ static noreturn void peer_gone(void)
 	fail("the %s has gone", peer_role());
 }
 
-/* Servers of tools that had no port of their own are told apart by their qualifiers. */
-static uint16_t meeting_port(void)
-{
-	if (settings.port)
-		return (uint16_t)settings.port;
-	if (tool.old_client_calls_qualifier)
-		return (uint16_t)(20000 + settings.qualifier % 10000);
-	return OLD_PORT;
-}
-
 int peer_fork(void)
 {
 	int ends[2];
@@ -79,102 +65,32 @@ int peer_fork(void)
 	return ends[settings.server];
 }
 
-static int connect_to_any(const struct addrinfo *address)
-{
-	const struct timeval limit = { .tv_sec = (time_t)MIN(settings.timeout, DIAL_SECONDS) };
-
-	for (; address; address = address->ai_next) {
-		int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-		if (fd < 0)
-			continue;
-		setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
-		watch_pet();
-		if (!connect(fd, address->ai_addr, address->ai_addrlen))
-			return fd;
-		close(fd);
-	}
-	return -1;
-}
-
-/* Tries for a few seconds, so that a script may start both ends at once. */
-int peer_dial(void)
-{
-	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
-	uint64_t start = now_ns();
-	struct addrinfo *addresses;
-	char port[8];
-	int fd, error;
-
-	snprintf(port, sizeof(port), "%u", meeting_port());
-	error = getaddrinfo(settings.host, port, &hints, &addresses);
-	if (error)
-		fail("cannot find the host '%s': %s", settings.host, gai_strerror(error));
-	while ((fd = connect_to_any(addresses)) < 0) {
-		/* NOLINTNEXTLINE(clang-analyzer-unix.Errno): close() has left it alone */
-		error = errno == EINPROGRESS ? ETIMEDOUT : errno;
-		if (seconds_since(start) >= MIN(settings.timeout, DIAL_SECONDS))
-			fail("no %s server at %s, TCP port %s: %s%s", tool.name, settings.host,
-			     port, strerror(error),
-			     tool.old_client_calls_qualifier ?
-				     "; the old server of dapl 2.1 does not listen there, and both "
-				     "ends must be dapl-ng's" :
-				     "");
-		poll(NULL, 0, PAUSE_MS);
-	}
-	freeaddrinfo(addresses);
-	return fd;
-}
-
-int peer_listen(void)
-{
-	struct sockaddr_in6 any6 = { .sin6_family = AF_INET6, .sin6_port = htons(meeting_port()) };
-	struct sockaddr_in any4 = { .sin_family = AF_INET, .sin_port = any6.sin6_port };
-	const int flags = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, yes = 1, no = 0;
-	int fd = socket(AF_INET6, flags, 0);
-	bool has_ipv6 = fd >= 0;
-
-	if (has_ipv6)
-		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &no, sizeof(no));
-	else
-		fd = socket(AF_INET, flags, 0);
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes)) ||
-	    (has_ipv6 ? bind(fd, (struct sockaddr *)&any6, sizeof(any6)) :
-			bind(fd, (struct sockaddr *)&any4, sizeof(any4))) ||
-	    listen(fd, SOMAXCONN))
-		fail("cannot listen on TCP port %u: %s (--port chooses another)", meeting_port(),
-		     strerror(errno));
-	settings.port = meeting_port();
-	return fd;
-}
-
-int peer_accept(int listener)
-{
-	struct pollfd wanted = { .fd = listener, .events = POLLIN };
-
-	watch_pet();
-	return poll(&wanted, 1, PAUSE_MS) == 1 ? accept4(listener, NULL, NULL, SOCK_CLOEXEC) : -1;
-}
-
-void peer_greet(int fd)
+bool peer_greet(int fd)
 {
 	const struct timeval limit = { .tv_sec = 1 };
-	char ours[GREETING_SIZE] = "", theirs[GREETING_SIZE + 1] = "";
+	struct greeting ours = { .server = own_identity }, theirs;
 	const int yes = 1;
+	ssize_t size;
 
-	snprintf(ours, sizeof(ours), PACKAGE_NAME " %s, protocol %d", tool.name, PROTOCOL);
+	snprintf(ours.text, sizeof(ours.text), PACKAGE_NAME " %s, protocol %d", tool.name,
+		 PROTOCOL);
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof(yes));
-	send(fd, ours, sizeof(ours), MSG_NOSIGNAL);
-	if (recv(fd, theirs, GREETING_SIZE, MSG_WAITALL) != GREETING_SIZE ||
-	    strncmp(theirs, PACKAGE_NAME, strlen(PACKAGE_NAME))) {
+	send(fd, &ours, sizeof(ours), MSG_NOSIGNAL);
+	size = recv(fd, &theirs, sizeof(theirs), MSG_WAITALL);
+	if (size <= 0 && tool.old_client_calls_qualifier && settings.server && !settings.loopback) {
+		close(fd);
+		return false;
+	}
+	if (size != sizeof(theirs) || strncmp(theirs.text, PACKAGE_NAME, strlen(PACKAGE_NAME))) {
 		if (settings.loopback)
 			peer_gone();
 		fail("the %s is not dapl-ng's %s; if it is the old one of dapl 2.1, the two cannot "
 		     "test each other: run the same %s at both ends",
 		     peer_role(), tool.name, tool.name);
 	}
-	if (strcmp(ours, theirs))
-		fail("the %s is '%s', but this is '%s'", peer_role(), theirs, ours);
+	if (strncmp(ours.text, theirs.text, sizeof(ours.text)))
+		fail("the %s is '%.*s', but this is '%s'", peer_role(), (int)sizeof(theirs.text),
+		     theirs.text, ours.text);
 
 	/* Neither half a frame nor a flood may hold up the watch thread. */
 	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
@@ -182,6 +98,7 @@ void peer_greet(int fd)
 		fail("pipe: %s", strerror(errno));
 	channel = fd;
 	watch_socket(fd);
+	return true;
 }
 
 /* Errors are left to the watch thread, which sees the socket close and knows more. */

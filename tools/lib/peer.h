@@ -5,16 +5,14 @@
 
 #include "tool.h"
 
-/* These make the socket. After peer_fork() the child is the server; it must precede any thread. */
+/* The socket of --loopback. The child is the server. This must precede any thread. */
 int peer_fork(void);
-int peer_dial(void);
-int peer_listen(void);
 
-/* A client's socket, or -1 if none comes within a moment. */
-int peer_accept(int listener);
-
-/* Checks that the other end is the same tool, and hands the socket to the watch thread. */
-void peer_greet(int fd);
+/*
+ * Checks that the other end is the same tool, and hands the socket to the watch thread. Closes it
+ * and returns false if the other end is a client that has chosen another server.
+ */
+bool peer_greet(int fd);
 
 void peer_send(const void *data, size_t size);
 void peer_receive(void *data, size_t size);

@@ -14,6 +14,7 @@ struct figure {
 };
 
 static FILE *output;
+static bool has_csv_rows;
 
 void report_start(void)
 {
@@ -58,15 +59,14 @@ static void print_json(const struct result *result, const char *status,
 
 static void print_csv(const struct result *result, const char *status, const struct figure *figures)
 {
-	static bool has_header;
 	const char *const texts[] = { tool.name, adapter.name, result->test, status };
 
-	if (!has_header) {
+	if (!has_csv_rows) {
 		fputs("tool,adapter,test,status,bytes,count", output);
 		for (const struct figure *figure = figures; figure->name; figure++)
 			fprintf(output, ",%s", figure->name);
 		fputc('\n', output);
-		has_header = true;
+		has_csv_rows = true;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
 		csv_text(output, texts[i]);
@@ -115,6 +115,8 @@ bool report_end(const char *reason)
 		json_text(&json, "error", reason);
 		json_close(&json, '}');
 	}
+	if (settings.format == FORMAT_CSV && !has_csv_rows && *adapter.name && !is_silent())
+		fprintf(stderr, "%s: no results on %s\n", tool.name, adapter.name);
 	return !fflush(output) && !ferror(output);
 }
 

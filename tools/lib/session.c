@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "adapter.h"
+#include "meeting.h"
 #include "peer.h"
 #include "report.h"
 #include "watch.h"
@@ -36,17 +37,18 @@ const char *decoy_check(const struct decoy *decoy)
 	       "cannot test each other: run dapl-ng's at both ends";
 }
 
-static int await_client(void)
+static void await_client(void)
 {
-	int listener = peer_listen(), fd;
+	int listener = meeting_listen(), fd;
 	struct decoy decoy = {};
 
 	adapter_open(NULL);
+	own_identity = identity_of_adapter();
 	if (tool.old_client_calls_qualifier)
 		decoy_create(&decoy);
 	say("%s server on %s: waiting for a client on TCP port %u", tool.name, adapter.name,
 	    settings.port);
-	while ((fd = peer_accept(listener)) < 0) {
+	while ((fd = meeting_accept(listener)) < 0 || !peer_greet(fd)) {
 		const char *complaint = decoy_check(&decoy);
 
 		if (complaint)
@@ -57,7 +59,6 @@ static int await_client(void)
 		MUST(dat_psp_free(decoy.psp));
 		MUST(dat_evd_free(decoy.evd));
 	}
-	return fd;
 }
 
 static void send_adapter(void)
@@ -77,6 +78,14 @@ static void receive_adapter(char name[DAT_NAME_MAX_LENGTH])
 	name[DAT_NAME_MAX_LENGTH - 1] = '\0';
 	peer_receive(&server_address, sizeof(server_address));
 	server_address.sin6_family = ntohs(server_address.sin6_family);
+}
+
+static void mention_servers_adapter(char *name)
+{
+	if (!strcmp(name, adapter.name))
+		return;
+	make_printable(name);
+	say("The server opened %s", name);
 }
 
 /* Every other CPU. Two ends that poll on one CPU would measure the scheduler. */
@@ -111,18 +120,19 @@ void session_pin(void)
 	}
 }
 
-void session_join(int fd, enum wait_mode usual_mode)
+void session_join(enum wait_mode usual_mode)
 {
 	uint32_t clients_mode = settings.mode ? settings.mode : usual_mode;
 	char servers_adapter[DAT_NAME_MAX_LENGTH];
 
-	peer_greet(fd);
 	if (!settings.server)
 		receive_adapter(servers_adapter);
 	if (!*adapter.name)
 		adapter_open(settings.server ? NULL : servers_adapter);
 	if (settings.server)
 		send_adapter();
+	else
+		mention_servers_adapter(servers_adapter);
 	peer_share("wait mode", &clients_mode, MODE_POLL, MODE_CNO);
 	if (!settings.mode)
 		settings.mode = clients_mode;
@@ -136,9 +146,13 @@ void session_start(enum wait_mode usual_mode)
 	watch_start();
 	if (!settings.server && settings.adapter)
 		adapter_open(NULL);
-	if (!settings.loopback)
-		fd = settings.server ? await_client() : peer_dial();
-	session_join(fd, usual_mode);
+	if (settings.loopback)
+		peer_greet(fd);
+	else if (settings.server)
+		await_client();
+	else
+		peer_greet(meeting_dial());
+	session_join(usual_mode);
 }
 
 void session_end(void)

@@ -14,8 +14,8 @@ extern struct sockaddr_in6 server_address;
  */
 void session_start(enum wait_mode usual_mode);
 
-/* The same for a server that has accepted its client itself. */
-void session_join(int fd, enum wait_mode usual_mode);
+/* The same for a server that has accepted and greeted its client itself. */
+void session_join(enum wait_mode usual_mode);
 
 /* Closes the adapter, and returns once the peer has passed too. */
 void session_end(void);
