@@ -1,0 +1,18 @@
+EXTRA_DIST += test/profiles/with
+
+if HAVE_VERBS
+check_LTLIBRARIES += test/profiles/libprofile.la
+test_profiles_libprofile_la_CFLAGS = $(AM_CFLAGS) $(VERBS_CFLAGS) -fvisibility=hidden
+test_profiles_libprofile_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -rpath /nowhere
+test_profiles_libprofile_la_LIBADD = $(VERBS_LIBS)
+test_profiles_libprofile_la_SOURCES = \
+	common/table.c \
+	test/profiles/data.c \
+	test/profiles/events.c \
+	test/profiles/fabric.c \
+	test/profiles/layer.c \
+	test/profiles/layer.h \
+	test/profiles/objects.c \
+	test/profiles/profile.h \
+	test/profiles/table.c
+endif
