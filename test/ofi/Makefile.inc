@@ -19,7 +19,7 @@ test_ofi_suite_SOURCES = \
 	test/conformance/harness/ends.c \
 	test/conformance/harness/fixture.c \
 	test/conformance/harness/ranks.c \
-	test/conformance/harness/runner.c \
+	$(harness_runner) \
 	test/ofi/network.c \
 	test/ofi/network.h \
 	test/ofi/manners.c \

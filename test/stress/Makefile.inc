@@ -26,7 +26,7 @@ test_stress_stress_LDADD = libdat2.la $(CMOCKA_LIBS)
 test_stress_stress_SOURCES = \
 	$(stress_base_sources) \
 	test/conformance/exclusions.c \
-	test/conformance/harness/runner.c \
+	$(harness_runner) \
 	test/stress/garbage.c \
 	test/stress/kill.c \
 	test/stress/link.c \

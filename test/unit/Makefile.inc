@@ -76,7 +76,7 @@ test_unit_swrc_swrc_SOURCES = \
 	test/conformance/harness/ends.c \
 	test/conformance/harness/fixture.c \
 	test/conformance/harness/ranks.c \
-	test/conformance/harness/runner.c \
+	$(harness_runner) \
 	test/unit/swrc/carrier.c \
 	test/unit/swrc/device.c \
 	test/unit/swrc/link.h \

@@ -30,7 +30,7 @@ test_verbs_peers_SOURCES = \
 	test/conformance/harness/ends.c \
 	test/conformance/harness/fixture.c \
 	test/conformance/harness/ranks.c \
-	test/conformance/harness/runner.c \
+	$(harness_runner) \
 	test/verbs/cancel.c \
 	test/verbs/data.c \
 	test/verbs/guest.c \
