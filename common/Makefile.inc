@@ -4,6 +4,7 @@ libcommon_la_SOURCES = \
 	common/list.h \
 	common/log.c \
 	common/log.h \
+	common/pages.h \
 	common/settings.c \
 	common/settings.h \
 	common/table.c \

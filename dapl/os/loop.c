@@ -2,6 +2,7 @@
 /* The event loop and its progress thread. */
 #include "dapl/os/loop.h"
 
+#include "common/pages.h"
 #include "dapl/os/sleeper.h"
 
 #include <errno.h>
@@ -41,10 +42,12 @@ static bool epoll_reserve(struct dapl_epoll *set, size_t fd)
 
 	if (fd < set->size)
 		return true;
-	watches = realloc(set->watches, size * sizeof(struct dapl_watch *));
+	watches = pages_alloc(size * sizeof(struct dapl_watch *));
 	if (!watches)
 		return false;
-	memset(watches + set->size, 0, (size - set->size) * sizeof(struct dapl_watch *));
+	if (set->size)
+		memcpy(watches, set->watches, set->size * sizeof(struct dapl_watch *));
+	free(set->watches);
 	set->watches = watches;
 	set->size = size;
 	return true;

@@ -2,6 +2,7 @@
 /* The threads' records, and the fence that one thread imposes on the others. */
 #include "dapl/os/thread.h"
 
+#include "common/pages.h"
 #include "dapl/os/clock.h"
 
 #include <linux/membarrier.h>
@@ -52,11 +53,10 @@ void dapl_threads_init(void)
 static struct block *add_block(struct block *last)
 {
 	struct block *other = NULL;
-	void *block;
+	struct block *block = pages_alloc(sizeof(*block));
 
-	if (posix_memalign(&block, alignof(struct block), sizeof(struct block)))
+	if (!block)
 		return NULL;
-	memset(block, 0, sizeof(struct block));
 	if (atomic_compare_exchange_strong(&last->next, &other, block))
 		return block;
 	free(block);
