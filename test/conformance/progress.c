@@ -82,6 +82,7 @@ TEST_ON_RANKS(2, on_connections_that_have_long_been_quiet)
 		ends[i] = make_rank_end(.receive_evd = evd);
 		post(ends[i], RECEIVE, .length = 100);
 	}
+	barrier();
 	for (uint64_t round = 0; round < 24; round++) {
 		struct end *end = ends[random_below(&random, ARRAY_SIZE(ends))];
 		DAT_EVENT event;

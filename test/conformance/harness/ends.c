@@ -367,17 +367,31 @@ DAT_EVENT expect_done(const struct end *end, enum op_kind kind, uint64_t cookie,
 	return event;
 }
 
+/* A read is answered after earlier writes are placed. It is flushed if the peer has left since. */
+void await_placement(const struct end *end)
+{
+	DAT_EVENT event;
+
+	if (!is_iwarp())
+		return;
+	post(end, READ);
+	event = next_event(end->request_evd);
+	check_completion(&event, end, READ, 0, dto_of(event).status);
+}
+
 void perform_op(const struct end *end, struct op op)
 {
 	succeeds(post_op(end, op));
 	expect_done(end, op.kind, op.cookie, op.length);
+	if (op.kind == WRITE)
+		await_placement(end);
 }
 
 void expect_failure(const struct end *end, enum op_kind kind, uint64_t cookie)
 {
 	const DAT_EVENT event = next_event(end->request_evd);
 
-	if (dto_of(event).status == DAT_DTO_SUCCESS)
+	if (dto_of(event).status == DAT_DTO_SUCCESS && (kind == READ || !is_iwarp()))
 		fail_msg("request %ju succeeded, though it was not delivered", (uintmax_t)cookie);
 	check_completion(&event, end, kind, cookie, dto_of(event).status);
 }
@@ -421,9 +435,16 @@ void assert_usable(const struct end *end)
 
 void refuse_op(const struct end *end, struct op op)
 {
-	succeeds(post_op(end, op));
-	expect_status(end, op.kind, op.cookie, DAT_DTO_ERR_REMOTE_ACCESS);
-	expect_connection(end, DAT_CONNECTION_EVENT_BROKEN);
+	if (is_iwarp()) {
+		op.flags &= ~SUPPRESS;
+		succeeds(post_op(end, op));
+		expect_failure(end, op.kind, op.cookie);
+		expect_disconnect(end);
+	} else {
+		succeeds(post_op(end, op));
+		expect_status(end, op.kind, op.cookie, DAT_DTO_ERR_REMOTE_ACCESS);
+		expect_connection(end, DAT_CONNECTION_EVENT_BROKEN);
+	}
 	if (end->peer)
 		expect_disconnect(end->peer);
 }

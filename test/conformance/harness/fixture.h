@@ -54,6 +54,16 @@ void close_ia(DAT_CLOSE_FLAGS flags);
 const char *named_attribute(const char *name);
 bool advertises(const char *name);
 
+/*
+ * On iWARP a send that finds no receive ends the connection, and a send or write completes without
+ * waiting for the peer, so a refusal shows only as the end of the connection.
+ */
+static inline bool is_iwarp(void)
+{
+	/* No other transport lacks immediate data. */
+	return !strcmp(named_attribute(DAT_IB_ATTR_IMMED_DATA), "FALSE");
+}
+
 /* Return codes. fails_with() compares the type alone, and returns_exactly() all 32 bits. */
 
 void check_return(DAT_RETURN actual, DAT_RETURN expected, DAT_RETURN mask, const char *call);
@@ -223,7 +233,9 @@ struct op {
 DAT_RETURN post_op(const struct end *end, struct op op);
 #define try_post(end, ...) post_op(end, (struct op){ .kind = __VA_ARGS__ })
 #define post(end, ...) succeeds(try_post(end, __VA_ARGS__))
-/* Posts a request and waits for its success. */
+/* Returns once the writes that have completed are in the peer's memory. */
+void await_placement(const struct end *end);
+/* Posts a request and waits for its success, and for a write's placement. */
 void perform_op(const struct end *end, struct op op);
 #define perform(end, ...) TRACED(perform_op(end, (struct op){ .kind = __VA_ARGS__ }))
 
@@ -232,7 +244,7 @@ void check_completion(const DAT_EVENT *event, const struct end *end, enum op_kin
 DAT_EVENT expect_status(const struct end *end, enum op_kind kind, uint64_t cookie,
 			DAT_DTO_COMPLETION_STATUS status);
 DAT_EVENT expect_done(const struct end *end, enum op_kind kind, uint64_t cookie, size_t length);
-/* The next request completes, and not with success. Which error it has depends on the device. */
+/* The next request fails, with an error that depends on the device. On iWARP only a read must. */
 void expect_failure(const struct end *end, enum op_kind kind, uint64_t cookie);
 /* All ranks call it. @initiator moves @length bytes by @kind, and their new holder checks them. */
 void transfer_between_ranks(const struct end *end, int initiator, enum op_kind kind, size_t length);
