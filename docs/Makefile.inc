@@ -13,6 +13,7 @@ dist_doc_DATA += \
 
 dist_developerdoc_DATA += \
 	docs/developer/architecture.md \
+	docs/developer/guest.md \
 	docs/developer/packaging.md \
 	docs/developer/swrc.md \
 	docs/developer/testing.md \

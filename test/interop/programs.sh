@@ -3,11 +3,17 @@
 # How each of Debian's programs is started, and what it prints when it has really passed.
 # shellcheck disable=SC2154 # sides.sh sets the variables of each case
 
-# Whether program $1 failed by one of two races that no provider on the other side can prevent.
+# Whether program $1 failed by a race that no provider on the other side can prevent.
 # dtest and dtestx give out their address before they listen, and an old client does not try again
 # (0x4003 is NON_PEER_REJECTED). dtestcm's server fails if the first disconnection (0x4005)
 # overtakes the last establishment, which travels on another connection.
+# And dtest's server sends first, which iWARP forbids: Soft-iWARP refuses the connection (0x4008 is
+# UNREACHABLE) if that message comes with the reply.
 lost_its_own_race() {
+	if [[ $1 == dtest && -d /sys/module/siw ]] && grep -qs CONNECTED "$log.server" &&
+		grep -qsE 'unexpected .*conn.* 0x400[38]' "$log.client"; then
+		return 0
+	fi
 	case $1 in
 	dtest | dtestx) [[ $client == */old ]] && grep -qsE 'unexpected .*conn.* 0x4003' "$log.client" ;;
 	dtestcm) grep -qsE 'unexpected .* event : 0x4005' "$log.server" ;;

@@ -166,6 +166,7 @@ logs_of_case() {
 try() {
 	local name=$provider log round races=0 pattern reason began=$SECONDS
 
+	[[ ! -d /sys/module/siw ]] || name+=' iWARP'
 	[[ $server == "$usual_stack" && $client == "$usual_stack" ]] ||
 		name+=" server=$server client=$client"
 	name+="${link:+ link}: $*"
