@@ -6,6 +6,8 @@
 #   provider        shm, shm-ring (shm without cross-memory attach), cma, scm, ucm or tcp
 #   server, client  REGISTRY/PROVIDER of each side, where each part is "ours" or "old"
 #   link            if set, the sides use rxe1 and rxe2, and packets must cross between them
+#   profile         if set, the device profile of test/profiles
+#   environment     settings for both sides, as "NAME=VALUE ..."
 #   DAT_TEST_PEER_NETNS  if set, the network namespace of the client
 
 : "${top_srcdir:?}" "${top_builddir:?}" "${debian:?}" "${scratch:?}"
@@ -14,7 +16,7 @@ usual_stack=${INTEROP_STACK:-ours/ours}
 provider=shm
 server=$usual_stack
 client=$usual_stack
-link=''
+link='' profile='' environment=''
 
 old_libraries=("$debian"/usr/lib/*/libdat2.so.2)
 declare -A library_folder=([ours]=$top_builddir/.libs [old]=${old_libraries[0]%/*})
@@ -41,7 +43,7 @@ device_of() {
 
 # start SIDE PROGRAM ARGUMENT...
 start() {
-	local side=$1 stack=${!1} program=$2 device parameters='' settings=() enter=()
+	local side=$1 stack=${!1} program=$2 device parameters='' settings=() enter=() layer=() shared
 	shift 2
 
 	device_of "$side"
@@ -53,13 +55,15 @@ start() {
 	[[ $provider-$stack != scm-*/old ]] || settings=("DAPL_SCM_NETDEV=rdma$device")
 	[[ $side != client || -z ${DAT_TEST_PEER_NETNS:-} ]] ||
 		enter=(nsenter "--net=$DAT_TEST_PEER_NETNS")
+	[[ -z $profile ]] || layer=("$top_srcdir/test/profiles/with" "$profile")
+	read -r -a shared <<<"$environment"
 	[[ $program == /* ]] || program=$debian/usr/bin/$program
 
 	entry "$adapter" "$parameters" \
 		"\"${library_folder[${stack#*/}]}/${provider_library[$provider]}\"" >"$log.$side.conf"
 	: >"$log.$side"
 	"${enter[@]}" timeout --foreground --kill-after=5 "${INTEROP_TIMEOUT:-120}" \
-		stdbuf -oL env "${settings[@]}" \
+		"${layer[@]}" stdbuf -oL env "${settings[@]}" "${shared[@]}" \
 		DAT_OVERRIDE="$log.$side.conf" LD_LIBRARY_PATH="${library_folder[${stack%/*}]}" \
 		LD_DEBUG=files LD_DEBUG_OUTPUT="$log.$side.loader" \
 		"$program" "$@" </dev/null >>"$log.$side" 2>&1 {exchange_lock}>&- &
@@ -169,7 +173,7 @@ try() {
 	[[ ! -d /sys/module/siw ]] || name+=' iWARP'
 	[[ $server == "$usual_stack" && $client == "$usual_stack" ]] ||
 		name+=" server=$server client=$client"
-	name+="${link:+ link}: $*"
+	name+="${profile:+ on $profile}${environment:+ $environment}${link:+ link}: $*"
 	[[ $name =~ ${INTEROP_ONLY:-} ]] || return 0
 
 	while IFS=$'\t' read -r pattern reason; do

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
-# suites.sh host|guest|tcp DEBIAN_FOLDER: runs Debian's unmodified programs on this build. Their
-# ports are fixed, so it is for a network namespace, a pair of them (tcp) or the guest.
+# suites.sh host|guest|tcp|infiniband|profile DEBIAN_FOLDER [PROFILE PROVIDER]: runs Debian's
+# unmodified programs on this build. Their ports are fixed, so it is for a network namespace, a pair
+# of them (tcp) or the guest (the others).
 set -uo pipefail
 shopt -s nullglob
 suite=${1:?} debian=${2:?}
@@ -156,13 +157,54 @@ guest_waiting() {
 	provider=cma functional_cases
 }
 
-guest_suite() {
+prepare_guest() {
 	move_ephemeral_ports
 	# This copies them into memory; see test/vm/boot.
 	touch --no-dereference -a "$debian"/usr/{bin/*,lib/*/*.so.*} "$top_srcdir/test/interop/exclusions"
+}
+
+guest_suite() {
+	prepare_guest
 	lane guest_spinning
 	lane guest_waiting
 	on_each 'cma scm ucm' lane dtestx_modes
+}
+
+# The old ucm knows its peers by LID alone, so it runs only on InfiniBand. Across the link the sides
+# have different LIDs, and the partition has a different index on each.
+infiniband_spinning() {
+	local subnet='DAPL_IB_PKEY=0x8002 DAPL_IB_SL=5 DAT_TEST_SL=5'
+
+	with_old_peer try dtestcm -c 20 -b 5
+	with_old_peer try dtestcm -c 20 -b 5 -u
+	link=yes
+	with_old_peer try dtest -b 16384 -B 100
+	environment=$subnet on_each 'scm ucm' with_old_peer try dtest -b 4096 -B 100 -w
+	profile=mlx5-ib-vf environment=DAPL_GLOBAL_ROUTING=1 provider=scm \
+		with_old_peer try dtest -b 4096 -B 100 -w
+}
+
+infiniband_waiting() {
+	with_old_peer try dtestx
+	with_old_peer try dtestx -u
+}
+
+infiniband_suite() {
+	prepare_guest
+	profile=mlx5-ib provider=ucm
+	lane infiniband_spinning
+	lane infiniband_waiting
+}
+
+profile_suite() {
+	prepare_guest
+	profile=${1:?} provider=${2:?}
+	lane try dtestx
+	try dtest -b 4096 -B 100
+	try dtest -W -B 200
+	try dtestcm -c 20 -b 5
+	try dtestsrq -c 4 -B 8 -t 10
+	transactions 20
 }
 
 tcp_suite() {
@@ -179,4 +221,4 @@ tcp_suite() {
 	try dapltest -T L -m 20
 }
 
-"${suite}_suite" && wait && has_verdict PASS
+"${suite}_suite" "${@:3}" && wait && has_verdict PASS

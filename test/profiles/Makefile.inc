@@ -15,4 +15,12 @@ test_profiles_libprofile_la_SOURCES = \
 	test/profiles/objects.c \
 	test/profiles/profile.h \
 	test/profiles/table.c
+
+if HAVE_CMOCKA
+check_PROGRAMS += test/profiles/subnet
+test_profiles_subnet_SOURCES = test/profiles/subnet.c
+test_profiles_subnet_CFLAGS = $(test_cflags) $(VERBS_CFLAGS)
+test_profiles_subnet_LDFLAGS = $(test_ldflags)
+test_profiles_subnet_LDADD = $(VERBS_LIBS) $(CMOCKA_LIBS)
+endif
 endif

@@ -98,6 +98,7 @@ static int post_in_order(struct ibv_qp *qp, struct ibv_send_wr *wr)
 
 static int post_one(struct layer_qp *qp, struct ibv_send_wr wr)
 {
+	struct ibv_sge one_byte = { .addr = (uintptr_t)"", .length = 1 };
 	int error;
 
 	wr.next = NULL;
@@ -105,13 +106,21 @@ static int post_one(struct layer_qp *qp, struct ibv_send_wr wr)
 		wr.num_sge = 0;
 	if (!profile->inline_max)
 		wr.send_flags &= ~(unsigned int)IBV_SEND_INLINE;
-	if (qp->ibv->qp_type == IBV_QPT_UD)
+	if (qp->datagram)
 		wr.wr.ud.remote_qkey = fabric_qkey(qp, wr.wr.ud.remote_qkey);
 	error = check_request(qp, &wr);
 	if (!error)
 		error = take_slot(qp, &wr.wr_id, &wr.send_flags);
-	if (!error)
-		error = post_in_order(qp->ibv, &wr);
+	if (error)
+		return error;
+	if (profile->refuses_rkey_0 && wr.opcode == IBV_WR_RDMA_WRITE && !wr.wr.rdma.rkey &&
+	    !length_of(&wr)) {
+		/* Soft-RoCE checks the key only if there is data. */
+		wr.sg_list = &one_byte;
+		wr.num_sge = 1;
+		wr.send_flags |= IBV_SEND_INLINE;
+	}
+	error = post_in_order(qp->ibv, &wr);
 	qp->posted += !error;
 	return error;
 }
@@ -148,9 +157,10 @@ static int bind_mw(struct ibv_qp *ibv, struct ibv_mw *mw, struct ibv_mw_bind *wa
 
 static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 {
-	if (profile->mws == MW_BOTH_TYPES || (profile->mws == MW_TYPE_1 && type == IBV_MW_TYPE_1))
-		return real_ops.alloc_mw(pd, type);
-	return refuse(EOPNOTSUPP);
+	if (profile->mws_only_claimed || profile->mws == MW_NONE ||
+	    (profile->mws == MW_TYPE_1 && type != IBV_MW_TYPE_1))
+		return refuse(EOPNOTSUPP);
+	return real_ops.alloc_mw(pd, type);
 }
 
 static int post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
@@ -218,7 +228,7 @@ static bool translate(const struct ibv_cq *cq, struct ibv_wc *wc)
 				       .vendor_err = wc->vendor_err,
 				       .byte_len = UINT32_MAX,
 				       .qp_num = wc->qp_num };
-		if (qp->ibv->qp_type == IBV_QPT_RC)
+		if (!qp->datagram)
 			qp_fail(qp);
 	}
 	if (wc->wr_id & REQUEST_BIT)
@@ -235,7 +245,7 @@ static bool resume_flush(const struct ibv_cq *cq, struct ibv_wc *wc)
 		return false;
 	layer_lock();
 	list_for_each(&flushing, struct layer_qp, qp, flush_node) {
-		found = qp->ibv->send_cq == cq;
+		found = qp->send_cq == cq;
 		if (found) {
 			*wc = qp->flush;
 			list_remove(&qp->flush_node);

@@ -13,8 +13,8 @@
 #define PARTITIONS 3
 #define PSN_MASK 0xffffff
 
-/* An address of rdma0's network that nothing has. */
-#define NOWHERE 0xc0000263
+/* A network's broadcast address needs no neighbour, and is no device's GID. */
+#define NOWHERE 0xff
 
 /* The addresses are those of test/vm/boot. No LID is another's with its bytes swapped. */
 static const struct fabric_port {
@@ -141,13 +141,13 @@ static uint8_t service_level(void)
 	return level ? (uint8_t)strtoul(level, NULL, 10) : 0;
 }
 
-static uint32_t destination(const struct ibv_ah_attr *attr)
+static uint32_t destination(const struct fabric_port *own, const struct ibv_ah_attr *attr)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(ports) && attr->sl == service_level(); i++)
 		if (ports[i].lid == attr->dlid &&
 		    (!attr->is_global || same_gid(attr->grh.dgid, gid_of(&ports[i]))))
 			return ports[i].ipv4;
-	return NOWHERE;
+	return own->ipv4 | NOWHERE;
 }
 
 /* The kernel's connection manager knows that the port is RoCE, and its paths are left alone. */
@@ -164,7 +164,7 @@ static int route(const struct layer_context *context, struct ibv_ah_attr *attr)
 	if (attr->is_global ? attr->grh.sgid_index : profile->grh_required)
 		return EINVAL;
 	*attr = (struct ibv_ah_attr){
-		.grh = { .dgid = roce_gid(destination(attr)),
+		.grh = { .dgid = roce_gid(destination(context->port, attr)),
 			 .sgid_index = context->gid_index,
 			 .hop_limit = 64 },
 		.is_global = true,

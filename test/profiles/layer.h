@@ -32,6 +32,10 @@ struct layer_qp {
 	struct ibv_qp *ibv;
 	struct layer_context *context;
 	struct table_node node;
+	/* Copies, for a poll that runs while the QP is being destroyed. */
+	struct ibv_cq *send_cq;
+	bool datagram;
+
 	struct ibv_qp_cap cap;
 	bool signals_all;
 	bool failed;

@@ -81,6 +81,8 @@ EXPORT struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *
 		attr.cap.max_inline_data = 0;
 	attr.cap.max_send_wr *= 2;
 	attr.sq_sig_all = false;
+	qp->send_cq = attr.send_cq;
+	qp->datagram = attr.qp_type == IBV_QPT_UD;
 	qp->cap = wanted->cap;
 	qp->signals_all = wanted->sq_sig_all;
 	list_init(&qp->last_wqe_node);

@@ -21,7 +21,6 @@ enum cq_resize_rule {
 enum mw_rule {
 	MW_BOTH_TYPES,
 	MW_TYPE_1,
-	MW_CLAIMED, /* device_cap_flags has them, but ibv_alloc_mw() fails */
 	MW_NONE,
 };
 
@@ -52,6 +51,7 @@ struct profile {
 
 	enum cq_resize_rule cq_resize;
 	enum mw_rule mws;
+	bool mws_only_claimed; /* device_cap_flags has them, but ibv_alloc_mw() fails */
 	enum srq_rule srqs;
 	bool no_ud;
 	bool no_atomics;
@@ -59,6 +59,7 @@ struct profile {
 	bool no_solicited_arming;
 	bool no_zero_based_type_1;
 	bool aligned_atomic_result;
+	bool refuses_rkey_0; /* even in a write of no bytes */
 	unsigned int refused_mr_access;
 
 	/* What a post returns once the QP has failed. */

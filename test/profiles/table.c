@@ -12,7 +12,7 @@
 
 #define BNXT_RE                                                                             \
 	.vendor_id = 0x14e4, .vendor_part_id = 0x16d7, .inline_max = 96, .send_sge_max = 6, \
-	.recv_sge_max = 6, .read_sge_max = 6, .mws = MW_CLAIMED, .flushes_finished = true
+	.recv_sge_max = 6, .read_sge_max = 6, .mws_only_claimed = true, .flushes_finished = true
 
 const struct profile profiles[] = {
 	{ .name = "mlx5-ib", MLX5, .vendor_part_id = 4123, .infiniband = true },
@@ -70,7 +70,9 @@ const struct profile profiles[] = {
 		.recv_sge_max = 4,
 		.read_sge_max = 1,
 		.cq_resize = CQ_FIXED,
-		.mws = MW_CLAIMED,
+		.mws = MW_TYPE_1,
+		.mws_only_claimed = true,
+		.refuses_rkey_0 = true,
 		.srqs = SRQ_NO_LAST_WQE,
 		.no_ud = true,
 		.no_atomics = true,
