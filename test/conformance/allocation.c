@@ -70,7 +70,6 @@ TEST(each_failure_is_an_error_that_leaves_no_trace)
 	persevere(post_software_event(requests, NULL));
 	persevere(dat_psp_create_any(self.ia, &qualifier, requests, DAT_PSP_CONSUMER_FLAG, &psp));
 	persevere(dat_srq_create(self.ia, pz, &srq_attr, &srq));
-	persevere(dat_srq_resize(srq, 64));
 	persevere(dat_rmr_create(pz, &rmr));
 	persevere(dat_lmr_create(self.ia, DAT_MEM_TYPE_VIRTUAL,
 				 (DAT_REGION_DESCRIPTION){ .for_va = a.bytes }, a.memory.size, pz,
@@ -99,6 +98,20 @@ TEST(each_failure_is_an_error_that_leaves_no_trace)
 	succeeds(dat_evd_free(a.request_evd));
 	succeeds(dat_evd_free(a.connect_evd));
 	succeeds(dat_cno_free(cno));
+}
+
+TEST(a_failed_srq_resize_may_be_repeated)
+{
+	DAT_SRQ_ATTR attr = { .max_recv_dtos = 4, .max_recv_iov = 1 };
+	const struct memory memory = make_memory(8, ALL_ACCESS);
+	DAT_LMR_TRIPLET range = local_range(&memory, 0, 8);
+	DAT_SRQ_HANDLE srq;
+
+	succeeds(dat_srq_create(self.ia, self.pz, &attr, &srq));
+	persevere(dat_srq_resize(srq, 64));
+	for (uint64_t i = 0; i < 64; i++)
+		succeeds(dat_srq_post_recv(srq, 1, &range, COOKIE(i)));
+	succeeds(dat_srq_free(srq));
 }
 
 TEST(a_failed_open_may_be_repeated)

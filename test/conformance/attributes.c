@@ -39,13 +39,14 @@ TEST(name_the_provider)
 	assert_string_equal(self.provider.provider_name, adapter_name());
 	assert_int_equal(self.provider.dapl_version_major, 2);
 	assert_int_equal(self.provider.dapl_version_minor, 0);
-	assert_int_equal(self.attr.extension_supported, DAT_EXTENSION_IB);
+	assert_int_equal(self.attr.extension_supported,
+			 is_iwarp() ? DAT_EXTENSION_NONE : DAT_EXTENSION_IB);
 	assert_true(self.attr.extension_version >= 209);
 	assert_string_not_equal(self.attr.adapter_name, "");
 	assert_string_not_equal(named_attribute("DAT_IB_PROVIDER_NAME"), "");
 	assert_string_not_equal(named_attribute("DAT_IB_TRANSPORT_MTU"), "");
 	assert_true(advertises("DAT_IB_RDMA_READ"));
-	assert_true(advertises("DAT_EXTENSION_INTERFACE"));
+	assert_int_equal(advertises("DAT_EXTENSION_INTERFACE"), !is_iwarp());
 	assert_string_equal(named_attribute(DAT_IB_ATTR_FETCH_AND_ADD),
 			    named_attribute(DAT_IB_ATTR_CMP_AND_SWAP));
 }
@@ -67,7 +68,8 @@ TEST(advertise_what_works)
 	assert_true(self.provider.srq_watermarks_supported);
 	assert_true(self.provider.srq_info_supported);
 	assert_true(self.provider.ep_recv_info_supported);
-	assert_true(self.attr.zb_supported);
+	/* Soft-iWARP ignores the address that a region is given. */
+	assert_int_equal(self.attr.zb_supported, strncmp(self.attr.adapter_name, "siw", 3) != 0);
 	assert_true(self.attr.max_rmrs > 0);
 	assert_true(self.attr.max_srqs > 0 && self.attr.max_ep_per_srq > 0);
 	assert_true(advertises(DAT_IB_ATTR_COUNTERS));

@@ -129,8 +129,10 @@ TEST_ON_RANKS(2, carries_a_ping_pong)
 	struct end *end = make_rank_end(.receive_evd = make_attached_evd(cno, DAT_EVD_DTO_FLAG));
 	DAT_EVENT event;
 
+	post(end, RECEIVE, .length = 8);
+	barrier();
 	for (uint64_t round = 0; round < 100; round++) {
-		post(end, RECEIVE, .length = 8, .cookie = round);
+		post(end, RECEIVE, .length = 8, .cookie = round + 1);
 		if (rank == 0)
 			perform(end, SEND, .length = 8, .offset = 8);
 		succeeds(dat_evd_dequeue(next_report(cno), &event));

@@ -32,6 +32,7 @@ TEST(mvapich2_sizes)
 		event = poll_event(evd);
 		check_completion(&event, a, kind, 0, DAT_DTO_SUCCESS);
 	}
+	await_placement(a);
 	assert_filled(a->peer->bytes + 5000, 4104, 1);
 }
 
@@ -112,8 +113,7 @@ TEST(mvapich2_frees_its_buffers_under_a_late_message)
 	succeeds(dat_ep_disconnect(b->ep, DAT_CLOSE_GRACEFUL_FLAG));
 	expect_connection(a, DAT_CONNECTION_EVENT_DISCONNECTED);
 	expect_connection(b, DAT_CONNECTION_EVENT_DISCONNECTED);
-	assert_int_not_equal(poll_event(a->request_evd).event_data.dto_completion_event_data.status,
-			     DAT_DTO_SUCCESS);
+	expect_failure(a, SEND, 0);
 }
 
 TEST_ON_RANKS(2, mvapich2_teardown)
@@ -207,7 +207,7 @@ TEST(open_mpi_from_start_to_finish)
 
 TEST(netpipe_has_fifty_thousand_outstanding)
 {
-	const DAT_COUNT depth = 50000;
+	const DAT_COUNT depth = MIN(50000, self.attr.max_dto_per_ep);
 	DAT_EP_ATTR attr = { .max_message_size = 8 * MiB,
 			     .max_rdma_size = 8 * MiB,
 			     .max_recv_dtos = depth,
@@ -219,6 +219,8 @@ TEST(netpipe_has_fifty_thousand_outstanding)
 	struct end *a = make_end(.attr = &attr, .request_evd = make_evd(DAT_EVD_DTO_FLAG, 1024));
 	struct end *b = make_end(.attr = &attr, .receive_evd = make_evd(DAT_EVD_DTO_FLAG, 1024));
 
+	/* Only the port of an RDMA device may hold fewer. */
+	assert_true(depth == 50000 || *named_attribute("DAT_IB_PORT_NUMBER"));
 	connect_ends(a, b);
 	for (DAT_COUNT i = 0; i < depth; i++)
 		post(b, RECEIVE, .segments = NO_SEGMENTS, .cookie = (uint64_t)i);
@@ -262,5 +264,6 @@ TEST(pscom_keeps_sixteen_writes_outstanding_on_defaults)
 			post(a, WRITE, .length = KiB, .offset = i % 16 * KiB,
 			     .remote_offset = i % 16 * KiB, .cookie = i);
 	}
+	await_placement(a);
 	assert_filled(a->peer->bytes, 16 * KiB, 1);
 }

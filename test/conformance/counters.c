@@ -51,8 +51,8 @@ TEST(of_an_endpoint_follow_its_traffic)
 	DAT_UINT64 values[DCNT_EP_ALL_COUNTERS];
 
 	assert_usable(a);
-	perform(a, WRITE, .length = 30);
-	perform(a, WRITE, .length = 40);
+	post(a, WRITE, .length = 30, .flags = SUPPRESS);
+	post(a, WRITE, .length = 40, .flags = SUPPRESS);
 	perform(a, READ, .length = 50);
 	disconnect_pair(a);
 

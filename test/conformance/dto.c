@@ -235,10 +235,10 @@ TEST(one_evd_may_serve_many_queues)
 		ends[i] = make_pair(.receive_evd = evd, .request_evd = evd);
 		ends[i + 1] = ends[i]->peer;
 	}
-	for (uint64_t n = 0; n < 32; n++) {
+	for (uint64_t n = 0; n < 32; n++)
 		post(ends[n % 4], RECEIVE, .length = 8, .cookie = n);
+	for (uint64_t n = 0; n < 32; n++)
 		post(ends[n % 4], SEND, .length = 8, .offset = 8, .cookie = n);
-	}
 	for (int n = 0; n < 64; n++) {
 		DAT_EVENT event = next_event(evd);
 		size_t i = dto_of(event).user_cookie.as_64 % 4;

@@ -237,7 +237,7 @@ TEST(may_be_reset_and_reused_in_either_role)
 		assert_usable(a);
 
 		/* This must not reach the next connection. */
-		post(a, SEND, .length = 16, .cookie = 2);
+		post(a, is_iwarp() ? WRITE : SEND, .length = 16, .cookie = 2);
 		disconnect_pair(round % 3 ? a : b);
 		assert_int_equal(dto_of(next_event(a->request_evd)).user_cookie.as_64, 2);
 		succeeds(dat_ep_reset(a->ep));

@@ -16,10 +16,17 @@
 #define DEVICE "DAT_IB_DEVICE_NAME"
 #define SECCOMP "seccomp"
 #define NAMESPACES "namespaces"
+#define IWARP "iWARP"
+#define ZERO_BASED "zero-based addresses"
+#define EP_RMRS "RMRs of an endpoint"
+#define SRQ_GROWTH "growing an SRQ"
+
+#define SEND_NEEDS_RECEIVE "on iWARP a send that finds no receive ends the connection"
+#define COMPLETES_EARLY "on iWARP a send or write completes without waiting for the peer"
 
 /*
  * Tests are skipped where the subject, a named provider attribute, a $variable or a feature of the
- * host, matches a pattern. One that is absent is "".
+ * adapter or the host, matches a pattern. One that is absent is "".
  */
 static const struct exclusion {
 	const char *tests;
@@ -47,8 +54,26 @@ static const struct exclusion {
 	{ "fence.*_atomic", DAT_IB_ATTR_FETCH_AND_ADD, "!(TRUE)", "the device has no atomics" },
 	{ "polled.no_aligned_closing_word_*", PROVIDER, "@(CMA|SCM|UCM)",
 	  "the device places the data, in units of its own choice" },
-	{ "restrictions.six_hundred_*", DEVICE, "rxe*",
+	{ "restrictions.six_hundred_*", DEVICE, "@(rxe|siw)*",
 	  "it takes 12 s in the emulated guest, and verbs passes no descriptor between processes" },
+	{ "*.may_be_zero_based*", ZERO_BASED, "", "the device has no zero-based addresses" },
+	{ "rmr.@(for_ep_*|an_invalidation_*)", EP_RMRS, "", "the device has no type 2 windows" },
+	{ "@(srq.resize_keeps_*|allocation.a_failed_srq_resize_*)", SRQ_GROWTH, "",
+	  "the device cannot grow an SRQ" },
+	{ "connect.*_before_any_receive", IWARP, "TRUE", SEND_NEEDS_RECEIVE },
+	{ "consumers.mvapich2_posts_the_first_receives_*", IWARP, "TRUE", SEND_NEEDS_RECEIVE },
+	{ "disconnect.@(graceful_waits_*|graceful_gives_up_*|abrupt_cuts_a_drain_short)", IWARP,
+	  "TRUE", SEND_NEEDS_RECEIVE },
+	{ "dto.@(a_send_waits_*|a_waiting_send_*|*_may_be_reused_at_once)", IWARP, "TRUE",
+	  SEND_NEEDS_RECEIVE },
+	{ "srq.a_send_*_while_it_is_empty", IWARP, "TRUE", SEND_NEEDS_RECEIVE },
+	{ "stopped.sender_*", IWARP, "TRUE", SEND_NEEDS_RECEIVE },
+	{ "transfers.a_polled_stream_*", IWARP, "TRUE", SEND_NEEDS_RECEIVE },
+	{ "delivery.@(fails_*|*_receiver)", IWARP, "TRUE", COMPLETES_EARLY },
+	{ "disconnect.a_completed_send_is_delivered_first", IWARP, "TRUE", COMPLETES_EARLY },
+	{ "protection.a_failure_flushes_what_follows_*", IWARP, "TRUE", COMPLETES_EARLY },
+	{ "@(protection.freeing_a_region_stops_*|stopped.*_region_freed_meanwhile)", DEVICE, "siw*",
+	  "Soft-iWARP frees a region without waiting for a copy that has begun" },
 	{ "*.shm_*", PROVIDER, "!(SHM)",
 	  "only shm copies across processes, keeps memory in files and listens on Unix sockets" },
 	{ "*_seccomp*", SECCOMP, "", "seccomp filters cannot be installed here" },
@@ -83,6 +108,21 @@ static bool sets_last_pid_in_namespaces(void)
 	return !unshare(CLONE_NEWUSER | CLONE_NEWPID) && child_succeeds(sets_last_pid);
 }
 
+/* No attribute tells this. Only a verbs device may decline. */
+static bool grows_srqs(void)
+{
+	DAT_SRQ_ATTR attr = { .max_recv_dtos = 1, .max_recv_iov = 1 };
+	DAT_SRQ_HANDLE srq;
+	DAT_RETURN status;
+
+	if (fnmatch("@(CMA|SCM|UCM)", named_attribute(PROVIDER), FNM_EXTMATCH))
+		return true;
+	succeeds(dat_srq_create(self.ia, self.pz, &attr, &srq));
+	status = dat_srq_resize(srq, 64);
+	succeeds(dat_srq_free(srq));
+	return DAT_GET_TYPE(status) != DAT_MODEL_NOT_SUPPORTED;
+}
+
 static const char *value_of(const char *subject)
 {
 	const char *value;
@@ -91,6 +131,14 @@ static const char *value_of(const char *subject)
 		return has_seccomp() ? "TRUE" : "";
 	if (!strcmp(subject, NAMESPACES))
 		return child_succeeds(sets_last_pid_in_namespaces) ? "TRUE" : "";
+	if (!strcmp(subject, IWARP))
+		return is_iwarp() ? "TRUE" : "";
+	if (!strcmp(subject, ZERO_BASED))
+		return self.attr.zb_supported ? "TRUE" : "";
+	if (!strcmp(subject, EP_RMRS))
+		return self.provider.rmr_scope_supported == DAT_RMR_SCOPE_ANY ? "TRUE" : "";
+	if (!strcmp(subject, SRQ_GROWTH))
+		return grows_srqs() ? "TRUE" : "";
 	value = subject[0] == '$' ? getenv(subject + 1) : named_attribute(subject);
 	return value ? value : "";
 }

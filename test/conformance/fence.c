@@ -5,6 +5,13 @@
 #define SLOT 64
 #define COPIES (SLOT * SLOT)
 
+static void post_receives(const struct end *end, enum op_kind forward)
+{
+	post(end, RECEIVE);
+	for (size_t n = 0; forward == SEND && n < SLOT; n++)
+		post(end, RECEIVE, .length = SLOT, .offset = COPIES + n * SLOT, .cookie = n);
+}
+
 /* Slot n of the peer is fetched into slot n here, and n + 1 bytes of that go to COPIES + slot n. */
 static void assert_fetched_bytes_are_forwarded(enum op_kind fetch, enum op_kind forward)
 {
@@ -12,7 +19,9 @@ static void assert_fetched_bytes_are_forwarded(enum op_kind fetch, enum op_kind 
 
 	fill(b->bytes, COPIES, 1);
 	fill(a->bytes, COPIES, 1);
-	/* This send waits for a receive, so no fetch can have run when the rest are posted. */
+	if (is_iwarp())
+		post_receives(b, forward);
+	/* Elsewhere this send waits, so no fetch can have run when the rest are posted. */
 	post(a, SEND, .flags = SUPPRESS);
 	for (size_t n = 0; n < SLOT; n++) {
 		const size_t fetched = fetch == READ ? n + 1 : sizeof(uint64_t);
@@ -24,16 +33,17 @@ static void assert_fetched_bytes_are_forwarded(enum op_kind fetch, enum op_kind 
 		     .remote_offset = COPIES + n * SLOT, .cookie = n,
 		     .flags = DAT_COMPLETION_BARRIER_FENCE_FLAG);
 	}
-	post(b, RECEIVE);
-	for (size_t n = 0; forward == SEND && n < SLOT; n++)
-		post(b, RECEIVE, .length = SLOT, .offset = COPIES + n * SLOT, .cookie = n);
+	if (!is_iwarp())
+		post_receives(b, forward);
 	expect_done(b, RECEIVE, 0, 0);
 	for (size_t n = 0; n < SLOT; n++) {
 		expect_done(a, forward, n, n + 1);
 		if (forward == SEND)
 			expect_done(b, RECEIVE, n, n + 1);
-		assert_filled(b->bytes + COPIES + n * SLOT, n + 1, 1 + n * SLOT);
 	}
+	await_placement(a);
+	for (size_t n = 0; n < SLOT; n++)
+		assert_filled(b->bytes + COPIES + n * SLOT, n + 1, 1 + n * SLOT);
 }
 
 TEST(small_sends_after_a_read)

@@ -129,12 +129,25 @@ static void add_request(int who, struct op op)
 	advance(who);
 }
 
+/* Makes sure that a send by @who will find a receive, if the model has one for it. */
+static bool await_receive(int who)
+{
+	const struct queue *receives = &sides[!who].receives;
+
+	if (receives->finished == receives->posted)
+		return false;
+	barrier();
+	return true;
+}
+
 static void post_request(int who)
 {
 	struct queue *requests = &sides[who].requests;
 	struct op op = draw_request(requests->posted);
 	DAT_COMPLETION_FLAGS flags = 0;
 
+	if (op.kind == SEND && is_iwarp() && !await_receive(who))
+		op.kind = WRITE;
 	if (unreaped(requests) < DEPTH) {
 		if (unreaped(requests) == DEPTH - 1)
 			op.flags &= ~SUPPRESS;
@@ -264,6 +277,7 @@ static void settle(void)
 			reap_request(who);
 		}
 	}
+	await_placement(end);
 	barrier();
 	assert_memory_equal(end->bytes + TARGET, sides[rank].target, LENGTH_MAX);
 }

@@ -46,6 +46,9 @@ static struct channel {
 	unsigned int sent, received;
 } channels[RANKS];
 
+/* The byte after those is set once the active side has seen the connection established. */
+#define READY_OFFSET (sizeof(struct slot) * RING_SLOTS * 2)
+
 static struct card {
 	union address address;
 	DAT_CONN_QUAL qualifier;
@@ -100,6 +103,14 @@ static void answer_request(DAT_CR_HANDLE request)
 	succeeds(dat_cr_accept(request, ep, sizeof(answer), &answer));
 }
 
+/* On iWARP the active side must send first. */
+static void announce_readiness(const struct end *end)
+{
+	end->bytes[READY_OFFSET] = 1;
+	post(end, WRITE, .length = 1, .offset = READY_OFFSET, .remote_offset = READY_OFFSET,
+	     .flags = SUPPRESS);
+}
+
 static void note_established(const DAT_CONNECTION_EVENT_DATA *connection)
 {
 	DAT_CONTEXT context;
@@ -107,6 +118,8 @@ static void note_established(const DAT_CONNECTION_EVENT_DATA *connection)
 	if (connection->private_data_size)
 		read_greeting(connection->private_data);
 	succeeds(dat_get_consumer_context(connection->ep_handle, &context));
+	if (connection->private_data_size && is_iwarp())
+		announce_readiness(channels[context.as_index].end);
 	assert_false(atomic_exchange(&channels[context.as_index].established, true));
 }
 
@@ -143,6 +156,8 @@ static struct channel *connected_channel(int peer)
 	channel->started = true;
 	pthread_mutex_unlock(&connect_lock);
 	await(channel->established);
+	if (is_iwarp())
+		await(((volatile uint8_t *)channel->end->bytes)[READY_OFFSET]);
 	return channel;
 }
 
@@ -283,9 +298,9 @@ TEST_ON_RANKS(RANKS, four_ranks_exchange_messages)
 	dto_evd = make_evd(DAT_EVD_DTO_FLAG, 6000);
 	connection_evd = make_evd(DAT_EVD_CR_FLAG | DAT_EVD_CONNECTION_FLAG, 256);
 	for (int peer = 0; peer < RANKS; peer++) {
-		channels[peer].end = make_end(.memory = sizeof(struct slot) * RING_SLOTS * 2,
-					      .receive_evd = dto_evd, .request_evd = dto_evd,
-					      .connect_evd = connection_evd);
+		channels[peer].end =
+			make_end(.memory = READY_OFFSET + 1, .receive_evd = dto_evd,
+				 .request_evd = dto_evd, .connect_evd = connection_evd);
 		succeeds(dat_set_consumer_context(channels[peer].end->ep,
 						  (DAT_CONTEXT){ .as_index = (unsigned int)peer }));
 	}

@@ -92,6 +92,8 @@ static void play_ping_pong(struct trailer trailer)
 
 		if (trailer.kind == SEND)
 			post(end, RECEIVE, .length = whole, .offset = SLOT - whole);
+		if (trailer.kind == SEND && is_iwarp())
+			barrier();
 		if (rank == 0)
 			send_flagged(end, &trailer, length, round);
 		receive_flagged(end, &trailer, length, round);

@@ -191,14 +191,17 @@ TEST(a_bind_takes_its_turn_among_requests)
 	struct end *a = make_pair(), *b = a->peer;
 	struct window window = make_window(a, dat_rmr_create);
 
+	/* Elsewhere the first send waits, and holds the binds back. */
+	for (int i = 0; is_iwarp() && i < 2; i++)
+		post(b, RECEIVE, .length = 8);
 	post(a, SEND, .length = 8, .cookie = 1);
 	succeeds(try_bind(&window, WINDOW_SIZE, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, 0));
 	succeeds(try_bind(&window, WINDOW_SIZE, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, SUPPRESS));
 	post(a, SEND, .length = 8, .cookie = 2);
 
 	/* The key is good as soon as a later message has arrived. */
-	post(b, RECEIVE, .length = 8);
-	post(b, RECEIVE, .length = 8);
+	for (int i = 0; !is_iwarp() && i < 2; i++)
+		post(b, RECEIVE, .length = 8);
 	expect_done(b, RECEIVE, 0, 8);
 	expect_done(b, RECEIVE, 0, 8);
 	assert_open(&window, b);

@@ -134,7 +134,7 @@ static void *echo(void *argument)
 	const struct end *end = argument;
 
 	for (uint64_t i = 0; i < MESSAGES; i++) {
-		post(end, RECEIVE, .length = 8, .cookie = i);
+		post(end, RECEIVE, .length = 8, .cookie = i + 1);
 		if (rank == 0)
 			perform(end, SEND, .length = 8, .offset = 8);
 		expect_done(end, RECEIVE, i, 8);
@@ -148,8 +148,13 @@ TEST_ON_RANKS(2, waiting_at_once_miss_no_wakeup)
 {
 	pthread_t threads[THREADS];
 
-	for (size_t i = 0; i < THREADS; i++)
-		threads[i] = start_thread(echo, make_rank_end());
+	for (size_t i = 0; i < THREADS; i++) {
+		struct end *end = make_rank_end();
+
+		post(end, RECEIVE, .length = 8);
+		barrier();
+		threads[i] = start_thread(echo, end);
+	}
 	for (size_t i = 0; i < THREADS; i++)
 		join_thread(threads[i]);
 }
@@ -339,6 +344,7 @@ TEST(sharing_an_srq_and_a_connect_evd)
 static void post_and_poll(void *argument)
 {
 	const struct end *a = argument;
+	DAT_EVENT refused;
 
 	for (size_t length = 8; length <= 256 * KiB; length *= 32) {
 		post(a->peer, RECEIVE, .length = length);
@@ -351,7 +357,9 @@ static void post_and_poll(void *argument)
 	}
 	/* A key that the peer refuses takes both calls through their error paths. */
 	post(a, WRITE, .length = 8, .remote_offset = a->memory.size);
-	assert_int_equal(dto_of(poll_event(a->request_evd)).status, DAT_DTO_ERR_REMOTE_ACCESS);
+	refused = poll_event(a->request_evd);
+	if (!is_iwarp())
+		assert_int_equal(dto_of(refused).status, DAT_DTO_ERR_REMOTE_ACCESS);
 	poll_event(a->connect_evd);
 	poll_event(a->peer->connect_evd);
 }

@@ -152,6 +152,15 @@ TEST_ON_RANKS(2, eight_mebibytes)
 		transfer(end, kind, WAITING, length, &random);
 }
 
+static void post_receives_for(const struct end *end, const struct op *ops, size_t count,
+			      size_t start)
+{
+	for (size_t i = 0; i < count; i++)
+		if (ops[i].kind == SEND)
+			post(end, RECEIVE, .length = ops[i].length, .offset = start + ops[i].offset,
+			     .cookie = i);
+}
+
 /* Far more than any ring holds is posted, both ways, before either rank looks at a completion. */
 TEST_ON_RANKS(2, floods_in_both_directions)
 {
@@ -172,6 +181,8 @@ TEST_ON_RANKS(2, floods_in_both_directions)
 	}
 	assert_true(total <= half);
 	fill(end->bytes, total, (uint64_t)rank);
+	if (is_iwarp())
+		post_receives_for(end, ops, count, half);
 	barrier();
 
 	for (size_t i = 0; i < count; i++) {
@@ -181,15 +192,14 @@ TEST_ON_RANKS(2, floods_in_both_directions)
 		*(op.kind == READ ? &op.offset : &op.remote_offset) += half;
 		succeeds(post_op(end, op));
 	}
-	for (size_t i = 0; i < count; i++)
-		if (ops[i].kind == SEND)
-			post(end, RECEIVE, .length = ops[i].length, .offset = half + ops[i].offset,
-			     .cookie = i);
+	if (!is_iwarp())
+		post_receives_for(end, ops, count, half);
 	for (size_t i = 0; i < count; i++) {
 		expect_done(end, ops[i].kind, i, ops[i].length);
 		if (ops[i].kind == SEND)
 			expect_done(end, RECEIVE, i, ops[i].length);
 	}
+	await_placement(end);
 	barrier();
 	assert_filled(end->bytes + half, total, (uint64_t)!rank);
 }
@@ -205,6 +215,9 @@ TEST_ON_RANKS(2, take_effect_in_order)
 	if (rank == 0)
 		fill(end->bytes, most + count, 0);
 	for (size_t first = 0; first < count; first++) {
+		if (rank == 1)
+			post(end, RECEIVE, .segments = NO_SEGMENTS);
+		barrier();
 		for (size_t i = 0; i < count; i++) {
 			size_t length = sizes[(first + i) % count];
 
@@ -217,11 +230,9 @@ TEST_ON_RANKS(2, take_effect_in_order)
 			perform(end, READ, .length = most, .offset = most + count);
 			assert_memory_equal(end->bytes + most + count, expected, most);
 		} else {
-			post(end, RECEIVE, .segments = NO_SEGMENTS);
 			attend(end, first % 2 ? POLLING : WAITING, 0);
 			assert_memory_equal(end->bytes, expected, most);
 		}
-		barrier();
 	}
 }
 
