@@ -1,452 +1,242 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The calls that go straight to the provider: each is a check and a tail call. */
+/*
+ * The table of calls. A row makes two functions. The exported one is a check and a tail call to the
+ * provider. A handle that fails the check goes to the other, which records the call.
+ */
 #include "dat/handle.h"
+#include "dat/trace/trace.h"
 
-#define CALL_OBJECT(subtype, slot, handle, ...)                                                   \
-	(handle_is_object(handle) ? DAT_HANDLE_TO_PROVIDER(handle)->slot(handle, ##__VA_ARGS__) : \
-				    INVALID_HANDLE(subtype))
-
-#define CALL_TRANSLATED(translate, subtype, slot, handle, ...)                              \
-	({                                                                                  \
-		DAT_HANDLE object = translate(handle);                                      \
-		object ? DAT_DISPATCH(slot, object, __VA_ARGS__) : INVALID_HANDLE(subtype); \
-	})
-
-#define CALL_IA(...) CALL_TRANSLATED(handle_ia_object, DAT_INVALID_HANDLE_IA, __VA_ARGS__)
-#define CALL_ANY(...) CALL_TRANSLATED(handle_any_object, DAT_INVALID_HANDLE1, __VA_ARGS__)
-#define CALL_PZ(...) CALL_OBJECT(DAT_INVALID_HANDLE_PZ, __VA_ARGS__)
-#define CALL_LMR(...) CALL_OBJECT(DAT_INVALID_HANDLE_LMR, __VA_ARGS__)
-#define CALL_RMR(...) CALL_OBJECT(DAT_INVALID_HANDLE_RMR, __VA_ARGS__)
+/* For each kind of first argument: how it is checked, and the subtype that refuses it. */
+#define ROUTE_IA ia, DAT_INVALID_HANDLE_IA
+#define ROUTE_ANY any, DAT_INVALID_HANDLE1
+#define ROUTE_PZ plain, DAT_INVALID_HANDLE_PZ
+#define ROUTE_LMR plain, DAT_INVALID_HANDLE_LMR
+#define ROUTE_RMR plain, DAT_INVALID_HANDLE_RMR
 /* DAT has no subtype for an EVD as such. */
-#define CALL_EVD(...) CALL_OBJECT(DAT_INVALID_HANDLE_EVD_REQUEST, __VA_ARGS__)
-#define CALL_CNO(...) CALL_OBJECT(DAT_INVALID_HANDLE_CNO, __VA_ARGS__)
-#define CALL_EP(...) CALL_OBJECT(DAT_INVALID_HANDLE_EP, __VA_ARGS__)
-#define CALL_SRQ(...) CALL_OBJECT(DAT_INVALID_HANDLE_SRQ, __VA_ARGS__)
-#define CALL_PSP(...) CALL_OBJECT(DAT_INVALID_HANDLE_PSP, __VA_ARGS__)
-#define CALL_RSP(...) CALL_OBJECT(DAT_INVALID_HANDLE_RSP, __VA_ARGS__)
-#define CALL_CSP(...) CALL_OBJECT(DAT_INVALID_HANDLE_CSP, __VA_ARGS__)
-#define CALL_CR(...) CALL_OBJECT(DAT_INVALID_HANDLE_CR, __VA_ARGS__)
-
-DAT_RETURN dat_ia_query(DAT_IA_HANDLE ia, DAT_EVD_HANDLE *async_evd, DAT_IA_ATTR_MASK ia_mask,
-			DAT_IA_ATTR *ia_attr, DAT_PROVIDER_ATTR_MASK provider_mask,
-			DAT_PROVIDER_ATTR *provider_attr)
-{
-	return CALL_IA(ia_query_func, ia, async_evd, ia_mask, ia_attr, provider_mask,
-		       provider_attr);
-}
-
-DAT_RETURN dat_set_consumer_context(DAT_HANDLE handle, DAT_CONTEXT context)
-{
-	return CALL_ANY(set_consumer_context_func, handle, context);
-}
-
-DAT_RETURN dat_get_consumer_context(DAT_HANDLE handle, DAT_CONTEXT *context)
-{
-	return CALL_ANY(get_consumer_context_func, handle, context);
-}
-
-DAT_RETURN dat_get_handle_type(DAT_HANDLE handle, DAT_HANDLE_TYPE *type)
-{
-	return CALL_ANY(get_handle_type_func, handle, type);
-}
-
-DAT_RETURN dat_pz_create(DAT_IA_HANDLE ia, DAT_PZ_HANDLE *pz)
-{
-	return CALL_IA(pz_create_func, ia, pz);
-}
-
-DAT_RETURN dat_pz_query(DAT_PZ_HANDLE pz, DAT_PZ_PARAM_MASK mask, DAT_PZ_PARAM *param)
-{
-	return CALL_PZ(pz_query_func, pz, mask, param);
-}
-
-DAT_RETURN dat_pz_free(DAT_PZ_HANDLE pz)
-{
-	return CALL_PZ(pz_free_func, pz);
-}
-
-DAT_RETURN dat_lmr_create(DAT_IA_HANDLE ia, DAT_MEM_TYPE mem_type, DAT_REGION_DESCRIPTION region,
-			  DAT_VLEN length, DAT_PZ_HANDLE pz, DAT_MEM_PRIV_FLAGS privileges,
-			  DAT_VA_TYPE va_type, DAT_LMR_HANDLE *lmr, DAT_LMR_CONTEXT *lmr_context,
-			  DAT_RMR_CONTEXT *rmr_context, DAT_VLEN *registered_length,
-			  DAT_VADDR *registered_address)
-{
-	return CALL_IA(lmr_create_func, ia, mem_type, region, length, pz, privileges, va_type, lmr,
-		       lmr_context, rmr_context, registered_length, registered_address);
-}
-
-DAT_RETURN dat_lmr_query(DAT_LMR_HANDLE lmr, DAT_LMR_PARAM_MASK mask, DAT_LMR_PARAM *param)
-{
-	return CALL_LMR(lmr_query_func, lmr, mask, param);
-}
-
-DAT_RETURN dat_lmr_free(DAT_LMR_HANDLE lmr)
-{
-	return CALL_LMR(lmr_free_func, lmr);
-}
-
-DAT_RETURN dat_lmr_sync_rdma_read(DAT_IA_HANDLE ia, const DAT_LMR_TRIPLET *segments,
-				  DAT_VLEN segment_count)
-{
-	return CALL_IA(lmr_sync_rdma_read_func, ia, segments, segment_count);
-}
-
-DAT_RETURN dat_lmr_sync_rdma_write(DAT_IA_HANDLE ia, const DAT_LMR_TRIPLET *segments,
-				   DAT_VLEN segment_count)
-{
-	return CALL_IA(lmr_sync_rdma_write_func, ia, segments, segment_count);
-}
-
-DAT_RETURN dat_rmr_create(DAT_PZ_HANDLE pz, DAT_RMR_HANDLE *rmr)
-{
-	return CALL_PZ(rmr_create_func, pz, rmr);
-}
-
-DAT_RETURN dat_rmr_create_for_ep(DAT_PZ_HANDLE pz, DAT_RMR_HANDLE *rmr)
-{
-	return CALL_PZ(rmr_create_for_ep_func, pz, rmr);
-}
-
-DAT_RETURN dat_rmr_query(DAT_RMR_HANDLE rmr, DAT_RMR_PARAM_MASK mask, DAT_RMR_PARAM *param)
-{
-	return CALL_RMR(rmr_query_func, rmr, mask, param);
-}
-
-DAT_RETURN dat_rmr_bind(DAT_RMR_HANDLE rmr, DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET *range,
-			DAT_MEM_PRIV_FLAGS privileges, DAT_VA_TYPE va_type, DAT_EP_HANDLE ep,
-			DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags,
-			DAT_RMR_CONTEXT *rmr_context)
-{
-	return CALL_RMR(rmr_bind_func, rmr, lmr, range, privileges, va_type, ep, cookie, flags,
-			rmr_context);
-}
-
-DAT_RETURN dat_rmr_free(DAT_RMR_HANDLE rmr)
-{
-	return CALL_RMR(rmr_free_func, rmr);
-}
-
-DAT_RETURN dat_evd_create(DAT_IA_HANDLE ia, DAT_COUNT min_qlen, DAT_CNO_HANDLE cno,
-			  DAT_EVD_FLAGS flags, DAT_EVD_HANDLE *evd)
-{
-	return CALL_IA(evd_create_func, ia, min_qlen, cno, flags, evd);
-}
-
-DAT_RETURN dat_evd_modify_cno(DAT_EVD_HANDLE evd, DAT_CNO_HANDLE cno)
-{
-	return CALL_EVD(evd_modify_cno_func, evd, cno);
-}
-
-DAT_RETURN dat_evd_enable(DAT_EVD_HANDLE evd)
-{
-	return CALL_EVD(evd_enable_func, evd);
-}
-
-DAT_RETURN dat_evd_disable(DAT_EVD_HANDLE evd)
-{
-	return CALL_EVD(evd_disable_func, evd);
-}
-
-DAT_RETURN dat_evd_wait(DAT_EVD_HANDLE evd, DAT_TIMEOUT timeout, DAT_COUNT threshold,
-			DAT_EVENT *event, DAT_COUNT *remaining)
-{
-	return CALL_EVD(evd_wait_func, evd, timeout, threshold, event, remaining);
-}
-
-DAT_RETURN dat_evd_set_unwaitable(DAT_EVD_HANDLE evd)
-{
-	return CALL_EVD(evd_set_unwaitable_func, evd);
-}
-
-DAT_RETURN dat_evd_clear_unwaitable(DAT_EVD_HANDLE evd)
-{
-	return CALL_EVD(evd_clear_unwaitable_func, evd);
-}
-
-DAT_RETURN dat_evd_query(DAT_EVD_HANDLE evd, DAT_EVD_PARAM_MASK mask, DAT_EVD_PARAM *param)
-{
-	return CALL_EVD(evd_query_func, evd, mask, param);
-}
-
-DAT_RETURN dat_evd_resize(DAT_EVD_HANDLE evd, DAT_COUNT min_qlen)
-{
-	return CALL_EVD(evd_resize_func, evd, min_qlen);
-}
-
-DAT_RETURN dat_evd_post_se(DAT_EVD_HANDLE evd, const DAT_EVENT *event)
-{
-	return CALL_EVD(evd_post_se_func, evd, event);
-}
-
-DAT_RETURN dat_evd_dequeue(DAT_EVD_HANDLE evd, DAT_EVENT *event)
-{
-	return CALL_EVD(evd_dequeue_func, evd, event);
-}
-
-DAT_RETURN dat_evd_free(DAT_EVD_HANDLE evd)
-{
-	return CALL_EVD(evd_free_func, evd);
-}
-
-DAT_RETURN dat_cno_create(DAT_IA_HANDLE ia, DAT_OS_WAIT_PROXY_AGENT agent, DAT_CNO_HANDLE *cno)
-{
-	return CALL_IA(cno_create_func, ia, agent, cno);
-}
-
-DAT_RETURN dat_cno_fd_create(DAT_IA_HANDLE ia, DAT_FD *fd, DAT_CNO_HANDLE *cno)
-{
-	return CALL_IA(cno_fd_create_func, ia, fd, cno);
-}
-
-DAT_RETURN dat_cno_modify_agent(DAT_CNO_HANDLE cno, DAT_OS_WAIT_PROXY_AGENT agent)
-{
-	return CALL_CNO(cno_modify_agent_func, cno, agent);
-}
-
-DAT_RETURN dat_cno_query(DAT_CNO_HANDLE cno, DAT_CNO_PARAM_MASK mask, DAT_CNO_PARAM *param)
-{
-	return CALL_CNO(cno_query_func, cno, mask, param);
-}
-
-DAT_RETURN dat_cno_wait(DAT_CNO_HANDLE cno, DAT_TIMEOUT timeout, DAT_EVD_HANDLE *evd)
-{
-	return CALL_CNO(cno_wait_func, cno, timeout, evd);
-}
-
-DAT_RETURN dat_cno_trigger(DAT_CNO_HANDLE cno, DAT_EVD_HANDLE *evd)
-{
-	return CALL_CNO(cno_trigger_func, cno, evd);
-}
-
-DAT_RETURN dat_cno_free(DAT_CNO_HANDLE cno)
-{
-	return CALL_CNO(cno_free_func, cno);
-}
-
-DAT_RETURN dat_ep_create(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE recv_evd,
-			 DAT_EVD_HANDLE request_evd, DAT_EVD_HANDLE connect_evd,
-			 const DAT_EP_ATTR *attr, DAT_EP_HANDLE *ep)
-{
-	return CALL_IA(ep_create_func, ia, pz, recv_evd, request_evd, connect_evd, attr, ep);
-}
-
-DAT_RETURN dat_ep_create_with_srq(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE recv_evd,
-				  DAT_EVD_HANDLE request_evd, DAT_EVD_HANDLE connect_evd,
-				  DAT_SRQ_HANDLE srq, const DAT_EP_ATTR *attr, DAT_EP_HANDLE *ep)
-{
-	return CALL_IA(ep_create_with_srq_func, ia, pz, recv_evd, request_evd, connect_evd, srq,
-		       attr, ep);
-}
-
-DAT_RETURN dat_ep_query(DAT_EP_HANDLE ep, DAT_EP_PARAM_MASK mask, DAT_EP_PARAM *param)
-{
-	return CALL_EP(ep_query_func, ep, mask, param);
-}
-
-DAT_RETURN dat_ep_modify(DAT_EP_HANDLE ep, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM *param)
-{
-	return CALL_EP(ep_modify_func, ep, mask, param);
-}
-
-DAT_RETURN dat_ep_get_status(DAT_EP_HANDLE ep, DAT_EP_STATE *state, DAT_BOOLEAN *recv_idle,
-			     DAT_BOOLEAN *request_idle)
-{
-	return CALL_EP(ep_get_status_func, ep, state, recv_idle, request_idle);
-}
-
-DAT_RETURN dat_ep_recv_query(DAT_EP_HANDLE ep, DAT_COUNT *buffers_allocated,
-			     DAT_COUNT *buffers_span)
-{
-	return CALL_EP(ep_recv_query_func, ep, buffers_allocated, buffers_span);
-}
-
-DAT_RETURN dat_ep_set_watermark(DAT_EP_HANDLE ep, DAT_COUNT soft_high, DAT_COUNT hard_high)
-{
-	return CALL_EP(ep_set_watermark_func, ep, soft_high, hard_high);
-}
-
-DAT_RETURN dat_ep_reset(DAT_EP_HANDLE ep)
-{
-	return CALL_EP(ep_reset_func, ep);
-}
-
-DAT_RETURN dat_ep_free(DAT_EP_HANDLE ep)
-{
-	return CALL_EP(ep_free_func, ep);
-}
-
-DAT_RETURN dat_ep_connect(DAT_EP_HANDLE ep, DAT_IA_ADDRESS_PTR address, DAT_CONN_QUAL qualifier,
-			  DAT_TIMEOUT timeout, DAT_COUNT private_data_size, DAT_PVOID private_data,
-			  DAT_QOS qos, DAT_CONNECT_FLAGS flags)
-{
-	return CALL_EP(ep_connect_func, ep, address, qualifier, timeout, private_data_size,
-		       private_data, qos, flags);
-}
-
-DAT_RETURN dat_ep_dup_connect(DAT_EP_HANDLE ep, DAT_EP_HANDLE connected_ep, DAT_TIMEOUT timeout,
-			      DAT_COUNT private_data_size, DAT_PVOID private_data, DAT_QOS qos)
-{
-	return CALL_EP(ep_dup_connect_func, ep, connected_ep, timeout, private_data_size,
-		       private_data, qos);
-}
-
-DAT_RETURN dat_ep_common_connect(DAT_EP_HANDLE ep, DAT_IA_ADDRESS_PTR address, DAT_TIMEOUT timeout,
-				 DAT_COUNT private_data_size, DAT_PVOID private_data)
-{
-	return CALL_EP(ep_common_connect_func, ep, address, timeout, private_data_size,
-		       private_data);
-}
-
-DAT_RETURN dat_ep_disconnect(DAT_EP_HANDLE ep, DAT_CLOSE_FLAGS flags)
-{
-	return CALL_EP(ep_disconnect_func, ep, flags);
-}
-
-DAT_RETURN dat_ep_post_send(DAT_EP_HANDLE ep, DAT_COUNT segment_count, DAT_LMR_TRIPLET *local,
-			    DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags)
-{
-	return CALL_EP(ep_post_send_func, ep, segment_count, local, cookie, flags);
-}
-
-DAT_RETURN dat_ep_post_send_with_invalidate(DAT_EP_HANDLE ep, DAT_COUNT segment_count,
-					    DAT_LMR_TRIPLET *local, DAT_DTO_COOKIE cookie,
-					    DAT_COMPLETION_FLAGS flags, DAT_BOOLEAN invalidate,
-					    DAT_RMR_CONTEXT rmr_context)
-{
-	return CALL_EP(ep_post_send_with_invalidate_func, ep, segment_count, local, cookie, flags,
-		       invalidate, rmr_context);
-}
-
-DAT_RETURN dat_ep_post_recv(DAT_EP_HANDLE ep, DAT_COUNT segment_count, DAT_LMR_TRIPLET *local,
-			    DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags)
-{
-	return CALL_EP(ep_post_recv_func, ep, segment_count, local, cookie, flags);
-}
-
-DAT_RETURN dat_ep_post_rdma_read(DAT_EP_HANDLE ep, DAT_COUNT segment_count, DAT_LMR_TRIPLET *local,
-				 DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET *remote,
-				 DAT_COMPLETION_FLAGS flags)
-{
-	return CALL_EP(ep_post_rdma_read_func, ep, segment_count, local, cookie, remote, flags);
-}
-
-DAT_RETURN dat_ep_post_rdma_read_to_rmr(DAT_EP_HANDLE ep, const DAT_RMR_TRIPLET *local,
-					DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET *remote,
-					DAT_COMPLETION_FLAGS flags)
-{
-	return CALL_EP(ep_post_rdma_read_to_rmr_func, ep, local, cookie, remote, flags);
-}
-
-DAT_RETURN dat_ep_post_rdma_write(DAT_EP_HANDLE ep, DAT_COUNT segment_count, DAT_LMR_TRIPLET *local,
-				  DAT_DTO_COOKIE cookie, const DAT_RMR_TRIPLET *remote,
-				  DAT_COMPLETION_FLAGS flags)
-{
-	return CALL_EP(ep_post_rdma_write_func, ep, segment_count, local, cookie, remote, flags);
-}
-
-DAT_RETURN dat_srq_create(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_SRQ_ATTR *attr,
-			  DAT_SRQ_HANDLE *srq)
-{
-	return CALL_IA(srq_create_func, ia, pz, attr, srq);
-}
-
-DAT_RETURN dat_srq_query(DAT_SRQ_HANDLE srq, DAT_SRQ_PARAM_MASK mask, DAT_SRQ_PARAM *param)
-{
-	return CALL_SRQ(srq_query_func, srq, mask, param);
-}
-
-DAT_RETURN dat_srq_resize(DAT_SRQ_HANDLE srq, DAT_COUNT max_recv_dtos)
-{
-	return CALL_SRQ(srq_resize_func, srq, max_recv_dtos);
-}
-
-DAT_RETURN dat_srq_set_lw(DAT_SRQ_HANDLE srq, DAT_COUNT low_watermark)
-{
-	return CALL_SRQ(srq_set_lw_func, srq, low_watermark);
-}
-
-DAT_RETURN dat_srq_post_recv(DAT_SRQ_HANDLE srq, DAT_COUNT segment_count, DAT_LMR_TRIPLET *local,
-			     DAT_DTO_COOKIE cookie)
-{
-	return CALL_SRQ(srq_post_recv_func, srq, segment_count, local, cookie);
-}
-
-DAT_RETURN dat_srq_free(DAT_SRQ_HANDLE srq)
-{
-	return CALL_SRQ(srq_free_func, srq);
-}
-
-DAT_RETURN dat_psp_create(DAT_IA_HANDLE ia, DAT_CONN_QUAL qualifier, DAT_EVD_HANDLE evd,
-			  DAT_PSP_FLAGS flags, DAT_PSP_HANDLE *psp)
-{
-	return CALL_IA(psp_create_func, ia, qualifier, evd, flags, psp);
-}
-
-DAT_RETURN dat_psp_create_any(DAT_IA_HANDLE ia, DAT_CONN_QUAL *qualifier, DAT_EVD_HANDLE evd,
-			      DAT_PSP_FLAGS flags, DAT_PSP_HANDLE *psp)
-{
-	return CALL_IA(psp_create_any_func, ia, qualifier, evd, flags, psp);
-}
-
-DAT_RETURN dat_psp_query(DAT_PSP_HANDLE psp, DAT_PSP_PARAM_MASK mask, DAT_PSP_PARAM *param)
-{
-	return CALL_PSP(psp_query_func, psp, mask, param);
-}
-
-DAT_RETURN dat_psp_free(DAT_PSP_HANDLE psp)
-{
-	return CALL_PSP(psp_free_func, psp);
-}
-
-DAT_RETURN dat_rsp_create(DAT_IA_HANDLE ia, DAT_CONN_QUAL qualifier, DAT_EP_HANDLE ep,
-			  DAT_EVD_HANDLE evd, DAT_RSP_HANDLE *rsp)
-{
-	return CALL_IA(rsp_create_func, ia, qualifier, ep, evd, rsp);
-}
-
-DAT_RETURN dat_rsp_query(DAT_RSP_HANDLE rsp, DAT_RSP_PARAM_MASK mask, DAT_RSP_PARAM *param)
-{
-	return CALL_RSP(rsp_query_func, rsp, mask, param);
-}
-
-DAT_RETURN dat_rsp_free(DAT_RSP_HANDLE rsp)
-{
-	return CALL_RSP(rsp_free_func, rsp);
-}
-
-DAT_RETURN dat_csp_create(DAT_IA_HANDLE ia, DAT_COMM *comm, DAT_IA_ADDRESS_PTR address,
-			  DAT_EVD_HANDLE evd, DAT_CSP_HANDLE *csp)
-{
-	return CALL_IA(csp_create_func, ia, comm, address, evd, csp);
-}
-
-DAT_RETURN dat_csp_query(DAT_CSP_HANDLE csp, DAT_CSP_PARAM_MASK mask, DAT_CSP_PARAM *param)
-{
-	return CALL_CSP(csp_query_func, csp, mask, param);
-}
-
-DAT_RETURN dat_csp_free(DAT_CSP_HANDLE csp)
-{
-	return CALL_CSP(csp_free_func, csp);
-}
-
-DAT_RETURN dat_cr_query(DAT_CR_HANDLE cr, DAT_CR_PARAM_MASK mask, DAT_CR_PARAM *param)
-{
-	return CALL_CR(cr_query_func, cr, mask, param);
-}
-
-DAT_RETURN dat_cr_accept(DAT_CR_HANDLE cr, DAT_EP_HANDLE ep, DAT_COUNT private_data_size,
-			 DAT_PVOID private_data)
-{
-	return CALL_CR(cr_accept_func, cr, ep, private_data_size, private_data);
-}
-
-DAT_RETURN dat_cr_reject(DAT_CR_HANDLE cr, DAT_COUNT private_data_size, DAT_PVOID private_data)
-{
-	return CALL_CR(cr_reject_func, cr, private_data_size, private_data);
-}
-
-DAT_RETURN dat_cr_handoff(DAT_CR_HANDLE cr, DAT_CONN_QUAL qualifier)
-{
-	return CALL_CR(cr_handoff_func, cr, qualifier);
-}
+#define ROUTE_EVD plain, DAT_INVALID_HANDLE_EVD_REQUEST
+#define ROUTE_CNO plain, DAT_INVALID_HANDLE_CNO
+#define ROUTE_EP plain, DAT_INVALID_HANDLE_EP
+#define ROUTE_SRQ plain, DAT_INVALID_HANDLE_SRQ
+#define ROUTE_PSP plain, DAT_INVALID_HANDLE_PSP
+#define ROUTE_RSP plain, DAT_INVALID_HANDLE_RSP
+#define ROUTE_CSP plain, DAT_INVALID_HANDLE_CSP
+#define ROUTE_CR plain, DAT_INVALID_HANDLE_CR
+
+#define DECLARATION(type, name, format) , type name
+#define NAME(type, name, format) , name
+#define PARAMETERS(...) ALL_BUT_FIRST(FOR_EACH(DECLARATION, __VA_ARGS__))
+#define ARGUMENTS(...) ALL_BUT_FIRST(FOR_EACH(NAME, __VA_ARGS__))
+
+#define FORWARD(name, object, handle, ...) \
+	DAT_HANDLE_TO_PROVIDER(object)->name##_func(object __VA_OPT__(, ) __VA_ARGS__)
+#define FIRST(first, ...) first
+#define APPLY(macro, ...) macro(__VA_ARGS__)
+
+#define DEFINE_CALL(name, kind, subtype, role, ...)                                               \
+	static COLD DAT_RETURN traced_##name(PARAMETERS(__VA_ARGS__))                             \
+	{                                                                                         \
+		DAT_HANDLE object = handle_##kind##_object(APPLY(FIRST, ARGUMENTS(__VA_ARGS__))); \
+                                                                                                  \
+		TRACE_AND_RETURN("dat_" #name, role,                                              \
+				 object ? APPLY(FORWARD, name, object, ARGUMENTS(__VA_ARGS__)) :  \
+					  INVALID_HANDLE(subtype),                                \
+				 __VA_ARGS__);                                                    \
+	}                                                                                         \
+                                                                                                  \
+	DAT_RETURN dat_##name(PARAMETERS(__VA_ARGS__))                                            \
+	{                                                                                         \
+		DAT_HANDLE object;                                                                \
+                                                                                                  \
+		if (likely(handle_##kind##_is_direct(APPLY(FIRST, ARGUMENTS(__VA_ARGS__)),        \
+						     &object)))                                   \
+			return APPLY(FORWARD, name, object, ARGUMENTS(__VA_ARGS__));              \
+		return traced_##name(ARGUMENTS(__VA_ARGS__));                                     \
+	}
+
+#define EXPAND_ROUTE(...) DEFINE_CALL(__VA_ARGS__)
+#define CALL(name, route, role, ...) EXPAND_ROUTE(name, ROUTE_##route, role, __VA_ARGS__)
+
+/* A call that the registry answers itself, in @function. */
+#define REGISTRY_CALL(name, function, role, ...)                                       \
+	DAT_RETURN dat_##name(PARAMETERS(__VA_ARGS__))                                 \
+	{                                                                              \
+		TRACE_AND_RETURN("dat_" #name, role, function(ARGUMENTS(__VA_ARGS__)), \
+				 __VA_ARGS__);                                         \
+	}
+
+REGISTRY_CALL(registry_list_providers, registry_list_providers, OTHER, (DAT_COUNT, capacity, INT),
+	      (DAT_COUNT *, count, OUT_INT), (DAT_PROVIDER_INFO **, list, POINTER))
+REGISTRY_CALL(registry_providers_related, registry_providers_related, OTHER,
+	      (DAT_NAME_PTR, first_name, TEXT), (DAT_NAME_PTR, second_name, TEXT),
+	      (DAT_HA_RELATIONSHIP *, relationship, OUT_INT))
+REGISTRY_CALL(ia_openv, registry_ia_open, OPEN, (DAT_NAME_PTR, name, TEXT),
+	      (DAT_COUNT, async_evd_qlen, INT), (DAT_EVD_HANDLE *, async_evd, OUT_POINTER),
+	      (DAT_IA_HANDLE *, ia, OUT_POINTER), (DAT_UINT32, major, INT),
+	      (DAT_UINT32, minor, INT), (DAT_BOOLEAN, thread_safe, INT))
+REGISTRY_CALL(ia_close, registry_ia_close, CLOSE, (DAT_IA_HANDLE, ia, POINTER),
+	      (DAT_CLOSE_FLAGS, flags, HEX))
+
+CALL(ia_query, IA, OTHER, (DAT_IA_HANDLE, ia, POINTER), (DAT_EVD_HANDLE *, async_evd, OUT_POINTER),
+     (DAT_IA_ATTR_MASK, ia_mask, HEX), (DAT_IA_ATTR *, ia_attr, POINTER),
+     (DAT_PROVIDER_ATTR_MASK, provider_mask, HEX), (DAT_PROVIDER_ATTR *, provider_attr, POINTER))
+CALL(set_consumer_context, ANY, OTHER, (DAT_HANDLE, handle, POINTER), (DAT_CONTEXT, context, HEX))
+CALL(get_consumer_context, ANY, OTHER, (DAT_HANDLE, handle, POINTER),
+     (DAT_CONTEXT *, context, OUT_HEX64))
+CALL(get_handle_type, ANY, OTHER, (DAT_HANDLE, handle, POINTER), (DAT_HANDLE_TYPE *, type, OUT_INT))
+
+CALL(pz_create, IA, OTHER, (DAT_IA_HANDLE, ia, POINTER), (DAT_PZ_HANDLE *, pz, OUT_POINTER))
+CALL(pz_query, PZ, OTHER, (DAT_PZ_HANDLE, pz, POINTER), (DAT_PZ_PARAM_MASK, mask, HEX),
+     (DAT_PZ_PARAM *, param, POINTER))
+CALL(pz_free, PZ, OTHER, (DAT_PZ_HANDLE, pz, POINTER))
+
+CALL(lmr_create, IA, REGISTER, (DAT_IA_HANDLE, ia, POINTER), (DAT_MEM_TYPE, mem_type, INT),
+     (DAT_REGION_DESCRIPTION, region, POINTER), (DAT_VLEN, length, LENGTH),
+     (DAT_PZ_HANDLE, pz, POINTER), (DAT_MEM_PRIV_FLAGS, privileges, HEX),
+     (DAT_VA_TYPE, va_type, INT), (DAT_LMR_HANDLE *, lmr, OUT_POINTER),
+     (DAT_LMR_CONTEXT *, lmr_context, OUT_HEX32), (DAT_RMR_CONTEXT *, rmr_context, OUT_HEX32),
+     (DAT_VLEN *, registered_length, OUT_UINT64), (DAT_VADDR *, registered_address, OUT_HEX64))
+CALL(lmr_query, LMR, OTHER, (DAT_LMR_HANDLE, lmr, POINTER), (DAT_LMR_PARAM_MASK, mask, HEX),
+     (DAT_LMR_PARAM *, param, POINTER))
+CALL(lmr_free, LMR, DEREGISTER, (DAT_LMR_HANDLE, lmr, POINTER))
+CALL(lmr_sync_rdma_read, IA, OTHER, (DAT_IA_HANDLE, ia, POINTER),
+     (const DAT_LMR_TRIPLET *, segments, SEGMENTS), (DAT_VLEN, segment_count, SEGMENT_COUNT))
+CALL(lmr_sync_rdma_write, IA, OTHER, (DAT_IA_HANDLE, ia, POINTER),
+     (const DAT_LMR_TRIPLET *, segments, SEGMENTS), (DAT_VLEN, segment_count, SEGMENT_COUNT))
+
+CALL(rmr_create, PZ, OTHER, (DAT_PZ_HANDLE, pz, POINTER), (DAT_RMR_HANDLE *, rmr, OUT_POINTER))
+CALL(rmr_create_for_ep, PZ, OTHER, (DAT_PZ_HANDLE, pz, POINTER),
+     (DAT_RMR_HANDLE *, rmr, OUT_POINTER))
+CALL(rmr_query, RMR, OTHER, (DAT_RMR_HANDLE, rmr, POINTER), (DAT_RMR_PARAM_MASK, mask, HEX),
+     (DAT_RMR_PARAM *, param, POINTER))
+CALL(rmr_bind, RMR, OTHER, (DAT_RMR_HANDLE, rmr, POINTER), (DAT_LMR_HANDLE, lmr, POINTER),
+     (const DAT_LMR_TRIPLET *, range, SEGMENT), (DAT_MEM_PRIV_FLAGS, privileges, HEX),
+     (DAT_VA_TYPE, va_type, INT), (DAT_EP_HANDLE, ep, POINTER), (DAT_RMR_COOKIE, cookie, HEX),
+     (DAT_COMPLETION_FLAGS, flags, HEX), (DAT_RMR_CONTEXT *, rmr_context, OUT_HEX32))
+CALL(rmr_free, RMR, OTHER, (DAT_RMR_HANDLE, rmr, POINTER))
+
+CALL(evd_create, IA, OTHER, (DAT_IA_HANDLE, ia, POINTER), (DAT_COUNT, min_qlen, INT),
+     (DAT_CNO_HANDLE, cno, POINTER), (DAT_EVD_FLAGS, flags, HEX),
+     (DAT_EVD_HANDLE *, evd, OUT_POINTER))
+CALL(evd_modify_cno, EVD, OTHER, (DAT_EVD_HANDLE, evd, POINTER), (DAT_CNO_HANDLE, cno, POINTER))
+CALL(evd_enable, EVD, OTHER, (DAT_EVD_HANDLE, evd, POINTER))
+CALL(evd_disable, EVD, OTHER, (DAT_EVD_HANDLE, evd, POINTER))
+CALL(evd_wait, EVD, WAIT, (DAT_EVD_HANDLE, evd, POINTER), (DAT_TIMEOUT, timeout, TIMEOUT),
+     (DAT_COUNT, threshold, INT), (DAT_EVENT *, event, OUT_EVENT),
+     (DAT_COUNT *, remaining, OUT_INT))
+CALL(evd_set_unwaitable, EVD, OTHER, (DAT_EVD_HANDLE, evd, POINTER))
+CALL(evd_clear_unwaitable, EVD, OTHER, (DAT_EVD_HANDLE, evd, POINTER))
+CALL(evd_query, EVD, OTHER, (DAT_EVD_HANDLE, evd, POINTER), (DAT_EVD_PARAM_MASK, mask, HEX),
+     (DAT_EVD_PARAM *, param, POINTER))
+CALL(evd_resize, EVD, OTHER, (DAT_EVD_HANDLE, evd, POINTER), (DAT_COUNT, min_qlen, INT))
+CALL(evd_post_se, EVD, OTHER, (DAT_EVD_HANDLE, evd, POINTER), (const DAT_EVENT *, event, POINTER))
+CALL(evd_dequeue, EVD, POLL, (DAT_EVD_HANDLE, evd, POINTER), (DAT_EVENT *, event, OUT_EVENT))
+CALL(evd_free, EVD, OTHER, (DAT_EVD_HANDLE, evd, POINTER))
+
+CALL(cno_create, IA, OTHER, (DAT_IA_HANDLE, ia, POINTER), (DAT_OS_WAIT_PROXY_AGENT, agent, POINTER),
+     (DAT_CNO_HANDLE *, cno, OUT_POINTER))
+CALL(cno_fd_create, IA, OTHER, (DAT_IA_HANDLE, ia, POINTER), (DAT_FD *, fd, OUT_INT),
+     (DAT_CNO_HANDLE *, cno, OUT_POINTER))
+CALL(cno_modify_agent, CNO, OTHER, (DAT_CNO_HANDLE, cno, POINTER),
+     (DAT_OS_WAIT_PROXY_AGENT, agent, POINTER))
+CALL(cno_query, CNO, OTHER, (DAT_CNO_HANDLE, cno, POINTER), (DAT_CNO_PARAM_MASK, mask, HEX),
+     (DAT_CNO_PARAM *, param, POINTER))
+CALL(cno_wait, CNO, WAIT, (DAT_CNO_HANDLE, cno, POINTER), (DAT_TIMEOUT, timeout, TIMEOUT),
+     (DAT_EVD_HANDLE *, evd, OUT_POINTER))
+CALL(cno_trigger, CNO, OTHER, (DAT_CNO_HANDLE, cno, POINTER), (DAT_EVD_HANDLE *, evd, OUT_POINTER))
+CALL(cno_free, CNO, OTHER, (DAT_CNO_HANDLE, cno, POINTER))
+
+CALL(ep_create, IA, OTHER, (DAT_IA_HANDLE, ia, POINTER), (DAT_PZ_HANDLE, pz, POINTER),
+     (DAT_EVD_HANDLE, recv_evd, POINTER), (DAT_EVD_HANDLE, request_evd, POINTER),
+     (DAT_EVD_HANDLE, connect_evd, POINTER), (const DAT_EP_ATTR *, attr, EP_ATTR),
+     (DAT_EP_HANDLE *, ep, OUT_POINTER))
+CALL(ep_create_with_srq, IA, OTHER, (DAT_IA_HANDLE, ia, POINTER), (DAT_PZ_HANDLE, pz, POINTER),
+     (DAT_EVD_HANDLE, recv_evd, POINTER), (DAT_EVD_HANDLE, request_evd, POINTER),
+     (DAT_EVD_HANDLE, connect_evd, POINTER), (DAT_SRQ_HANDLE, srq, POINTER),
+     (const DAT_EP_ATTR *, attr, EP_ATTR), (DAT_EP_HANDLE *, ep, OUT_POINTER))
+CALL(ep_query, EP, OTHER, (DAT_EP_HANDLE, ep, POINTER), (DAT_EP_PARAM_MASK, mask, HEX),
+     (DAT_EP_PARAM *, param, POINTER))
+CALL(ep_modify, EP, OTHER, (DAT_EP_HANDLE, ep, POINTER), (DAT_EP_PARAM_MASK, mask, HEX),
+     (const DAT_EP_PARAM *, param, POINTER))
+CALL(ep_get_status, EP, OTHER, (DAT_EP_HANDLE, ep, POINTER), (DAT_EP_STATE *, state, OUT_INT),
+     (DAT_BOOLEAN *, recv_idle, OUT_INT), (DAT_BOOLEAN *, request_idle, OUT_INT))
+CALL(ep_recv_query, EP, OTHER, (DAT_EP_HANDLE, ep, POINTER),
+     (DAT_COUNT *, buffers_allocated, OUT_INT), (DAT_COUNT *, buffers_span, OUT_INT))
+CALL(ep_set_watermark, EP, OTHER, (DAT_EP_HANDLE, ep, POINTER), (DAT_COUNT, soft_high, INT),
+     (DAT_COUNT, hard_high, INT))
+CALL(ep_reset, EP, OTHER, (DAT_EP_HANDLE, ep, POINTER))
+CALL(ep_free, EP, FREE_EP, (DAT_EP_HANDLE, ep, POINTER))
+CALL(ep_connect, EP, CONNECT, (DAT_EP_HANDLE, ep, POINTER), (DAT_IA_ADDRESS_PTR, address, ADDRESS),
+     (DAT_CONN_QUAL, qualifier, QUALIFIER), (DAT_TIMEOUT, timeout, TIMEOUT),
+     (DAT_COUNT, private_data_size, INT), (DAT_PVOID, private_data, POINTER), (DAT_QOS, qos, HEX),
+     (DAT_CONNECT_FLAGS, flags, HEX))
+CALL(ep_dup_connect, EP, DUP_CONNECT, (DAT_EP_HANDLE, ep, POINTER),
+     (DAT_EP_HANDLE, connected_ep, POINTER), (DAT_TIMEOUT, timeout, TIMEOUT),
+     (DAT_COUNT, private_data_size, INT), (DAT_PVOID, private_data, POINTER), (DAT_QOS, qos, HEX))
+CALL(ep_common_connect, EP, CONNECT, (DAT_EP_HANDLE, ep, POINTER),
+     (DAT_IA_ADDRESS_PTR, address, ADDRESS), (DAT_TIMEOUT, timeout, TIMEOUT),
+     (DAT_COUNT, private_data_size, INT), (DAT_PVOID, private_data, POINTER))
+CALL(ep_disconnect, EP, OTHER, (DAT_EP_HANDLE, ep, POINTER), (DAT_CLOSE_FLAGS, flags, HEX))
+CALL(ep_post_send, EP, SEND, (DAT_EP_HANDLE, ep, POINTER),
+     (DAT_COUNT, segment_count, SEGMENT_COUNT), (DAT_LMR_TRIPLET *, local, SEGMENTS),
+     (DAT_DTO_COOKIE, cookie, HEX), (DAT_COMPLETION_FLAGS, flags, HEX))
+CALL(ep_post_send_with_invalidate, EP, SEND, (DAT_EP_HANDLE, ep, POINTER),
+     (DAT_COUNT, segment_count, SEGMENT_COUNT), (DAT_LMR_TRIPLET *, local, SEGMENTS),
+     (DAT_DTO_COOKIE, cookie, HEX), (DAT_COMPLETION_FLAGS, flags, HEX),
+     (DAT_BOOLEAN, invalidate, INT), (DAT_RMR_CONTEXT, rmr_context, HEX))
+CALL(ep_post_recv, EP, POST_RECEIVE, (DAT_EP_HANDLE, ep, POINTER),
+     (DAT_COUNT, segment_count, SEGMENT_COUNT), (DAT_LMR_TRIPLET *, local, SEGMENTS),
+     (DAT_DTO_COOKIE, cookie, HEX), (DAT_COMPLETION_FLAGS, flags, HEX))
+CALL(ep_post_rdma_read, EP, RDMA_READ, (DAT_EP_HANDLE, ep, POINTER),
+     (DAT_COUNT, segment_count, SEGMENT_COUNT), (DAT_LMR_TRIPLET *, local, SEGMENTS),
+     (DAT_DTO_COOKIE, cookie, HEX), (const DAT_RMR_TRIPLET *, remote, RMR_SEGMENT),
+     (DAT_COMPLETION_FLAGS, flags, HEX))
+CALL(ep_post_rdma_read_to_rmr, EP, RDMA_READ, (DAT_EP_HANDLE, ep, POINTER),
+     (const DAT_RMR_TRIPLET *, local, RMR_SEGMENT), (DAT_DTO_COOKIE, cookie, HEX),
+     (const DAT_RMR_TRIPLET *, remote, RMR_SEGMENT), (DAT_COMPLETION_FLAGS, flags, HEX))
+CALL(ep_post_rdma_write, EP, RDMA_WRITE, (DAT_EP_HANDLE, ep, POINTER),
+     (DAT_COUNT, segment_count, SEGMENT_COUNT), (DAT_LMR_TRIPLET *, local, SEGMENTS),
+     (DAT_DTO_COOKIE, cookie, HEX), (const DAT_RMR_TRIPLET *, remote, RMR_SEGMENT),
+     (DAT_COMPLETION_FLAGS, flags, HEX))
+
+CALL(srq_create, IA, OTHER, (DAT_IA_HANDLE, ia, POINTER), (DAT_PZ_HANDLE, pz, POINTER),
+     (DAT_SRQ_ATTR *, attr, SRQ_ATTR), (DAT_SRQ_HANDLE *, srq, OUT_POINTER))
+CALL(srq_query, SRQ, OTHER, (DAT_SRQ_HANDLE, srq, POINTER), (DAT_SRQ_PARAM_MASK, mask, HEX),
+     (DAT_SRQ_PARAM *, param, POINTER))
+CALL(srq_resize, SRQ, OTHER, (DAT_SRQ_HANDLE, srq, POINTER), (DAT_COUNT, max_recv_dtos, INT))
+CALL(srq_set_lw, SRQ, OTHER, (DAT_SRQ_HANDLE, srq, POINTER), (DAT_COUNT, low_watermark, INT))
+CALL(srq_post_recv, SRQ, POST_RECEIVE, (DAT_SRQ_HANDLE, srq, POINTER),
+     (DAT_COUNT, segment_count, SEGMENT_COUNT), (DAT_LMR_TRIPLET *, local, SEGMENTS),
+     (DAT_DTO_COOKIE, cookie, HEX))
+CALL(srq_free, SRQ, OTHER, (DAT_SRQ_HANDLE, srq, POINTER))
+
+CALL(psp_create, IA, OTHER, (DAT_IA_HANDLE, ia, POINTER), (DAT_CONN_QUAL, qualifier, QUALIFIER),
+     (DAT_EVD_HANDLE, evd, POINTER), (DAT_PSP_FLAGS, flags, HEX),
+     (DAT_PSP_HANDLE *, psp, OUT_POINTER))
+CALL(psp_create_any, IA, OTHER, (DAT_IA_HANDLE, ia, POINTER),
+     (DAT_CONN_QUAL *, qualifier, OUT_UINT64), (DAT_EVD_HANDLE, evd, POINTER),
+     (DAT_PSP_FLAGS, flags, HEX), (DAT_PSP_HANDLE *, psp, OUT_POINTER))
+CALL(psp_query, PSP, OTHER, (DAT_PSP_HANDLE, psp, POINTER), (DAT_PSP_PARAM_MASK, mask, HEX),
+     (DAT_PSP_PARAM *, param, POINTER))
+CALL(psp_free, PSP, OTHER, (DAT_PSP_HANDLE, psp, POINTER))
+
+CALL(rsp_create, IA, OTHER, (DAT_IA_HANDLE, ia, POINTER), (DAT_CONN_QUAL, qualifier, QUALIFIER),
+     (DAT_EP_HANDLE, ep, POINTER), (DAT_EVD_HANDLE, evd, POINTER),
+     (DAT_RSP_HANDLE *, rsp, OUT_POINTER))
+CALL(rsp_query, RSP, OTHER, (DAT_RSP_HANDLE, rsp, POINTER), (DAT_RSP_PARAM_MASK, mask, HEX),
+     (DAT_RSP_PARAM *, param, POINTER))
+CALL(rsp_free, RSP, OTHER, (DAT_RSP_HANDLE, rsp, POINTER))
+
+CALL(csp_create, IA, OTHER, (DAT_IA_HANDLE, ia, POINTER), (DAT_COMM *, comm, POINTER),
+     (DAT_IA_ADDRESS_PTR, address, ADDRESS), (DAT_EVD_HANDLE, evd, POINTER),
+     (DAT_CSP_HANDLE *, csp, OUT_POINTER))
+CALL(csp_query, CSP, OTHER, (DAT_CSP_HANDLE, csp, POINTER), (DAT_CSP_PARAM_MASK, mask, HEX),
+     (DAT_CSP_PARAM *, param, POINTER))
+CALL(csp_free, CSP, OTHER, (DAT_CSP_HANDLE, csp, POINTER))
+
+CALL(cr_query, CR, OTHER, (DAT_CR_HANDLE, cr, POINTER), (DAT_CR_PARAM_MASK, mask, HEX),
+     (DAT_CR_PARAM *, param, POINTER))
+CALL(cr_accept, CR, ACCEPT, (DAT_CR_HANDLE, cr, POINTER), (DAT_EP_HANDLE, ep, POINTER),
+     (DAT_COUNT, private_data_size, INT), (DAT_PVOID, private_data, POINTER))
+CALL(cr_reject, CR, OTHER, (DAT_CR_HANDLE, cr, POINTER), (DAT_COUNT, private_data_size, INT),
+     (DAT_PVOID, private_data, POINTER))
+CALL(cr_handoff, CR, OTHER, (DAT_CR_HANDLE, cr, POINTER), (DAT_CONN_QUAL, qualifier, QUALIFIER))

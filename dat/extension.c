@@ -3,6 +3,7 @@
 #include "dat/handle.h"
 #include "dat/registry.h"
 #include "dat/resolve.h"
+#include "dat/trace/trace.h"
 
 #include <stdlib.h>
 
@@ -99,29 +100,36 @@ static DAT_RETURN close_query(DAT_HANDLE object, va_list arguments)
 	return status;
 }
 
-static DAT_RETURN dispatch(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list arguments)
+static DAT_RETURN forward(DAT_HANDLE object, DAT_EXTENDED_OP op, va_list arguments)
 {
-	DAT_HANDLE object = handle_any_object(handle);
-
-	if (!object)
-		return INVALID_HANDLE(DAT_INVALID_HANDLE1);
 	if (!DAT_HANDLE_TO_PROVIDER(object)->handle_extendedop_func)
 		return NOT_IMPLEMENTED;
 	return DAT_HANDLE_EXTENDEDOP(object, op, arguments);
 }
 
+static DAT_RETURN dispatch(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list arguments)
+{
+	DAT_HANDLE object;
+
+	if (op == DAT_OPEN_EXTENSION_BASE)
+		return open_query(arguments);
+	if (op == DAT_CLOSE_EXTENSION_BASE)
+		return close_query(handle, arguments);
+	object = handle_any_object(handle);
+	return object ? forward(object, op, arguments) : INVALID_HANDLE(DAT_INVALID_HANDLE1);
+}
+
 DAT_RETURN dat_extension_op(DAT_HANDLE handle, DAT_EXTENDED_OP op, ...)
 {
+	DAT_HANDLE object;
 	DAT_RETURN status;
 	va_list arguments;
 
 	va_start(arguments, op);
-	if (unlikely(op == DAT_OPEN_EXTENSION_BASE))
-		status = open_query(arguments);
-	else if (unlikely(op == DAT_CLOSE_EXTENSION_BASE))
-		status = close_query(handle, arguments);
+	if (likely(op < DAT_OPEN_EXTENSION_BASE && handle_any_is_direct(handle, &object)))
+		status = forward(object, op, arguments);
 	else
-		status = dispatch(handle, op, arguments);
+		status = trace_extension(dispatch, handle, op, arguments);
 	va_end(arguments);
 	return status;
 }
