@@ -51,9 +51,9 @@ static DAT_RETURN open_ia(struct open_request *common, struct registration *regi
 	return DAT_SUCCESS;
 }
 
-DAT_RETURN dat_ia_openv(DAT_NAME_PTR name, DAT_COUNT async_evd_qlen, DAT_EVD_HANDLE *async_evd,
-			DAT_IA_HANDLE *ia, DAT_UINT32 major, DAT_UINT32 minor,
-			DAT_BOOLEAN thread_safe)
+DAT_RETURN registry_ia_open(DAT_NAME_PTR name, DAT_COUNT async_evd_qlen, DAT_EVD_HANDLE *async_evd,
+			    DAT_IA_HANDLE *ia, DAT_UINT32 major, DAT_UINT32 minor,
+			    DAT_BOOLEAN thread_safe)
 {
 	struct ia_request request = {
 		.common = { name, major, minor, thread_safe, open_ia },
@@ -97,7 +97,7 @@ DAT_RETURN dat_registry_probe(const DAT_CONFIG_ENTRY *entry, DAT_OPEN_STEP last,
 	return status;
 }
 
-DAT_RETURN dat_ia_close(DAT_IA_HANDLE ia, DAT_CLOSE_FLAGS flags)
+DAT_RETURN registry_ia_close(DAT_IA_HANDLE ia, DAT_CLOSE_FLAGS flags)
 {
 	size_t index = DAT_IA_HANDLE_TO_UL(ia);
 	struct registration *registration;

@@ -4,6 +4,7 @@
 
 #include "dat/conf/datconf.h"
 #include "dat/conf/relocate.h"
+#include "dat/handle.h"
 #include "dat/registration.h"
 #include "dat/settings.h"
 
@@ -152,8 +153,7 @@ void registry_entry_info(const DAT_CONFIG_ENTRY *entry, DAT_PROVIDER_INFO *info)
 	snprintf(info->ia_name, sizeof(info->ia_name), "%s", entry->ia_name);
 }
 
-DAT_RETURN dat_registry_list_providers(DAT_COUNT capacity, DAT_COUNT *count,
-				       DAT_PROVIDER_INFO *list[])
+DAT_RETURN registry_list_providers(DAT_COUNT capacity, DAT_COUNT *count, DAT_PROVIDER_INFO *list[])
 {
 	const DAT_CONFIG *lists;
 	DAT_COUNT filled = 0;

@@ -24,8 +24,8 @@ static DAT_RETURN ask(DAT_NAME_PTR name, DAT_NAME_PTR other_name, DAT_HA_RELATIO
 	return dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG);
 }
 
-DAT_RETURN dat_registry_providers_related(DAT_NAME_PTR first_name, DAT_NAME_PTR second_name,
-					  DAT_HA_RELATIONSHIP *relationship)
+DAT_RETURN registry_providers_related(DAT_NAME_PTR first_name, DAT_NAME_PTR second_name,
+				      DAT_HA_RELATIONSHIP *relationship)
 {
 	DAT_RETURN status = registry_check_name(first_name, DAT_INVALID_ARG1);
 	DAT_HA_RELATIONSHIP first = DAT_HA_UNKNOWN;

@@ -4,6 +4,7 @@
 
 #include "common/log.h"
 #include "common/settings.h"
+#include "dat/trace/trace.h"
 
 #include <assert.h>
 #include <dat2/dat_diagnostics.h>
@@ -43,7 +44,10 @@ static const DAT_SETTING debug_destination = {
 	.words = log_destination_words,
 };
 
-static const DAT_SETTING *const settings[] = { &override, &debug_type, &debug_destination };
+static const DAT_SETTING *const settings[] = {
+	&override,	     &debug_type,	   &debug_destination, &trace_folder_setting,
+	&trace_size_setting, &trace_stats_setting,
+};
 
 static pthread_once_t configured = PTHREAD_ONCE_INIT;
 static uint32_t topics;
