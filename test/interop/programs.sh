@@ -78,15 +78,18 @@ dapltest_session() {
 }
 
 dapltest_limits() {
-	local results=() object
+	# It posts receives until one is refused.
+	local results=() object tolerated='dat_ep_post_recv fails: DAT_INSUFFICIENT_RESOURCES'
 
 	for object in PZs CNOs EVDs EPs RSPs PSPs LMRs; do
 		results+=("$object created: $2"$'\n')
 	done
+	# It also doubles an LMR up to 1 GiB, which is too much for Linux 7's Soft-RoCE.
+	if [[ -d /run/job && $(</proc/sys/kernel/osrelease) != 6.* ]]; then
+		tolerated+='|dat_lmr_create failed DAT_INSUFFICIENT_RESOURCES|failed attempting 0x40000000 '
+	fi
 	start client dapltest -T L -D "$adapter" "$@"
-	# It posts receives until one is refused.
-	tolerated='dat_ep_post_recv fails: DAT_INSUFFICIENT_RESOURCES' \
-		judge client "IAs opened: $2"$'\n' "${results[@]}" 'recv buffers posted per EP: [1-9]'
+	judge client "IAs opened: $2"$'\n' "${results[@]}" 'recv buffers posted per EP: [1-9]'
 }
 
 # It prints "Result: PASS" even after a failed assertion, which "judge" finds as a complaint.
