@@ -2,6 +2,7 @@
 /* Opens and closes a transport's device, and locks it. */
 #include "dapl/adapter.h"
 
+#include "common/pages.h"
 #include "dapl/cm/connection.h"
 #include "dapl/objects/ep.h"
 #include "dapl/objects/evd.h"
@@ -154,7 +155,7 @@ static void adapter_free(struct dapl_adapter *adapter)
 
 DAT_RETURN dapl_adapter_open(struct dapl_entry *entry, struct dapl_adapter **result)
 {
-	struct dapl_adapter *adapter = calloc(1, sizeof(*adapter));
+	struct dapl_adapter *adapter = pages_alloc(sizeof(*adapter));
 	DAT_RETURN status;
 
 	if (!adapter)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* What the registry sees: the exports, the table of calls, and the names it has asked for. */
+#include "common/pages.h"
 #include "common/thread_text.h"
 #include "dapl/adapter.h"
 #include "dapl/calls.h"
@@ -88,18 +89,38 @@ static void before_fork(void)
 	}
 }
 
+/* The program may fork often, and one line is enough. */
+static void warn_of_fork(void)
+{
+	static atomic_bool warned;
+
+	if (!atomic_exchange(&warned, true))
+		log_topic(DAPL_LOG_WARNING,
+			  "fork() with an adapter open can lose data on this kernel, which does "
+			  "not copy registered pages; set RDMAV_FORK_SAFE=1");
+}
+
 static void after_fork_in_parent(void)
 {
+	bool unsafe = false;
+
 	if (dapl_thread_in_library())
 		return;
 	list_for_each(&entries, struct dapl_entry, entry, node) {
-		if (entry->adapter)
-			pthread_mutex_unlock(&entry->adapter->mutex);
+		if (!entry->adapter)
+			continue;
+		unsafe |= entry->adapter->info.fork_unsafe;
+		pthread_mutex_unlock(&entry->adapter->mutex);
 	}
 	pthread_mutex_unlock(&mutex);
+	if (unsafe)
+		warn_of_fork();
 }
 
-/* The adapters stay with the parent, and the child opens its own. */
+/*
+ * The adapters stay with the parent, and the child opens its own. The child may lack any page that
+ * a registration touches, so all that this reaches is static or has pages of its own.
+ */
 static void after_fork_in_child(void)
 {
 	list_for_each(&entries, struct dapl_entry, entry, node) {
@@ -172,7 +193,7 @@ void dapl_adapter_put(struct dapl_adapter *adapter)
 void dat_provider_init(const DAT_PROVIDER_INFO *info, const char *ia_params)
 {
 	const size_t size = strlen(ia_params) + 1;
-	struct dapl_entry *entry = calloc(1, sizeof(*entry) + size);
+	struct dapl_entry *entry = pages_alloc(sizeof(*entry) + size);
 
 	pthread_once(&once, start_up);
 	if (!entry)

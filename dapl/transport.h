@@ -53,6 +53,7 @@ struct dapl_pd {
 /* Behind an LMR, and behind an RMR that has no memory window. */
 struct dapl_mr {
 	struct dapl_pd *pd;
+	bool refuses_mws; /* set by a transport that has windows */
 };
 
 /* Behind an RMR. */
@@ -150,6 +151,9 @@ struct dapl_device_info {
 	bool ep_mrs;	    /* an MR can be confined to one QP, and invalidated by its peer */
 	bool lists_lkeys;   /* the transport calls dapl_segment_is_registered() */
 	bool single_worker; /* all QPs share state, so all objects form one group */
+	bool read_needs_remote_write; /* of the memory that it reads into */
+	bool reviews_refused_posts;   /* the transport has post_refused() */
+	bool fork_unsafe; /* after fork() the device may write to the child's copy of a page */
 };
 
 struct dapl_mr_spec {
@@ -311,8 +315,16 @@ struct dapl_data_ops {
 	 * call dapl_qp_ended() after DAPL_DRAIN_RNR_TIMEOUT.
 	 */
 	void (*qp_drain)(struct dapl_qp *qp);
+	/*
+	 * [group], and only with reviews_refused_posts. A post to @qp has failed with @error.
+	 * Returns the error for the consumer, or 0 if @wr stays posted, to be reported or flushed.
+	 */
+	int (*post_refused)(struct dapl_qp *qp, struct dapl_wr *wr, int error);
 
-	/* In a forked child: lets go of whatever keeps the parent's QPs alive. */
+	/*
+	 * In a forked child: lets go of whatever keeps the parent's QPs alive. Of the heap, it may
+	 * read only what pages_alloc() gave.
+	 */
 	void (*atfork_child)(const struct dapl_device *device);
 	/* Stores the running totals of the DCNT_IA_LNK and DCNT_IA_DIAG counters. */
 	void (*read_counters)(struct dapl_device *device, uint64_t counters[DCNT_IA_ALL_COUNTERS]);

@@ -16,6 +16,9 @@ struct ibv_ah;
 /* A request's slot always has room for this many bytes in place of its segments. */
 #define DAPL_INLINE_SIZE 64
 
+/* For RDMA of no bytes. No device looks the key up, but cxgb4 refuses a peer's key of 0. */
+#define DAPL_EMPTY_RKEY 1
+
 enum dapl_op {
 	DAPL_OP_SEND,
 	DAPL_OP_WRITE,

@@ -223,7 +223,8 @@ DAT_RETURN dapl_connection_release(struct dapl_ep *ep, const void *handle)
 static DAT_EVENT_NUMBER last_event(const struct dapl_connection *connection)
 {
 	if (connection->established)
-		return connection->reason == DAPL_END_DISCONNECTED ||
+		return (connection->reason == DAPL_END_DISCONNECTED &&
+			!connection->operation_failed) ||
 				       connection->disconnect_called ?
 			       DAT_CONNECTION_EVENT_DISCONNECTED :
 			       DAT_CONNECTION_EVENT_BROKEN;
@@ -241,13 +242,16 @@ static DAT_EVENT_NUMBER last_event(const struct dapl_connection *connection)
 	}
 }
 
-static void close_with_event(struct dapl_connection *connection, DAT_EVENT_NUMBER number)
+/* The event is chosen last, because destroying the QP may bring a failure to light. */
+static void close_with_event(struct dapl_connection *connection, bool aborted)
 {
 	struct dapl_ep *ep = connection->ep;
+	DAT_EVENT_NUMBER number;
 
+	close_endpoint(ep);
+	number = aborted ? DAT_CONNECTION_EVENT_DISCONNECTED : last_event(connection);
 	if (number != DAT_CONNECTION_EVENT_PEER_REJECTED)
 		connection->data_size = 0;
-	close_endpoint(ep);
 	ep->object.ia->counters[DCNT_IA_ASYNC_QP_ERROR] += connection->qp_failed;
 	/* Programs wait for this event before they free an endpoint of an SRQ. */
 	if (connection->qp_failed || (ep->setup.srq && connection->established))
@@ -321,7 +325,7 @@ void dapl_connections_close_ended(struct dapl_group *group)
 		if (is_datagram(connection))
 			close_ud_connection(connection);
 		else
-			close_with_event(connection, last_event(connection));
+			close_with_event(connection, false);
 	}
 }
 
@@ -481,5 +485,5 @@ void dapl_connection_drain(struct dapl_ep *ep)
 
 void dapl_connection_abort(struct dapl_ep *ep)
 {
-	close_with_event(&ep->connection, DAT_CONNECTION_EVENT_DISCONNECTED);
+	close_with_event(&ep->connection, true);
 }

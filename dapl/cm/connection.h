@@ -16,6 +16,7 @@ struct dapl_connection {
 	bool established;
 	bool ended;
 	bool qp_failed;
+	bool operation_failed; /* perhaps seen only after the peer's disconnect */
 	bool disconnect_called;
 	enum dapl_end_reason reason;
 	struct list ended_node;

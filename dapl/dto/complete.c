@@ -11,6 +11,7 @@ static COLD void fail(struct dapl_wr *wr, DAT_DTO_COMPLETION_STATUS status)
 		  (void *)wr->ep, wr->op, wr->length, status);
 	wr->status = (uint8_t)status;
 	wr->length = 0;
+	wr->ep->connection.operation_failed = true;
 	dapl_ep_break(wr->ep);
 }
 

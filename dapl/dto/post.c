@@ -44,7 +44,7 @@ static ALWAYS_INLINE void fill_particulars(struct dapl_wr *wr, struct dapl_ep *e
 	if (is_one_sided(op)) {
 		/* With no segments, the remote triplet need not exist. */
 		wr->remote_address = post->segment_count ? post->remote->virtual_address : 0;
-		wr->remote_key = post->segment_count ? post->remote->rmr_context : 0;
+		wr->remote_key = post->segment_count ? post->remote->rmr_context : DAPL_EMPTY_RKEY;
 	}
 	if (op == DAPL_OP_FETCH_ADD || op == DAPL_OP_COMPARE_SWAP) {
 		wr->atomic.operand = post->operand;
@@ -65,6 +65,7 @@ DAT_RETURN dapl_wr_prepare(struct dapl_pool *pool, const struct dapl_post *post,
 	const uint32_t count = (uint32_t)post->segment_count;
 	struct dapl_wr *wr;
 	uint64_t length = 0;
+	uint8_t kept = 0;
 
 	if (count > pool->segments)
 		return DAPL_BAD_ARGUMENT(2);
@@ -74,7 +75,9 @@ DAT_RETURN dapl_wr_prepare(struct dapl_pool *pool, const struct dapl_post *post,
 	if (!wr)
 		return DAPL_OUT_OF(MEMORY);
 	for (uint32_t i = 0; i < count; i++) {
-		wr->segments[i] = post->segments[i];
+		/* mlx4 and mlx5 take an empty segment for one of 2 GiB, and siw crashes on it. */
+		if (post->segments[i].segment_length)
+			wr->segments[kept++] = post->segments[i];
 		length += post->segments[i].segment_length;
 	}
 	if (length > UINT32_MAX) {
@@ -82,12 +85,26 @@ DAT_RETURN dapl_wr_prepare(struct dapl_pool *pool, const struct dapl_post *post,
 		return DAT_FAILURE(DAT_LENGTH_ERROR, DAT_NO_SUBTYPE);
 	}
 	dapl_wr_fill(wr, post, (uint32_t)length);
+	wr->segment_count = kept;
 	*result = wr;
 	return DAT_SUCCESS;
 }
 
+int dapl_post_refused(struct dapl_wr *wr, int error)
+{
+	const struct dapl_ep *ep = wr->ep;
+
+	return ep->object.adapter->info.reviews_refused_posts ?
+		       dapl_data_ops.post_refused(ep->qp, wr, error) :
+		       error;
+}
+
 COLD DAT_RETURN dapl_wr_refused(struct dapl_queue *queue, struct dapl_wr *wr, int error)
 {
+	if (wr->ep)
+		error = dapl_post_refused(wr, error);
+	if (!error)
+		return DAT_SUCCESS;
 	dapl_queue_remove(queue, wr);
 	dapl_wr_release(wr);
 	return dapl_transport_error(error, DAT_RESOURCE_MEMORY);

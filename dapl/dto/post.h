@@ -47,7 +47,9 @@ static ALWAYS_INLINE void dapl_wr_fill(struct dapl_wr *wr, const struct dapl_pos
 DAT_RETURN dapl_wr_prepare(struct dapl_pool *pool, const struct dapl_post *post,
 			   struct dapl_wr **result);
 
-/* Takes back a WR that the transport has refused with @error. */
+/* Returns 0 if the transport keeps an endpoint's WR after all, and otherwise the error. */
+int dapl_post_refused(struct dapl_wr *wr, int error);
+/* Takes back a WR that the transport has refused with @error, unless it keeps it. */
 DAT_RETURN dapl_wr_refused(struct dapl_queue *queue, struct dapl_wr *wr, int error);
 
 #endif

@@ -3,6 +3,7 @@
 #include "dapl/objects/ep.h"
 
 #include "dapl/calls.h"
+#include "dapl/dto/post.h"
 #include "dapl/objects/evd.h"
 
 #include <string.h>
@@ -76,12 +77,14 @@ static void move_receives(struct dapl_ep *ep)
 	for (uint32_t left = ep->receives.count; left; left--) {
 		struct dapl_wr *old = dapl_queue_pop(&ep->receives);
 		struct dapl_wr *wr = dapl_pool_take(ep->receive_pool);
+		int error;
 
 		memcpy(wr, old, sizeof(*old) + old->segment_count * sizeof(old->segments[0]));
 		wr->pool = ep->receive_pool;
 		dapl_wr_release(old);
 		dapl_queue_push(&ep->receives, wr);
-		if (dapl_qp_post_recv(ep->qp, wr))
+		error = dapl_qp_post_recv(ep->qp, wr);
+		if (error && dapl_post_refused(wr, error))
 			dapl_qp_failed(ep->qp);
 	}
 }
@@ -348,6 +351,15 @@ DAT_RETURN dapl_ep_free(DAT_EP_HANDLE handle)
 	return DAT_SUCCESS;
 }
 
+/* A device may show a failure by a completion alone, and the consumer may poll only the state. */
+static void collect_completions(const struct dapl_ep *ep)
+{
+	if (ep->setup.request_evd)
+		dapl_evd_collect(ep->setup.request_evd, UINT32_MAX);
+	if (ep->setup.receive_evd)
+		dapl_evd_collect(ep->setup.receive_evd, UINT32_MAX);
+}
+
 DAT_RETURN dapl_ep_query(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK mask, DAT_EP_PARAM *param)
 {
 	struct dapl_ep *ep = dapl_ep_from(handle);
@@ -360,6 +372,7 @@ DAT_RETURN dapl_ep_query(DAT_EP_HANDLE handle, DAT_EP_PARAM_MASK mask, DAT_EP_PA
 		return status;
 
 	DAPL_GROUP_GUARD(ep);
+	collect_completions(ep);
 	local = &ep->object.adapter->info.address;
 	*param = (DAT_EP_PARAM){
 		.ia_handle = dapl_ia_handle(&ep->object),
@@ -391,6 +404,7 @@ DAT_RETURN dapl_ep_get_status(DAT_EP_HANDLE handle, DAT_EP_STATE *state, DAT_BOO
 		return DAPL_BAD_HANDLE(_EP);
 
 	DAPL_GROUP_GUARD(ep);
+	collect_completions(ep);
 	if (state)
 		*state = ep->state;
 	if (receives)

@@ -270,6 +270,7 @@ static void describe_provider(struct dapl_adapter *adapter, DAT_PROVIDER_ATTR *r
 		.srq_watermarks_supported = srq ? SRQ_WATERMARKS_LOW_SOFT_HARD : 0,
 		.srq_info_supported = srq ? COUNTS_BOTH : 0,
 		.ep_recv_info_supported = COUNTS_BOTH,
+		.rdma_write_for_rdma_read_req = info->read_needs_remote_write,
 		.rmr_scope_supported =
 			info->ep_mws || info->ep_mrs ? DAT_RMR_SCOPE_ANY : DAT_RMR_SCOPE_PZ,
 		.num_provider_specific_attr = adapter->named_count,

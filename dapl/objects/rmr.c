@@ -6,12 +6,18 @@
 #include "dapl/dto/post.h"
 #include "dapl/objects/ep.h"
 
+static bool refuses_mws(const struct dapl_binding *binding)
+{
+	return binding->length && binding->mr->refuses_mws;
+}
+
 /* A window that serves a whole zone cannot be zero-based. */
 static bool uses_mw(const struct dapl_rmr *rmr, const struct dapl_binding *binding)
 {
 	const struct dapl_device_info *info = &rmr->object.adapter->info;
 
-	return rmr->for_ep ? info->ep_mws : info->pz_mws && !binding->zero_based;
+	return rmr->for_ep ? info->ep_mws :
+			     info->pz_mws && !binding->zero_based && !refuses_mws(binding);
 }
 
 static DAT_RETURN rmr_create(DAT_PZ_HANDLE pz_handle, bool for_ep, DAT_RMR_HANDLE *handle)
@@ -179,6 +185,9 @@ static DAT_RETURN rebind(struct dapl_rmr *rmr, struct dapl_lmr *lmr, struct dapl
 	if (ep->state != DAT_EP_STATE_CONNECTED)
 		return dapl_post_locked(ep, post);
 
+	/* A second registration could not be confined to the endpoint. */
+	if (rmr->for_ep && uses_mw(rmr, binding) && refuses_mws(binding))
+		return DAPL_UNSUPPORTED;
 	/* A window that this bind cannot rebind would keep the old key alive. */
 	if ((rmr->ep && rmr->ep != ep) || (rmr->mw && !uses_mw(rmr, binding)))
 		dapl_rmr_revoke(rmr);

@@ -29,6 +29,7 @@ libdapl_verbs_la_SOURCES = \
 	providers/verbs/order.c \
 	providers/verbs/port.c \
 	providers/verbs/post.c \
+	providers/verbs/probe.c \
 	providers/verbs/qp.c \
 	providers/verbs/quirks.c \
 	providers/verbs/quirks.h \

@@ -13,14 +13,15 @@ struct ah_entry {
 	struct ibv_ah *ah;
 	union ibv_gid gid;
 	uint16_t lid;
+	uint8_t own_gid_index;
 	struct list node;
 	struct table_node by_peer;
 };
 
 int verbs_init_ah_attr(const struct verbs_device *device, uint16_t lid, const union ibv_gid *gid,
-		       struct ibv_ah_attr *attr)
+		       bool roce_v1, struct ibv_ah_attr *attr)
 {
-	const struct verbs_gid *own = verbs_gid_towards(device, gid);
+	const struct verbs_gid *own = verbs_gid_towards(device, gid, roce_v1);
 	bool has_gid = gid->global.interface_id && gid->raw[0] != MULTICAST_GID_PREFIX;
 	bool needs_gid = device->ethernet || device->port_attr.flags & IBV_QPF_GRH_REQUIRED;
 
@@ -28,7 +29,7 @@ int verbs_init_ah_attr(const struct verbs_device *device, uint16_t lid, const un
 	    (!device->ethernet && (!lid || lid >= FIRST_MULTICAST_LID)))
 		return EHOSTUNREACH;
 	*attr = (struct ibv_ah_attr){
-		.dlid = device->ethernet ? 0 : lid,
+		.dlid = verbs_lid(device, lid),
 		.sl = device->tuning.service_level,
 		.port_num = device->port,
 		.is_global = needs_gid || (device->tuning.global_routing && has_gid),
@@ -56,16 +57,22 @@ static struct ibv_ah *add_ah(struct verbs_pd *pd, struct ibv_ah_attr *attr, uint
 		errno = ENOMEM;
 		return NULL;
 	}
-	*entry = (struct ah_entry){ .ah = ah, .gid = attr->grh.dgid, .lid = attr->dlid };
+	*entry = (struct ah_entry){
+		.ah = ah,
+		.gid = attr->grh.dgid,
+		.lid = attr->dlid,
+		.own_gid_index = attr->grh.sgid_index,
+	};
 	list_append(&pd->ahs, &entry->node);
 	table_insert(&pd->ahs_by_peer, &entry->by_peer, key);
 	return ah;
 }
 
-struct ibv_ah *verbs_ah_get(struct verbs_pd *pd, uint16_t lid, const union ibv_gid *gid)
+struct ibv_ah *verbs_ah_get(struct verbs_pd *pd, uint16_t lid, const union ibv_gid *gid,
+			    bool roce_v1)
 {
 	struct ibv_ah_attr attr;
-	int error = verbs_init_ah_attr(verbs_device_of(pd->base.device), lid, gid, &attr);
+	int error = verbs_init_ah_attr(verbs_device_of(pd->base.device), lid, gid, roce_v1, &attr);
 	uint64_t key;
 
 	if (error) {
@@ -77,7 +84,7 @@ struct ibv_ah *verbs_ah_get(struct verbs_pd *pd, uint16_t lid, const union ibv_g
 	     node = table_find_next(node)) {
 		const struct ah_entry *entry = container_of(node, struct ah_entry, by_peer);
 
-		if (entry->lid == attr.dlid &&
+		if (entry->lid == attr.dlid && entry->own_gid_index == attr.grh.sgid_index &&
 		    !memcmp(entry->gid.raw, attr.grh.dgid.raw, sizeof(entry->gid.raw)))
 			return entry->ah;
 	}

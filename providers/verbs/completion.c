@@ -81,7 +81,8 @@ static void request_ended(struct verbs_qp *qp, const struct ibv_wc *wc, enum ver
 	qp->requests_failed = wc->status != IBV_WC_SUCCESS;
 
 	if (!wr || wc->status == IBV_WC_WR_FLUSH_ERR) {
-		succeed_until(qp, wr ? wr : qp->held);
+		if (!qp->device->quirks.flush_hides_progress)
+			succeed_until(qp, wr ? wr : qp->held);
 		if (wc->status != IBV_WC_SUCCESS)
 			flushed(qp);
 	} else if (wc->status != IBV_WC_SUCCESS) {
@@ -120,6 +121,15 @@ static void receive_ended(struct verbs_qp *qp, const struct ibv_wc *wc, struct d
 	dapl_receive_done(wr, DAT_DTO_SUCCESS, wc->byte_len);
 }
 
+static void srq_receive_taken(const struct verbs_qp *qp, struct dapl_wr *wr)
+{
+	dapl_receive_claimed(&qp->base, wr);
+	if (likely(!qp->srq->held))
+		qp->srq->room++;
+	else if (verbs_srq_post_held(qp->srq))
+		dapl_qp_failed(&qp->base);
+}
+
 /* Everything but the success of a request or of a plain receive. These need their QP. */
 static NOINLINE void report_other(const struct verbs_cq *cq, const struct ibv_wc *wc)
 {
@@ -138,7 +148,7 @@ static NOINLINE void report_other(const struct verbs_cq *cq, const struct ibv_wc
 		return;
 	}
 	if (tag == TAG_OTHER_RECEIVE && qp->srq)
-		dapl_receive_claimed(&qp->base, wr_of(wc, tag));
+		srq_receive_taken(qp, wr_of(wc, tag));
 	if (tag == TAG_RECEIVE || tag == TAG_OTHER_RECEIVE)
 		receive_ended(qp, wc, wr_of(wc, tag));
 	else
@@ -166,7 +176,7 @@ enum dapl_polled dapl_cq_poll(struct dapl_cq *cq)
 {
 	const struct verbs_cq *own = verbs_cq_of(cq);
 	struct ibv_wc batch[BATCH_MAX];
-	const int count = ibv_poll_cq(own->ibv_cq, BATCH, batch);
+	const int count = own->poll(own->ibv_cq, BATCH, batch);
 	const struct ibv_wc *wc = batch, *end;
 
 	if (count <= 0)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Opens and closes a port, describes it to the core, and gathers the data path's operations. */
+#include "common/pages.h"
 #include "providers/verbs/verbs.h"
 
 #include <errno.h>
@@ -15,6 +16,9 @@
 
 /* No program's memory lies this low, so a null pointer is left for the device to refuse. */
 #define LOWEST_ADDRESS 4096
+
+/* mana reports no limit in Linux 6.12, and has this one. */
+#define UNREPORTED_MESSAGE_MAX (UINT32_C(16) << 20)
 
 DAT_RETURN verbs_open_error(const char *step, int error)
 {
@@ -50,7 +54,7 @@ static int try_locking_memory(struct ibv_context *context)
 	if (getrlimit(RLIMIT_MEMLOCK, &limit) || limit.rlim_cur >= LOCKED_MEMORY_MIN)
 		return 0;
 	pd = ibv_alloc_pd(context);
-	memory = malloc(LOCKED_MEMORY_MIN);
+	memory = pages_alloc(LOCKED_MEMORY_MIN);
 	mr = pd && memory ? ibv_reg_mr(pd, memory, LOCKED_MEMORY_MIN, (int)IBV_ACCESS_LOCAL_WRITE) :
 			    NULL;
 	error = mr ? ibv_dereg_mr(mr) : ENOMEM;
@@ -71,12 +75,13 @@ static void learn_features(struct verbs_device *device)
 
 	device->iwarp = device->context->device->transport_type == IBV_TRANSPORT_IWARP;
 	device->ethernet = device->port_attr.link_layer == IBV_LINK_LAYER_ETHERNET;
-	device->quirks = *verbs_quirks_of(device->context);
+	device->quirks = verbs_quirks_of(device->context, &device->limits);
 	device->ordered_writes =
 		switched_on(device->tuning.ordered_writes, device->quirks.unordered);
 	device->mws = flags & IBV_DEVICE_MEM_WINDOW &&
 		      switched_on(device->tuning.mws, !device->quirks.ignores_mw_bounds);
 	device->ep_mws = flags & (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B);
+	verbs_probe(device);
 
 	if (device->quirks.ack_timer && !device->tuning.ack_timer_set) {
 		device->tuning.ack_timer = device->quirks.ack_timer;
@@ -120,8 +125,8 @@ static void report_limits(const struct verbs_device *device, struct dapl_device_
 	attr->max_iov_segments_per_rdma_read =
 		device->iwarp ? 1 :
 				MIN(segments, limits->max_sge_rd ? limits->max_sge_rd : segments);
-	attr->max_message_size = device->port_attr.max_msg_sz;
-	attr->max_rdma_size = device->port_attr.max_msg_sz;
+	attr->max_message_size = device->port_attr.max_msg_sz ?: UNREPORTED_MESSAGE_MAX;
+	attr->max_rdma_size = attr->max_message_size;
 
 	attr->max_rdma_read_per_ep_in = MIN(limits->max_qp_rd_atom, UINT8_MAX - 1);
 	attr->max_rdma_read_per_ep_out = MIN(limits->max_qp_init_rd_atom, UINT8_MAX - 1);
@@ -138,7 +143,7 @@ static void report_limits(const struct verbs_device *device, struct dapl_device_
 	attr->max_lmr_block_size = (DAT_SEG_LENGTH)MIN(limits->max_mr_size, UINT32_MAX);
 	attr->max_lmr_virtual_address = UINTPTR_MAX;
 	attr->max_rmr_target_address = UINTPTR_MAX;
-	attr->zb_supported = DAT_TRUE;
+	attr->zb_supported = !device->quirks.ignores_iova;
 
 	attr->max_srqs = limits->max_srq;
 	attr->max_ep_per_srq = limits->max_srq ? limits->max_qp : 0;
@@ -149,6 +154,9 @@ static void report_limits(const struct verbs_device *device, struct dapl_device_
 	info->pz_mws = device->mws;
 	info->ep_mws = device->ep_mws;
 	info->lists_lkeys = device->ordered_writes;
+	info->read_needs_remote_write = device->iwarp;
+	info->reviews_refused_posts = true;
+	info->fork_unsafe = ibv_is_fork_initialized() == IBV_FORK_DISABLED;
 }
 
 /* Writes @size bytes as groups of four digits. */
@@ -211,10 +219,17 @@ DAT_RETURN verbs_device_open(struct verbs_device *device, const char *name, uint
 	if (error)
 		return verbs_open_error("register memory", error);
 
+	device->command_fd = device->context->cmd_fd;
 	atomic_init(&device->inline_floor, LOWEST_ADDRESS);
 	list_init(&device->qps);
 	tuning_read_device(&device->tuning);
 	learn_features(device);
+	if (device->quirks.placeholder_cqes) {
+		device->placeholder_cq = ibv_create_cq(
+			device->context, device->quirks.placeholder_cqes, NULL, NULL, 0);
+		if (!device->placeholder_cq)
+			return verbs_open_error("create a completion queue", errno);
+	}
 	error = start_watching(device);
 	if (error)
 		return verbs_open_error("watch the device's events", error);
@@ -229,6 +244,8 @@ void verbs_device_close(struct verbs_device *device)
 	dapl_timer_stop(device->base.loop, &device->keepalives.timer);
 	dapl_watch_stop(&device->event_watch);
 	dapl_watch_stop(&device->comp_channel_watch);
+	if (device->placeholder_cq)
+		ibv_destroy_cq(device->placeholder_cq);
 	if (device->comp_channel)
 		ibv_destroy_comp_channel(device->comp_channel);
 	if (device->context)
@@ -279,6 +296,7 @@ const struct dapl_data_ops dapl_data_ops = {
 	.qp_create = verbs_qp_create,
 	.qp_destroy = verbs_qp_destroy,
 	.qp_drain = verbs_qp_drain,
+	.post_refused = verbs_post_refused,
 	.atfork_child = verbs_device_atfork_child,
 	.read_counters = verbs_read_counters,
 };

@@ -11,16 +11,18 @@
 uint32_t verbs_rank(struct ibv_context *context, uint8_t port, enum verbs_manager manager,
 		    bool *ethernet)
 {
+	struct ibv_device_attr device;
 	struct ibv_port_attr attr;
 	uint64_t speed;
 	uint32_t place;
 
-	if (ibv_query_port(context, port, &attr) || attr.state != IBV_PORT_ACTIVE)
+	if (ibv_query_port(context, port, &attr) || attr.state != IBV_PORT_ACTIVE ||
+	    ibv_query_device(context, &device))
 		return 0;
 	*ethernet = attr.link_layer == IBV_LINK_LAYER_ETHERNET;
 	speed = verbs_port_number(context, port, "rate") / 4;
 	place = SPEED_STEPS - 1 - (uint32_t)MIN(speed, SPEED_STEPS - 1);
-	if (verbs_quirks_of(context)->emulated)
+	if (verbs_quirks_of(context, &device).emulated)
 		place += SPEED_STEPS;
 	return FIRST_RANK + (place * 2 + *ethernet) * 4 + manager;
 }
@@ -71,7 +73,8 @@ void verbs_offer_ports(DAT_DISCOVERY *discovery, DAT_OFFER_FUNC offer, enum verb
 		context = ibv_open_device(*device);
 		if (!context)
 			continue;
-		if (!verbs_query_device(context, &attr))
+		if (!verbs_query_device(context, &attr) &&
+		    (manager != MANAGER_UCM || verbs_has_datagrams(context)))
 			for (unsigned int port = 1; port <= attr.phys_port_cnt; port++)
 				offer_port(discovery, offer, manager, context, (uint8_t)port);
 		ibv_close_device(context);

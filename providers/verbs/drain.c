@@ -48,10 +48,10 @@ static void check_progress(struct dapl_timer *timer)
 		dapl_timer_start(qp->device->base.loop, timer, CHECK_INTERVAL);
 }
 
-/* Datagram sends are always signalled, and need no drain WR. */
+/* Requests that are all signalled, as datagrams always are, need no drain WR. */
 void verbs_post_drain_wr(struct verbs_qp *qp)
 {
-	if (!qp->datagram && !qp->requests_failed &&
+	if (!qp->datagram && !qp->device->quirks.flush_hides_progress && !qp->requests_failed &&
 	    !verbs_post_empty_write(qp, TAG_EXTRA, IBV_SEND_SIGNALED))
 		qp->drain_wrs++;
 }

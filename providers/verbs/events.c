@@ -6,16 +6,18 @@
 
 static void fail_qp(const struct verbs_qp *qp)
 {
-	if (!qp)
+	/* It is set with the adapter's lock too, and a lingering QP has no group. */
+	if (!qp || qp->closing)
 		return;
 	dapl_qp_lock(&qp->base);
-	if (!qp->closing)
-		dapl_qp_failed(&qp->base);
+	dapl_qp_failed(&qp->base);
 }
 
 /* Any QP of a queue that has overflowed may have lost a completion. */
-static void fail_cq(struct verbs_device *device, const struct verbs_cq *cq)
+static void fail_cq(struct verbs_device *device, const struct verbs_cq_part *part)
 {
+	const struct verbs_cq *cq = part ? part->cq : NULL;
+
 	if (!cq)
 		return;
 	if (cq->base.evd)
@@ -34,7 +36,7 @@ static void reread_port(struct verbs_device *device)
 	verbs_read_gids(device);
 }
 
-/* The context is NULL for ucm's CM QP and its CQs. */
+/* The context is NULL for ucm's CM QP and its CQs, and for an SRQ that the core has destroyed. */
 static void handle(struct verbs_device *device, const struct ibv_async_event *event)
 {
 	switch (event->event_type) {
@@ -46,6 +48,9 @@ static void handle(struct verbs_device *device, const struct ibv_async_event *ev
 	case IBV_EVENT_QP_LAST_WQE_REACHED: {
 		struct verbs_qp *qp = event->element.qp->qp_context;
 
+		device->last_wqe_seen = true;
+		device->quirks.no_last_wqe_event =
+			verbs_quirks_of(device->context, &device->limits).no_last_wqe_event;
 		qp->awaits_last_wqe = false;
 		fail_qp(qp);
 		break;
@@ -54,10 +59,12 @@ static void handle(struct verbs_device *device, const struct ibv_async_event *ev
 		fail_cq(device, event->element.cq->cq_context);
 		break;
 	case IBV_EVENT_SRQ_LIMIT_REACHED:
-		dapl_srq_ran_low(event->element.srq->srq_context);
+		if (event->element.srq->srq_context)
+			dapl_srq_ran_low(event->element.srq->srq_context);
 		break;
 	case IBV_EVENT_SRQ_ERR:
-		dapl_srq_failed(event->element.srq->srq_context);
+		if (event->element.srq->srq_context)
+			dapl_srq_failed(event->element.srq->srq_context);
 		break;
 	case IBV_EVENT_DEVICE_FATAL:
 		dapl_device_failed(device->base.adapter, true);

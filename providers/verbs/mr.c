@@ -18,7 +18,7 @@ int verbs_pd_create(struct dapl_device *device, struct dapl_pd **created)
 		ibv_dealloc_pd(ibv_pd);
 		return ENOMEM;
 	}
-	*pd = (struct verbs_pd){ .base.device = device, .ibv_pd = ibv_pd };
+	*pd = (struct verbs_pd){ .base.device = device, .ibv_pd = ibv_pd, .references = 1 };
 	list_init(&pd->ahs);
 	*created = &pd->base;
 	return 0;
@@ -28,6 +28,8 @@ void verbs_pd_destroy(struct dapl_pd *base)
 {
 	struct verbs_pd *pd = verbs_pd_of(base);
 
+	if (--pd->references)
+		return;
 	verbs_ahs_release(pd);
 	ibv_dealloc_pd(pd->ibv_pd);
 	free(pd);
@@ -49,7 +51,7 @@ static void raise_inline_floor(struct verbs_device *device, uint64_t level)
 		;
 }
 
-static struct ibv_mr *register_range(const struct dapl_mr_spec *spec)
+static struct ibv_mr *register_range(const struct dapl_mr_spec *spec, bool *refuses_mws)
 {
 	const struct verbs_device *device = verbs_device_of(spec->pd->device);
 	const uint64_t address = spec->zero_based ? 0 : (uintptr_t)spec->base;
@@ -61,9 +63,12 @@ static struct ibv_mr *register_range(const struct dapl_mr_spec *spec)
 	if (spec->access & DAT_MEM_PRIV_LOCAL_WRITE_FLAG ||
 	    access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC))
 		access |= IBV_ACCESS_LOCAL_WRITE;
+	if (device->limits.atomic_cap == IBV_ATOMIC_NONE)
+		access &= ~(unsigned int)IBV_ACCESS_REMOTE_ATOMIC;
 	mr = ibv_reg_mr_iova2(pd, spec->base, spec->length, address, access | bindable);
 	/* The kernel pins a bindable MR for writing, which read-only memory does not allow. */
-	if (!mr && errno == EFAULT && bindable && !(access & IBV_ACCESS_LOCAL_WRITE))
+	*refuses_mws = !mr && errno == EFAULT && bindable && !(access & IBV_ACCESS_LOCAL_WRITE);
+	if (*refuses_mws)
 		mr = ibv_reg_mr_iova2(pd, spec->base, spec->length, address, access);
 	return mr;
 }
@@ -76,7 +81,7 @@ int verbs_mr_create(const struct dapl_mr_spec *spec, struct dapl_mr **created,
 	if (!mr)
 		return ENOMEM;
 	mr->base.pd = spec->pd;
-	mr->ibv_mr = register_range(spec);
+	mr->ibv_mr = register_range(spec, &mr->base.refuses_mws);
 	if (!mr->ibv_mr) {
 		int error = errno;
 

@@ -146,7 +146,7 @@ int verbs_post_bind(struct verbs_qp *qp, struct dapl_wr *wr, unsigned int flags)
 	flags &= ~(unsigned int)IBV_SEND_SOLICITED;
 	wr->transport_data = (uintptr_t)mw;
 	if (!mw || (!mw->mr && !binding->length))
-		return verbs_post_empty_write(qp, (uintptr_t)wr, flags);
+		return verbs_post_null_bind(qp, wr, flags);
 
 	error = mw->ibv_mw ? 0 : allocate(mw);
 	if (!error)

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Keeps the order that a device with the quirk "unordered" does not: within an RDMA write, and at a
- * fence. */
+/*
+ * Keeps the order that a device with the quirk "unordered" or "overtakes_reads" does not: within an
+ * RDMA write, at a fence, and among completions.
+ */
 #include "providers/verbs/request.h"
 
 #include <errno.h>
@@ -62,15 +64,21 @@ static int post_split_write(struct verbs_qp *qp, struct ibv_send_wr *body, uint3
 /* A read is always signalled, so that the count of those outstanding is true. */
 static int issue(struct verbs_qp *qp, struct dapl_wr *wr, unsigned int flags)
 {
+	const struct verbs_quirks *quirks = &qp->device->quirks;
 	struct ibv_send_wr send_wr;
 	int error;
 
 	if (!qp->reads)
 		flags &= ~(unsigned int)IBV_SEND_FENCE;
+	else if (quirks->overtakes_reads && !fetches(wr->op))
+		flags |= IBV_SEND_FENCE;
+	if (quirks->read_needs_segment && wr->op == DAPL_OP_READ)
+		add_empty_segment(wr);
 	if (wr->op == DAPL_OP_BIND)
-		return verbs_post_empty_write(qp, (uintptr_t)wr, flags);
+		return wr == qp->held ? verbs_post_empty_write(qp, (uintptr_t)wr, flags) :
+					verbs_post_null_bind(qp, wr, flags);
 	compose(&send_wr, qp, wr, wr->op, flags);
-	if (wr->op == DAPL_OP_WRITE && ends_with_word(wr))
+	if (wr->op == DAPL_OP_WRITE && qp->device->ordered_writes && ends_with_word(wr))
 		return post_split_write(qp, &send_wr, wr->length);
 	if (!fetches(wr->op))
 		return submit(qp, &send_wr);

@@ -10,6 +10,11 @@
 /* A device flushes within microseconds. This only keeps a dead one from hanging the process. */
 #define FLUSH_TIMEOUT DAPL_SECOND
 
+/* Some versions of bnxt_re overrun an inline limit that is not a multiple of this. */
+#define INLINE_STEP 16
+/* The limits of most devices that refuse the default lie at or just below this. */
+#define SMALL_INLINE 96
+
 static int start_datagrams(struct ibv_qp *qp)
 {
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RTR };
@@ -58,21 +63,68 @@ static int choose_cqs(struct verbs_qp *qp, const struct dapl_qp_spec *spec)
 	return 0;
 }
 
-static void qp_free(struct verbs_qp *qp)
+static void reserve_cqes(struct verbs_qp *qp)
+{
+	const bool shared = qp->receive_cq == qp->request_cq;
+	struct verbs_cq_entry *receives = shared ? &qp->request_entry : &qp->receive_entry;
+
+	qp->request_entry.cqes = qp->request_slots;
+	receives->cqes += qp->receive_slots;
+	receives->uses_srq = qp->srq != NULL;
+	verbs_cq_reserve(qp->request_cq, &qp->request_entry);
+	if (!shared)
+		verbs_cq_reserve(qp->receive_cq, receives);
+}
+
+/* A lingering QP keeps the part that it uses. */
+static void destroy_own_cq(const struct verbs_qp *qp)
 {
 	if (qp->request_cq && !qp->request_cq->base.evd)
 		verbs_cq_destroy(&qp->request_cq->base);
+}
+
+static void destroy_ibv_qp(struct verbs_qp *qp)
+{
+	const int error = qp->ibv_qp ? ibv_destroy_qp(qp->ibv_qp) : 0;
+
+	if (error)
+		log_topic(DAPL_LOG_ERROR, "cannot destroy a queue pair: %s", strerror(error));
+	qp->ibv_qp = NULL;
+}
+
+void verbs_qp_put(struct verbs_qp *qp)
+{
+	if (--qp->references)
+		return;
+	destroy_ibv_qp(qp);
+	if (qp->request_entry.part)
+		verbs_cq_release(&qp->request_entry);
+	if (qp->receive_entry.part)
+		verbs_cq_release(&qp->receive_entry);
+	if (qp->srq)
+		verbs_srq_put(qp->srq);
+	verbs_pd_destroy(qp->base.pd);
 	free(qp);
+}
+
+static uint32_t less_inline(uint32_t refused)
+{
+	return refused > SMALL_INLINE ? MAX(refused / 2 / INLINE_STEP * INLINE_STEP, SMALL_INLINE) :
+					refused - INLINE_STEP;
 }
 
 /* Verbs has no way to ask how much can go inline, except to try. */
 static int create_qp(struct verbs_qp *qp, const struct dapl_qp_spec *spec)
 {
-	for (uint32_t wanted = qp->device->tuning.inline_max;; wanted /= 2) {
+	const uint32_t most = qp->device->tuning.inline_max;
+
+	reserve_cqes(qp);
+	for (uint32_t wanted = (most + INLINE_STEP - 1) / INLINE_STEP * INLINE_STEP;;
+	     wanted = less_inline(wanted)) {
 		struct ibv_qp_init_attr attr = {
 			.qp_context = qp,
-			.send_cq = qp->request_cq->ibv_cq,
-			.recv_cq = qp->receive_cq->ibv_cq,
+			.send_cq = qp->request_entry.part->ibv_cq,
+			.recv_cq = (qp->receive_entry.part ?: qp->request_entry.part)->ibv_cq,
 			.srq = qp->srq ? qp->srq->ibv_srq : NULL,
 			.qp_type = spec->datagram ? IBV_QPT_UD : IBV_QPT_RC,
 			.cap = {
@@ -86,7 +138,7 @@ static int create_qp(struct verbs_qp *qp, const struct dapl_qp_spec *spec)
 
 		qp->ibv_qp = ibv_create_qp(verbs_pd_of(spec->pd)->ibv_pd, &attr);
 		if (qp->ibv_qp) {
-			qp->inline_max = MIN(attr.cap.max_inline_data, wanted);
+			qp->inline_max = MIN(MIN(attr.cap.max_inline_data, wanted), most);
 			return 0;
 		}
 		if (!wanted)
@@ -96,14 +148,17 @@ static int create_qp(struct verbs_qp *qp, const struct dapl_qp_spec *spec)
 
 static void set_sizes(struct verbs_qp *qp, const struct dapl_qp_spec *spec)
 {
-	qp->ordered = qp->device->ordered_writes && !spec->datagram;
+	const bool splits_writes = qp->device->ordered_writes && !spec->datagram;
+
+	qp->ordered = splits_writes || qp->device->quirks.overtakes_reads;
 	/* DAPL_ORDERED_WRITES=off asks for exactly the path that hardware takes. */
 	qp->slow_post = qp->ordered || (qp->device->quirks.doorbell_is_write &&
 					qp->device->tuning.ordered_writes != TUNING_OFF);
-	qp->request_slots = spec->request_depth * (qp->ordered ? 2 : 1) + VERBS_EMPTY_WRITE_SLOTS +
-			    VERBS_REBIND_SLOTS;
+	qp->request_slots = spec->request_depth * (splits_writes ? 2 : 1) +
+			    VERBS_EMPTY_WRITE_SLOTS + VERBS_REBIND_SLOTS;
 	qp->receive_slots = spec->device_srq ? 0 : MAX(spec->receive_depth, 1);
-	qp->unsignalled_max = MAX(spec->request_depth / 2, 1);
+	qp->unsignalled_max =
+		qp->device->quirks.flush_hides_progress ? 1 : MAX(spec->request_depth / 2, 1);
 	qp->unsignalled_left = qp->unsignalled_max;
 	qp->receive_tag = spec->datagram ? TAG_OTHER_RECEIVE : TAG_RECEIVE;
 	/* With no read allowed, a read or an atomic would wait for ever, not fail. */
@@ -111,26 +166,13 @@ static void set_sizes(struct verbs_qp *qp, const struct dapl_qp_spec *spec)
 	qp->reads_out = (uint8_t)MAX(spec->reads_out, 1);
 }
 
-static void cq_add_qp(struct verbs_cq *cq, struct verbs_cq_entry *entry, struct verbs_qp *qp)
-{
-	entry->qp = qp;
-	table_insert(&cq->qps, &entry->node, qp->ibv_qp->qp_num);
-}
-
-/* Libibverbs locks a CQ against polls while it resizes it, so the group's lock comes after that. */
 static void qp_insert(struct verbs_qp *qp)
 {
 	list_append(&qp->device->qps, &qp->node);
-	qp->request_cq->cqes_needed += qp->request_slots;
-	qp->receive_cq->cqes_needed += qp->receive_slots;
-	qp->receive_cq->srq_users += qp->srq != NULL;
-	verbs_cq_fit(qp->request_cq);
-	verbs_cq_fit(qp->receive_cq);
-
 	dapl_qp_lock(&qp->base);
-	cq_add_qp(qp->request_cq, &qp->request_entry, qp);
-	if (qp->receive_cq != qp->request_cq)
-		cq_add_qp(qp->receive_cq, &qp->receive_entry, qp);
+	verbs_cq_add_qp(&qp->request_entry, qp);
+	if (qp->receive_entry.part)
+		verbs_cq_add_qp(&qp->receive_entry, qp);
 }
 
 static void qp_remove(struct verbs_qp *qp)
@@ -138,13 +180,10 @@ static void qp_remove(struct verbs_qp *qp)
 	list_remove(&qp->node);
 	list_remove(&qp->keepalive.node);
 	dapl_timer_stop(qp->device->base.loop, &qp->drain.timer);
-	table_remove(&qp->request_cq->qps, &qp->request_entry.node);
-	if (qp->receive_cq != qp->request_cq)
-		table_remove(&qp->receive_cq->qps, &qp->receive_entry.node);
-	qp->request_cq->cqes_needed -= qp->request_slots;
+	verbs_cq_remove_qp(&qp->request_entry);
+	if (qp->receive_entry.part)
+		verbs_cq_remove_qp(&qp->receive_entry);
 	qp->request_cq->fenced_qps -= qp->held != NULL;
-	qp->receive_cq->cqes_needed -= qp->receive_slots;
-	qp->receive_cq->srq_users -= qp->srq != NULL;
 }
 
 int verbs_qp_create(const struct dapl_qp_spec *spec, struct dapl_qp **created)
@@ -160,8 +199,12 @@ int verbs_qp_create(const struct dapl_qp_spec *spec, struct dapl_qp **created)
 		.device = device,
 		.srq = spec->device_srq ? verbs_srq_of(spec->device_srq) : NULL,
 		.datagram = spec->datagram,
-		.awaits_last_wqe = spec->device_srq && !device->quirks.no_last_wqe_event,
+		.awaits_last_wqe = spec->device_srq != NULL,
+		.references = 1,
 	};
+	verbs_pd_of(spec->pd)->references++;
+	if (qp->srq)
+		qp->srq->references++;
 	list_init(&qp->bound_ep_mws);
 	list_init(&qp->other_mws);
 	list_init(&qp->keepalive.node);
@@ -174,9 +217,8 @@ int verbs_qp_create(const struct dapl_qp_spec *spec, struct dapl_qp **created)
 		error = verbs_qp_start(device, qp->ibv_qp);
 	if (error) {
 		log_topic(DAPL_LOG_EP, "cannot create a queue pair: %s", strerror(error));
-		if (qp->ibv_qp)
-			ibv_destroy_qp(qp->ibv_qp);
-		qp_free(qp);
+		destroy_own_cq(qp);
+		verbs_qp_put(qp);
 		return error;
 	}
 	qp_insert(qp);
@@ -199,6 +241,7 @@ static void flush(struct verbs_qp *qp)
 
 	if (ibv_modify_qp(qp->ibv_qp, &attr, IBV_QP_STATE))
 		return;
+	qp->awaits_last_wqe &= !qp->device->quirks.no_last_wqe_event;
 	if (dapl_oldest_request(&qp->base) || qp->srq)
 		verbs_post_drain_wr(qp);
 	for (;;) {
@@ -211,28 +254,35 @@ static void flush(struct verbs_qp *qp)
 			break;
 		sched_yield();
 	}
-	log_topic(DAPL_LOG_WARNING, "queue pair %u did not flush", qp->ibv_qp->qp_num);
+	/* No attribute says whether a driver sends the event, so the first wait finds out. */
+	if (qp->awaits_last_wqe && !qp->device->last_wqe_seen)
+		qp->device->quirks.no_last_wqe_event = true;
+	else
+		log_topic(DAPL_LOG_WARNING, "queue pair %u did not flush", qp->ibv_qp->qp_num);
 }
 
 /*
  * A driver erases a QP's completions along with it, so the QP is flushed first. Where it does not,
  * an idle QP is spared that, and whatever completed at the last moment is taken afterwards.
+ *
+ * On iWARP ibv_destroy_qp() waits until the kernel has done with the connection. So a cm_id that
+ * is still connecting or closing has a reference, and the QP lingers until its event comes.
  */
 void verbs_qp_destroy(struct dapl_qp *base)
 {
 	struct verbs_qp *qp = verbs_qp_of(base);
-	int error;
 
 	ASSERT(dapl_qp_is_locked(base) && !qp->closing);
 	qp->closing = true;
 	empty_cqs(qp);
-	if (!qp->device->quirks.keeps_completions || qp->srq || dapl_oldest_request(&qp->base))
+	if (!qp->closes_in_order &&
+	    (!qp->device->quirks.keeps_completions || qp->srq || dapl_oldest_request(&qp->base)))
 		flush(qp);
 	verbs_mws_release(qp);
-	error = ibv_destroy_qp(qp->ibv_qp);
-	if (error)
-		log_topic(DAPL_LOG_ERROR, "cannot destroy a queue pair: %s", strerror(error));
+	if (qp->references == 1)
+		destroy_ibv_qp(qp);
 	empty_cqs(qp);
 	qp_remove(qp);
-	qp_free(qp);
+	destroy_own_cq(qp);
+	verbs_qp_put(qp);
 }

@@ -12,15 +12,35 @@ struct verbs_quirks {
 	bool doorbell_is_write;
 	/* It stores a write's bytes in any order, and can deadlock at a fence. See order.c. */
 	bool unordered;
+	/* A request completes before an earlier read does, unless it is fenced. */
+	bool overtakes_reads;
+	/* It takes a read's length from the first segment, even if there is none. */
+	bool read_needs_segment;
 	/* It checks an access against the bounds of a window's MR, and not of the window. */
 	bool ignores_mw_bounds;
 	/* Bits of wc_flags that it sets in place of IBV_WC_WITH_INV. */
 	unsigned int with_inv_flags;
+	/* It takes an MR's iova and ignores it, so no MR is zero-based. */
+	bool ignores_iova;
+	/* A CQ that is armed for solicited messages never notifies. */
+	bool no_solicited_events;
+	/* An ibv_resize_cq() that fails frees the live queue. */
+	bool unsafe_cq_resize;
+	/*
+	 * Its library takes one offset in the device's file for an error, so no queue can start
+	 * there. An unused CQ of this many entries covers it.
+	 */
+	int placeholder_cqes;
 
 	/* A QP's completions stay in the CQ when the QP is destroyed. */
 	bool keeps_completions;
 	/* IBV_EVENT_QP_LAST_WQE_REACHED cannot be relied on to come. */
 	bool no_last_wqe_event;
+	/*
+	 * It flushes unsignalled requests that have finished, or completes no drain WR in the error
+	 * state. So every request is signalled.
+	 */
+	bool flush_hides_progress;
 
 	/* A retry count of 7 means for ever, as it should only for RNR retries. */
 	bool retry_7_is_infinite;
@@ -32,6 +52,7 @@ struct verbs_quirks {
 	bool stalls_without_route;
 };
 
-const struct verbs_quirks *verbs_quirks_of(const struct ibv_context *context);
+struct verbs_quirks verbs_quirks_of(const struct ibv_context *context,
+				    const struct ibv_device_attr *attr);
 
 #endif

@@ -20,6 +20,16 @@ static ALWAYS_INLINE struct ibv_sge *segments_of(struct dapl_wr *wr)
 	return (struct ibv_sge *)wr->segments;
 }
 
+/* Returns false if @wr has a segment already. */
+static inline bool add_empty_segment(struct dapl_wr *wr)
+{
+	if (wr->segment_count)
+		return false;
+	wr->segments[0] = (DAT_LMR_TRIPLET){};
+	wr->segment_count = 1;
+	return true;
+}
+
 /*
  * Only a completion frees slots of the send queue, so a long run of suppressed requests is broken
  * by a signalled one. The core reports no event for it.

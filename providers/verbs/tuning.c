@@ -28,7 +28,7 @@ static const DAT_SETTING memory_windows = {
 };
 static const DAT_SETTING ordered_writes = {
 	.name = "DAPL_ORDERED_WRITES",
-	.help = "Order a write's last word, and fences, in the provider; auto: on Soft-RoCE",
+	.help = "Order a write's last word, and fences, in the provider; auto: on rxe, siw, qib",
 	.kind = DAT_SETTING_NUMBER,
 	.default_value = TUNING_AUTO,
 	.maximum = TUNING_AUTO,

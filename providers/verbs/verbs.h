@@ -84,7 +84,10 @@ struct verbs_drain {
 	uint64_t waited;	      /* for that one */
 };
 
-/* One port of a device. A connection manager embeds it in its own state. */
+/*
+ * One port of a device. A connection manager embeds it in its own state, which comes from
+ * pages_alloc() because a forked child reads it.
+ */
 struct verbs_device {
 	struct dapl_device base;
 	/*
@@ -93,7 +96,9 @@ struct verbs_device {
 	 */
 	_Atomic uint64_t inline_floor;
 	struct ibv_context *context;
+	int command_fd; /* the context's, which a forked child may be unable to read */
 	struct ibv_comp_channel *comp_channel;
+	struct ibv_cq *placeholder_cq; /* see quirks.h */
 	struct ibv_device_attr limits;
 	struct verbs_quirks quirks;
 	struct tuning tuning;
@@ -109,9 +114,12 @@ struct verbs_device {
 	/* [control] */
 	struct ibv_port_attr port_attr;
 	struct verbs_gid gids[GID_KINDS];
+	struct verbs_gid roce_v1_gids[GID_KINDS]; /* for peers that lack RoCE v2 */
 	struct dapl_watch comp_channel_watch;
 	struct dapl_watch event_watch;
-	uint64_t srq_depth; /* of all SRQs together */
+	uint64_t srq_depth;	/* of all SRQs together */
+	uint32_t outgrown_srqs; /* that are deeper than the device's queue */
+	bool last_wqe_seen;
 	struct list qps;
 	struct verbs_keepalives keepalives;
 };
@@ -120,6 +128,7 @@ struct verbs_pd {
 	struct dapl_pd base;
 	struct ibv_pd *ibv_pd;
 	/* [control] */
+	uint32_t references; /* the core's, and one for each QP and SRQ */
 	struct list ahs;
 	struct table ahs_by_peer;
 };
@@ -129,35 +138,58 @@ struct verbs_mr {
 	struct ibv_mr *ibv_mr;
 };
 
+/* One of the device's CQs, whose context it is. [control], and both locks to change the links. */
+struct verbs_cq_part {
+	struct ibv_cq *ibv_cq;
+	struct verbs_cq *cq; /* NULL once that is destroyed, while a QP lingers */
+	struct verbs_cq_part *older;
+	uint64_t cqes_needed; /* for all that its QPs can have outstanding, SRQs apart */
+	uint32_t srq_users;
+	uint32_t qps;
+};
+
 struct verbs_cq {
 	struct dapl_cq base;
-	struct ibv_cq *ibv_cq;
 	struct verbs_device *device;
 	unsigned int special_flags; /* the wc_flags of a receive that is not a plain message */
 
 	/* [group] */
+	struct ibv_cq *ibv_cq; /* the newest part's */
+	/* The driver's own, unless there are several parts or a QP lingers. */
+	int (*poll)(struct ibv_cq *ibv_cq, int room, struct ibv_wc *batch);
+	struct verbs_cq_part *newest; /* changed with both locks */
+	const struct verbs_cq_part *first_polled;
 	bool armed_by_core;
-	uint32_t fenced_qps; /* that hold a request back until a read completes here */
-	struct table qps;    /* struct verbs_cq_entry, by qp_num */
+	bool armed_for_solicited;
+	uint32_t fenced_qps;	/* that hold a request back until a read completes here */
+	uint32_t lingering_qps; /* that the core has let go of; their completions are dropped */
+	struct table qps;	/* struct verbs_cq_entry, by qp_num */
 
 	/* [control] */
-	uint64_t cqes_needed; /* for all that its QPs can have outstanding, SRQs apart */
-	uint32_t srq_users;
-	bool overcommitted; /* too small for that, so it is emptied as completions arrive */
+	bool overcommitted; /* a part is too small, so it is emptied as completions arrive */
 };
 
+/* A QP's share of a CQ. */
 struct verbs_cq_entry {
 	struct table_node node;
 	struct verbs_qp *qp;
+	struct verbs_cq_part *part; /* NULL if the entry is unused */
+	uint32_t cqes;
+	bool uses_srq;
 };
 
 struct verbs_srq {
 	struct dapl_device_srq base;
 	struct ibv_srq *ibv_srq;
-	struct verbs_device *device;
+	struct verbs_pd *pd;
+	/* [group] */
+	uint32_t room;	      /* in the device's queue */
+	struct dapl_wr *held; /* the first receive that found none */
 	/* [control] */
 	uint32_t capacity;
 	uint32_t depth;
+	bool outgrown;	     /* the device has refused to grow its queue */
+	uint32_t references; /* the core's, and one for each QP */
 };
 
 struct verbs_qp {
@@ -193,6 +225,9 @@ struct verbs_qp {
 	uint8_t reads_out;
 
 	/* [control] */
+	/* The core's, and on iWARP a cm_id's. With only the second, the QP "lingers". */
+	uint8_t references;
+	bool closes_in_order;  /* iWARP: the error state would reset the TCP connection */
 	bool awaits_last_wqe;  /* it may yet complete a receive of its SRQ */
 	struct list other_mws; /* whose last bind was posted here */
 	struct verbs_keepalive keepalive;
@@ -241,6 +276,12 @@ int verbs_query_device(struct ibv_context *context, struct ibv_device_attr *attr
 /* The number that starts a file in the port's sysfs directory, or 0. */
 uint64_t verbs_port_number(const struct ibv_context *context, uint8_t port, const char *file);
 
+/* probe.c */
+
+/* Corrects the device's limits, windows and quirks. */
+void verbs_probe(struct verbs_device *device);
+bool verbs_has_datagrams(struct ibv_context *context);
+
 /* fork.c */
 
 void verbs_device_atfork_child(const struct dapl_device *base);
@@ -252,7 +293,15 @@ void verbs_read_gids(struct verbs_device *device);
 /* These give NULL if the port has no such GID. */
 const struct verbs_gid *verbs_best_gid(const struct verbs_device *device);
 const struct verbs_gid *verbs_gid_towards(const struct verbs_device *device,
-					  const union ibv_gid *peer);
+					  const union ibv_gid *peer, bool roce_v1);
+/* Whether a peer has to be told that the path from @own is RoCE v1. */
+bool verbs_gid_is_roce_v1(const struct verbs_device *device, const struct verbs_gid *own);
+
+/* Some RoCE drivers report a LID, which means nothing. */
+static inline uint16_t verbs_lid(const struct verbs_device *device, uint16_t lid)
+{
+	return device->ethernet ? 0 : lid;
+}
 
 /* discover.c */
 
@@ -315,6 +364,7 @@ void verbs_read_counters(struct dapl_device *base, uint64_t counters[DCNT_IA_ALL
 /* mr.c */
 
 int verbs_pd_create(struct dapl_device *device, struct dapl_pd **created);
+/* Drops one reference. */
 void verbs_pd_destroy(struct dapl_pd *base);
 int verbs_mr_create(const struct dapl_mr_spec *spec, struct dapl_mr **created,
 		    struct dapl_keys *keys);
@@ -325,9 +375,10 @@ unsigned int verbs_remote_access(DAT_MEM_PRIV_FLAGS privileges);
 
 /* The address vector for a peer's port. Returns 0, or EHOSTUNREACH. */
 int verbs_init_ah_attr(const struct verbs_device *device, uint16_t lid, const union ibv_gid *gid,
-		       struct ibv_ah_attr *attr);
+		       bool roce_v1, struct ibv_ah_attr *attr);
 /* Its address handle, which lasts as long as @pd. Returns NULL and sets errno on failure. */
-struct ibv_ah *verbs_ah_get(struct verbs_pd *pd, uint16_t lid, const union ibv_gid *gid);
+struct ibv_ah *verbs_ah_get(struct verbs_pd *pd, uint16_t lid, const union ibv_gid *gid,
+			    bool roce_v1);
 void verbs_ahs_release(struct verbs_pd *pd);
 
 /* mw.c */
@@ -345,8 +396,16 @@ int verbs_cq_create(struct dapl_device *device, struct dapl_evd *evd, uint32_t d
 		    struct dapl_cq **created);
 void verbs_cq_destroy(struct dapl_cq *base);
 void verbs_cq_arm(struct dapl_cq *base, bool solicited_only);
-/* Makes room for the completions that its QPs and SRQs can now have outstanding. */
-void verbs_cq_fit(struct verbs_cq *cq);
+/*
+ * The life of a QP's share, in order. The first chooses its part, before the ibv_qp is created. The
+ * middle two have the group's lock. The last follows ibv_destroy_qp(), and takes that lock.
+ */
+void verbs_cq_reserve(struct verbs_cq *cq, struct verbs_cq_entry *entry);
+void verbs_cq_add_qp(struct verbs_cq_entry *entry, struct verbs_qp *qp);
+void verbs_cq_remove_qp(struct verbs_cq_entry *entry);
+void verbs_cq_release(const struct verbs_cq_entry *entry);
+/* Makes room for an SRQ that has grown. */
+void verbs_cq_fit(const struct verbs_cq_entry *entry);
 /* [group]. Empties it now, and again at its next completion, whether or not the consumer polls. */
 void verbs_cq_arm_and_empty(struct verbs_cq *cq);
 void verbs_serve_comp_channel(struct dapl_watch *watch, uint32_t events);
@@ -360,6 +419,7 @@ void verbs_cq_empty(struct verbs_cq *cq);
 
 int verbs_srq_create(struct dapl_pd *pd, struct dapl_srq *owner, uint32_t depth, uint32_t segments,
 		     struct dapl_device_srq **created);
+void verbs_srq_put(struct verbs_srq *srq);
 void verbs_srq_destroy(struct dapl_device_srq *base);
 int verbs_srq_resize(struct dapl_device_srq *base, uint32_t depth);
 void verbs_srq_arm_limit(struct dapl_device_srq *base, uint32_t level);
@@ -368,6 +428,7 @@ void verbs_srq_arm_limit(struct dapl_device_srq *base, uint32_t level);
 
 int verbs_qp_create(const struct dapl_qp_spec *spec, struct dapl_qp **created);
 void verbs_qp_destroy(struct dapl_qp *base);
+void verbs_qp_put(struct verbs_qp *qp);
 /* Moves a new RC QP to INIT, or a UD one to RTS. */
 int verbs_qp_start(const struct verbs_device *device, struct ibv_qp *qp);
 
@@ -404,6 +465,11 @@ void verbs_read_finished(struct verbs_qp *qp);
 /* post.c, all [group] */
 
 int verbs_srq_post_recv(struct dapl_device_srq *base, struct dapl_wr *wr);
+/* A receive has left the device's queue, so one that was held takes its place. */
+int verbs_srq_post_held(struct verbs_srq *srq);
+int verbs_post_refused(struct dapl_qp *base, struct dapl_wr *wr, int error);
+/* For a bind that changes no window. */
+int verbs_post_null_bind(struct verbs_qp *qp, struct dapl_wr *wr, unsigned int flags);
 /* A request that does nothing but complete in its turn. */
 int verbs_post_empty_write(struct verbs_qp *qp, uint64_t id, unsigned int flags);
 

@@ -79,3 +79,18 @@ void assert_offer(const struct wire *wire, enum wire_op op, uint32_t mtu, const 
 	assert_int_equal(get(wire, AT_DATA_SIZE, 2), strlen(data));
 	assert_text(wire->bytes + AT_DATA, wire->length - AT_DATA, data);
 }
+
+void assert_solicited_wait_ends(void)
+{
+	DAT_EP_ATTR attr = usual_ep_attr();
+	struct waiter *waiter;
+	struct end *end;
+
+	attr.recv_completion_flags = DAT_COMPLETION_SOLICITED_WAIT_FLAG;
+	end = make_pair(.attr = &attr);
+	post(end->peer, RECEIVE, .length = 8);
+	waiter = start_waiter(end->peer->receive_evd, 1);
+	perform(end, SEND, .length = 8, .flags = DAT_COMPLETION_SOLICITED_WAIT_FLAG);
+	await(waiter->returned);
+	succeeds(finish_waiter(waiter));
+}

@@ -23,6 +23,8 @@ void assert_text(const void *data, size_t size, const char *text);
 DAT_CR_HANDLE expect_request_with(const struct listener *listener, const char *data);
 /* Checks the fields that every request and reply of a usual endpoint has. */
 void assert_offer(const struct wire *wire, enum wire_op op, uint32_t mtu, const char *data);
+/* A thread that waits for a solicited message gets it. */
+void assert_solicited_wait_ends(void);
 /* From ucm.c: the mock's RC QP is connected, so the accept must succeed all the same. */
 void accept_a_mock_that_sends_no_rtu(void);
 

@@ -7,11 +7,14 @@
 #include "providers/verbs/cma/cma.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define EVENT_BATCH MAX(TUNABLE(CMA_EVENT_BATCH, 32), 1)
 #define REJECTED_INVALID_SERVICE_ID 8 /* the InfiniBand CM's reason if nobody listens */
+/* How long the close of an adapter lets iWARP connections deliver their last messages. */
+#define CLOSE_TIMEOUT DAPL_SECOND
 
 /* Versions of DAT and of the provider. They mark a rejection as the consumer's. */
 static const uint8_t reject_prefix[] = { 2, 0, 2, 0 };
@@ -29,6 +32,7 @@ struct cma_id {
 	union dapl_address peer;
 	struct rdma_conn_param param;
 	uint8_t private_data[CMA_CONNECT_DATA_MAX];
+	struct verbs_qp *lingering; /* iWARP: the QP that the kernel still uses, once closed */
 	struct list node;
 };
 
@@ -63,6 +67,8 @@ static void count(const struct cma_id *cm_id, DAT_IA_COUNTERS counter)
 static void cm_id_free(struct cma_id *cm_id)
 {
 	rdma_destroy_id(cm_id->id);
+	if (cm_id->lingering)
+		verbs_qp_put(cm_id->lingering);
 	free(cm_id);
 }
 
@@ -262,27 +268,52 @@ void cma_reject(struct dapl_cm_id *base, struct dapl_bytes private_data)
 	cm_id->base.state = DAPL_CM_CLOSED;
 }
 
+static bool disconnect(struct cma_id *cm_id)
+{
+	if (cm_id->base.state != DAPL_CM_ESTABLISHED || rdma_disconnect(cm_id->id))
+		return false;
+	count(cm_id, DCNT_IA_CM_DREQ_TX);
+	return true;
+}
+
+/*
+ * Returns whether the kernel is still connecting or closing. Destroying the id or the QP would wait
+ * for that. A request completes before it is delivered, so TCP is closed in order if it can be: an
+ * outstanding request has to be stopped at once.
+ */
+static bool close_iwarp(struct cma_id *cm_id, bool broken)
+{
+	const enum dapl_cm_state state = cm_id->base.state;
+	struct verbs_qp *qp;
+
+	if (state != DAPL_CM_REQ_SENT && state != DAPL_CM_REP_SENT && state != DAPL_CM_ESTABLISHED)
+		return false;
+	qp = verbs_qp_of(cm_id->base.qp);
+	if (state == DAPL_CM_ESTABLISHED) {
+		verbs_cq_empty(qp->request_cq);
+		if (broken || dapl_oldest_request(&qp->base) || !disconnect(cm_id))
+			return false;
+		qp->closes_in_order = true;
+	}
+	qp->references++;
+	cm_id->lingering = qp;
+	return true;
+}
+
 /*
  * Destroying an id makes the kernel send whatever REJ or DREP is due. But it would not retransmit a
  * DREQ, so an established id is kept until the peer answers.
  */
-void cma_cm_id_close(struct dapl_cm_id *base, bool)
+void cma_cm_id_close(struct dapl_cm_id *base, bool broken)
 {
 	struct cma_id *cm_id = container_of(base, struct cma_id, base);
 
-	if (cm_id->base.state != DAPL_CM_ESTABLISHED || rdma_disconnect(cm_id->id)) {
+	if (!(cm_id->cma->verbs.iwarp ? close_iwarp(cm_id, broken) : disconnect(cm_id))) {
 		cm_id_free(cm_id);
 		return;
 	}
-	count(cm_id, DCNT_IA_CM_DREQ_TX);
 	*base = (struct dapl_cm_id){ .state = DAPL_CM_DREQ_SENT };
 	list_append(&cm_id->cma->disconnecting, &cm_id->node);
-}
-
-void cma_drop_disconnecting(struct cma_device *cma)
-{
-	list_for_each_safe(&cma->disconnecting, struct cma_id, cm_id, node)
-		cm_id_free(cm_id);
 }
 
 static void request_arrived(struct cma_device *cma, const struct rdma_cm_event *event,
@@ -330,11 +361,13 @@ static void resolution_failed(struct cma_id *cm_id, const struct rdma_cm_event *
 		resolve_address(cm_id);
 }
 
+/* siw connects its socket within the call, so a refusal comes as its result. */
 static void route_resolved(struct cma_id *cm_id)
 {
 	cm_id->base.state = DAPL_CM_REQ_SENT;
 	if (rdma_connect(cm_id->id, &cm_id->param))
-		fail(cm_id, DAPL_END_UNREACHABLE, "send the request", errno);
+		fail(cm_id, errno == ECONNREFUSED ? DAPL_END_NO_LISTENER : DAPL_END_UNREACHABLE,
+		     "send the request", errno);
 	else
 		count(cm_id, DCNT_IA_CM_REQ_TX);
 }
@@ -469,4 +502,20 @@ void cma_serve_events(struct dapl_watch *watch, uint32_t)
 
 	for (int i = 0; i < EVENT_BATCH && serve_event(cma); i++)
 		dapl_groups_unlock(cma->verbs.base.adapter);
+}
+
+void cma_drop_disconnecting(struct cma_device *cma)
+{
+	const uint64_t deadline = dapl_now() + CLOSE_TIMEOUT;
+	uint64_t now;
+
+	while (cma->verbs.iwarp && !list_empty(&cma->disconnecting) &&
+	       (now = dapl_now()) < deadline) {
+		struct pollfd events = { .fd = cma->events->fd, .events = POLLIN };
+
+		if (!serve_event(cma))
+			poll(&events, 1, (int)((deadline - now) / DAPL_MILLISECOND) + 1);
+	}
+	list_for_each_safe(&cma->disconnecting, struct cma_id, cm_id, node)
+		cm_id_free(cm_id);
 }

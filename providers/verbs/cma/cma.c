@@ -2,6 +2,8 @@
 /* libdaplofa: finds the RDMA port behind an IP address, and discovers the interfaces with one. */
 #include "providers/verbs/cma/cma.h"
 
+#include "common/pages.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <net/if.h>
@@ -218,7 +220,7 @@ static void cma_close(struct dapl_device *device)
 static DAT_RETURN cma_open(struct dapl_adapter *adapter, const char *ia_params,
 			   struct dapl_device_info *info, struct dapl_device **device)
 {
-	struct cma_device *cma = calloc(1, sizeof(*cma));
+	struct cma_device *cma = pages_alloc(sizeof(*cma));
 	DAT_RETURN status;
 
 	if (!cma)

@@ -11,6 +11,7 @@
 #define FIRST_WITH_MTU 9
 
 #define FLAG_TAKES_MRA 0x01
+#define FLAG_ROCE_V1 0x02
 
 #define FIRST_QUEUE_PAIR 2 /* 0 and 1 belong to subnet management */
 #define LAST_QUEUE_PAIR 0xfffffe
@@ -143,7 +144,8 @@ size_t message_encode(const struct message *message, uint8_t bytes[MESSAGE_SIZE_
 		.destination_port_high = (uint8_t)(message->receiver.port >> 16),
 		.retries = message->retries,
 		.mtu = message->mtu,
-		.flags = message->takes_mra ? FLAG_TAKES_MRA : 0,
+		.flags = (message->takes_mra ? FLAG_TAKES_MRA : 0) |
+			 (message->source.roce_v1 ? FLAG_ROCE_V1 : 0),
 		.source = address_pack(&message->source),
 		.destination = message->destination,
 		.alternate_source =
@@ -197,6 +199,7 @@ static bool decode_header(struct message *message, const uint8_t *bytes)
 		.destination = header.destination,
 		.data_size = be16toh(header.data_size),
 	};
+	message->source.roce_v1 = header.flags & FLAG_ROCE_V1;
 	return qp_fields_are_valid(message);
 }
 

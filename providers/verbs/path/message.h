@@ -30,6 +30,7 @@ struct queue_address {
 	uint32_t queue_pair;
 	uint16_t lid;
 	uint8_t type; /* enum ibv_qp_type */
+	bool roce_v1; /* the path is not RoCE v2; only a message's source carries this */
 };
 
 /* One end of a connection as ucm names it. All zero on scm. */

@@ -66,7 +66,8 @@ DAT_RETURN path_device_open(struct verbs_device *device, const char *ia_params,
 	info->connect_data_max = MESSAGE_DATA_MAX;
 	info->accept_data_max = MESSAGE_DATA_MAX;
 	info->reject_data_max = MESSAGE_DATA_MAX;
-	info->datagram_size_max = verbs_mtu_bytes(device->mtu);
+	if (verbs_has_datagrams(device->context))
+		info->datagram_size_max = verbs_mtu_bytes(device->mtu);
 	return choose_partition(device);
 }
 
@@ -77,9 +78,10 @@ void path_describe_qp(struct message *message, const struct verbs_qp *qp,
 	message->mtu = (uint8_t)qp->device->mtu;
 	message->source = (struct queue_address){
 		.gid = gid->gid,
-		.lid = qp->device->port_attr.lid,
+		.lid = verbs_lid(qp->device, qp->device->port_attr.lid),
 		.queue_pair = qp->ibv_qp->qp_num,
 		.type = (uint8_t)qp->ibv_qp->qp_type,
+		.roce_v1 = verbs_gid_is_roce_v1(qp->device, gid),
 	};
 }
 
@@ -109,7 +111,8 @@ static int connect_qp(const struct verbs_qp *qp, const struct message *peer)
 		.retry_cnt = verbs_ack_retries(device, tuning->ack_retries),
 		.rnr_retry = tuning->rnr_retries,
 	};
-	int error = verbs_init_ah_attr(device, peer->source.lid, &peer->source.gid, &attr.ah_attr);
+	int error = verbs_init_ah_attr(device, peer->source.lid, &peer->source.gid,
+				       peer->source.roce_v1, &attr.ah_attr);
 
 	if (!error)
 		error = ibv_modify_qp(qp->ibv_qp, &attr,
@@ -131,14 +134,16 @@ int path_join(struct verbs_qp *qp, const struct message *peer, DAT_IB_ADDR_HANDL
 	if (!qp->datagram)
 		return connect_qp(qp, peer);
 	ah->qpn = peer->source.queue_pair;
-	ah->ah = verbs_ah_get(verbs_pd_of(qp->base.pd), peer->source.lid, &peer->source.gid);
+	ah->ah = verbs_ah_get(verbs_pd_of(qp->base.pd), peer->source.lid, &peer->source.gid,
+			      peer->source.roce_v1);
 	return ah->ah ? 0 : errno;
 }
 
 int path_accept(struct verbs_qp *qp, const struct message *request, struct message *reply,
 		DAT_IB_ADDR_HANDLE *ah)
 {
-	const struct verbs_gid *own = verbs_gid_towards(qp->device, &request->source.gid);
+	const struct verbs_gid *own =
+		verbs_gid_towards(qp->device, &request->source.gid, request->source.roce_v1);
 
 	if (!own)
 		return EHOSTUNREACH;

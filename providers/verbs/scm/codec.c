@@ -81,7 +81,7 @@ static void note_request(struct sockcm_id *id, struct message *request)
 		id->source.any.sa_family = AF_INET;
 	inet_copy(&id->source, &id->source.any, 0);
 	if (request->better_gid.global.interface_id &&
-	    verbs_gid_towards(&scm_of(id->cm)->verbs, &request->better_gid))
+	    verbs_gid_towards(&scm_of(id->cm)->verbs, &request->better_gid, false))
 		request->source.gid = request->better_gid;
 }
 
@@ -135,6 +135,7 @@ static int compose_request(const struct sockcm_id *id, struct message *request)
 			 link_local->present ? link_local : best);
 	if (link_local->present && best != link_local)
 		request->better_gid = best->gid;
+	request->source.roce_v1 = verbs_gid_is_roce_v1(&scm->verbs, best);
 	return 0;
 }
 

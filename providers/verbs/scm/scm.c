@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* libdaploscm: a verbs port, and the IP address that its handshakes use. */
 #include "providers/verbs/scm/scm.h"
+#include "common/pages.h"
 #include "common/tunable.h"
 
 #include <errno.h>
@@ -72,7 +73,7 @@ static void scm_close(struct dapl_device *device)
 static DAT_RETURN scm_open(struct dapl_adapter *adapter, const char *ia_params,
 			   struct dapl_device_info *info, struct dapl_device **device)
 {
-	struct scm_device *scm = calloc(1, sizeof(*scm));
+	struct scm_device *scm = pages_alloc(sizeof(*scm));
 	DAT_RETURN status;
 
 	if (!scm)

@@ -17,6 +17,8 @@
 #define LATE_TIMER DAPL_SECOND
 /* A live QP acknowledges a keepalive at once. This leaves time for the device to retransmit it. */
 #define KEEPALIVE_ACK_TIMEOUTS 2
+/* One retry in this many goes by RoCE v1, if the port has both versions. */
+#define ROCE_V1_EVERY 3
 
 /* A cm_id is named by the peer's CM QP and by the low 16 bits of both ports. */
 struct cm_id_name {
@@ -256,6 +258,19 @@ static void give_up(struct ucm_id *cm_id)
 	ucm_id_end(cm_id, cm_id->active ? DAPL_END_UNREACHABLE : DAPL_END_BROKEN, dapl_no_bytes);
 }
 
+/* An address does not say which RoCE versions its port has, and one with only v1 drops v2. */
+static void choose_roce_version(struct ucm_id *cm_id)
+{
+	const struct verbs_device *device = &cm_id->ucm->verbs;
+	const union ibv_gid *peer = &cm_id->peer_port.gid;
+	const bool try_v1 = cm_id->retries % ROCE_V1_EVERY == ROCE_V1_EVERY - 1;
+	const struct verbs_gid *own =
+		verbs_gid_towards(device, peer, try_v1) ?: verbs_gid_towards(device, peer, false);
+
+	cm_id->peer_port.roce_v1 = own && verbs_gid_is_roce_v1(device, own);
+	cm_id->message.source.roce_v1 = cm_id->peer_port.roce_v1;
+}
+
 static void answer_overdue(struct dapl_timer *timer)
 {
 	static const DAT_IA_COUNTERS retry_counters[] = {
@@ -276,6 +291,8 @@ static void answer_overdue(struct dapl_timer *timer)
 	}
 	dapl_count(cm_id->ucm->verbs.base.adapter, retry_counters[cm_id->base.state]);
 	cm_id->retries++;
+	if (cm_id->base.state == DAPL_CM_REQ_SENT)
+		choose_roce_version(cm_id);
 	ucm_id_resend(cm_id);
 	wait_for_answer(cm_id);
 }
@@ -292,7 +309,8 @@ struct ucm_id *ucm_id_create(struct ucm_device *ucm, const struct queue_address 
 		.active = !listener,
 		.self = { .cm_qp = ucm->cm_qp.qp->qp_num, .port = listener ? listener->port : 0 },
 		.peer = peer,
-		.peer_port = { peer_port->gid, peer.cm_qp, peer_port->lid, IBV_QPT_UD },
+		.peer_port = { peer_port->gid, peer.cm_qp, verbs_lid(&ucm->verbs, peer_port->lid),
+			       IBV_QPT_UD, peer_port->roce_v1 },
 		.timer.expired = answer_overdue,
 	};
 	if (!choose_id(cm_id)) {
@@ -366,7 +384,7 @@ int ucm_connect(struct dapl_qp *qp, struct dapl_connection *connection,
 	};
 	cm_id->message.destination.any.sa_family = AF_INET6;
 	message_set_data(&cm_id->message, private_data);
-	own = verbs_gid_towards(&ucm->verbs, &where.gid);
+	own = verbs_gid_towards(&ucm->verbs, &where.gid, false);
 	if (own) {
 		path_describe_qp(&cm_id->message, verbs_qp_of(qp), own);
 		error = send_message(cm_id);

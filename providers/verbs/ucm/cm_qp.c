@@ -2,6 +2,8 @@
 /* The datagram queue pair that carries ucm's connection messages. */
 #include "providers/verbs/ucm/cm_qp.h"
 
+#include "common/pages.h"
+
 #include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -16,6 +18,9 @@
 /* A datagram completes with no ack from the peer, so a full ring soon has room. */
 #define SEND_TIMEOUT (100 * DAPL_MILLISECOND)
 
+/* bnxt_re garbles the others in a completion. */
+#define SOURCE_QP_BITS 0xffff
+
 struct cm_qp_slot {
 	uint32_t key;
 	uint8_t bytes[ROUTING_HEADER_SIZE + MESSAGE_SIZE_MAX];
@@ -23,7 +28,7 @@ struct cm_qp_slot {
 
 static int block_create(struct cm_qp_block *block, struct ibv_pd *pd, size_t count)
 {
-	struct cm_qp_slot *slots = calloc(count, sizeof(*slots));
+	struct cm_qp_slot *slots = pages_alloc(count * sizeof(*slots));
 	struct ibv_mr *mr;
 
 	if (!slots)
@@ -100,7 +105,8 @@ static void deliver(struct cm_qp *cm_qp, const struct ibv_wc *wc)
 		wc->byte_len <= sizeof(slot->bytes) &&
 		message_decode_datagram(&message, slot->bytes + ROUTING_HEADER_SIZE,
 					wc->byte_len - ROUTING_HEADER_SIZE) &&
-		message.sender.cm_qp == wc->src_qp && message.receiver.cm_qp == cm_qp->qp->qp_num;
+		!((message.sender.cm_qp ^ wc->src_qp) & SOURCE_QP_BITS) &&
+		message.receiver.cm_qp == cm_qp->qp->qp_num;
 	post_receive(cm_qp, slot);
 	if (valid) {
 		cm_qp->delivered(cm_qp, &message);
@@ -212,7 +218,8 @@ int cm_qp_send(struct cm_qp *cm_qp, const struct queue_address *to, const struct
 		.num_sge = 1,
 		.opcode = IBV_WR_SEND,
 		.send_flags = IBV_SEND_SIGNALED,
-		.wr.ud = { verbs_ah_get(cm_qp->pd, to->lid, &to->gid), to->queue_pair, VERBS_QKEY },
+		.wr.ud = { verbs_ah_get(cm_qp->pd, to->lid, &to->gid, to->roce_v1), to->queue_pair,
+			   VERBS_QKEY },
 	};
 	struct ibv_send_wr *bad_wr;
 

@@ -41,7 +41,8 @@ static void new_request(struct ucm_device *ucm, const struct message *message)
 	struct ucm_id *cm_id;
 	struct ibv_ah_attr path;
 
-	if (verbs_init_ah_attr(&ucm->verbs, message->source.lid, &message->source.gid, &path)) {
+	if (verbs_init_ah_attr(&ucm->verbs, message->source.lid, &message->source.gid,
+			       message->source.roce_v1, &path)) {
 		count(ucm, DCNT_IA_CM_ERR_UNEXPECTED);
 		return;
 	}
@@ -98,6 +99,7 @@ static void reply_arrived(struct ucm_id *cm_id, const struct message *reply)
 			ucm_id_resend(cm_id);
 		return;
 	}
+	cm_id->peer_port.roce_v1 = reply->source.roce_v1;
 	error = path_join(verbs_qp_of(cm_id->base.qp), reply, &cm_id->ah);
 	if (error) {
 		log_topic(DAPL_LOG_CM, "cannot complete the connection: %s", strerror(error));

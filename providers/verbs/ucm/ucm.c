@@ -2,6 +2,8 @@
 /* libdaploucm: a verbs port, the CM QP that is its address, and its listeners. */
 #include "providers/verbs/ucm/ucm.h"
 
+#include "common/pages.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -122,6 +124,10 @@ static DAT_RETURN start(struct ucm_device *ucm, const char *ia_params,
 
 	if (status != DAT_SUCCESS)
 		return status;
+	if (!info->datagram_size_max)
+		return dapl_open_failed(DAT_FAILURE(DAT_MODEL_NOT_SUPPORTED, DAT_NO_SUBTYPE),
+					"%s has no UD queue pairs; use libdaploscm.so.2",
+					info->attr.adapter_name);
 	error = cm_qp_open(&ucm->cm_qp, &ucm->verbs, setting_number(&queue_size));
 	if (error)
 		return verbs_open_error("set up the queue for connection messages", error);
@@ -135,7 +141,7 @@ static DAT_RETURN start(struct ucm_device *ucm, const char *ia_params,
 	ucm->last_id = (uint32_t)(dapl_now() / DAPL_MICROSECOND);
 	info->address = address_publish(&(struct queue_address){
 		.gid = verbs_best_gid(&ucm->verbs)->gid,
-		.lid = ucm->verbs.port_attr.lid,
+		.lid = verbs_lid(&ucm->verbs, ucm->verbs.port_attr.lid),
 		.queue_pair = ucm->cm_qp.qp->qp_num,
 		.type = IBV_QPT_UD,
 	});
@@ -145,7 +151,7 @@ static DAT_RETURN start(struct ucm_device *ucm, const char *ia_params,
 static DAT_RETURN ucm_open(struct dapl_adapter *adapter, const char *ia_params,
 			   struct dapl_device_info *info, struct dapl_device **device)
 {
-	struct ucm_device *ucm = calloc(1, sizeof(*ucm));
+	struct ucm_device *ucm = pages_alloc(sizeof(*ucm));
 	DAT_RETURN status;
 
 	if (!ucm)
