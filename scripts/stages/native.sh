@@ -111,6 +111,7 @@ stage_verbs() {
 	# Without ordered writes, requests take the shorter path of hardware.
 	in_guest suite "bash ${top@Q}/test/verbs/opening.sh" \
 		"$peers '!(loss.*)'" \
+		"${peers%peers}drivers 'rules.*'" \
 		"trap \"$link lose 0\" EXIT; $link lose 10 && $peers 'loss.*' && lost=\$($link lost) &&
 			echo \"the link lost \$lost datagrams\" && ((lost >= 300))" \
 		"DAPL_MEMORY_WINDOWS=on $suite 'rmr.!(opens_nothing_beside_its_range|a_bind_takes_its_turn_*)'" \

@@ -25,4 +25,9 @@ on_stack() {
 
 stage_new_kernel() { on_stack cma scm ucm; }
 stage_new_rdma_core() { on_stack cma scm ucm; }
-stage_siw() { on_stack cma; }
+
+stage_siw() {
+	on_stack cma
+	in_guest rules "DAT_OVERRIDE=${top@Q}/test/verbs/guest.conf DAT_TEST_ADAPTER=cma \
+		test/verbs/drivers 'iwarp.*'"
+}
