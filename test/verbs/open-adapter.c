@@ -32,6 +32,8 @@ int main(int argc, char **argv)
 
 	if (argc < 2)
 		return list_adapters();
+	/* Once asked for a reason, the registry leaves the reporting of failed opens to us. */
+	dat_ia_open_failure();
 	status = dat_ia_open(argv[1], 8, &async_evd, &ia);
 	if (status == DAT_SUCCESS)
 		status = dat_ia_query(ia, NULL, DAT_IA_FIELD_ALL, &attr, 0, NULL);

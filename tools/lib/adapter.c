@@ -156,6 +156,8 @@ static void listen_on_loopback_only(void)
 void adapter_open(const char *preferred)
 {
 	allow_many_files();
+	/* Once asked for a reason, the registry leaves the reporting of failed opens to us. */
+	open_failure(DAT_SUCCESS);
 	if (settings.loopback)
 		listen_on_loopback_only();
 	if (settings.adapter) {
