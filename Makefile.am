@@ -52,6 +52,7 @@ include test/unit/Makefile.inc
 include test/conformance/Makefile.inc
 include tools/dattest/Makefile.inc
 include test/tools/Makefile.inc
+include test/status/Makefile.inc
 include test/verbs/Makefile.inc
 include test/profiles/Makefile.inc
 include test/ofi/Makefile.inc

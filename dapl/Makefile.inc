@@ -68,5 +68,9 @@ libdapl_core_la_SOURCES = \
 	dapl/os/thread.c \
 	dapl/os/thread.h \
 	dapl/provider.c \
+	dapl/status/fields.c \
+	dapl/status/file.c \
+	dapl/status/progress.c \
+	dapl/status/status.h \
 	dapl/transport.h \
 	dapl/wr.h

@@ -7,6 +7,7 @@
 #include "dapl/objects/ep.h"
 #include "dapl/objects/evd.h"
 #include "dapl/objects/ia.h"
+#include "dapl/status/status.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -161,6 +162,7 @@ DAT_RETURN dapl_adapter_open(struct dapl_entry *entry, struct dapl_adapter **res
 	if (!adapter)
 		return dapl_open_failed(DAPL_OUT_OF(MEMORY), "out of memory");
 	adapter->entry = entry;
+	adapter->progress_timer.expired = dapl_progress_timer_expired;
 	adapter->mutex = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 	adapter->keys.mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	list_init(&adapter->groups);
@@ -173,6 +175,7 @@ DAT_RETURN dapl_adapter_open(struct dapl_entry *entry, struct dapl_adapter **res
 		adapter_free(adapter);
 		return status;
 	}
+	dapl_status_open();
 	*result = adapter;
 	return DAT_SUCCESS;
 }

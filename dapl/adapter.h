@@ -30,6 +30,8 @@ struct dapl_adapter {
 	unsigned int aborted_waiters;	/* that have yet to leave their groups */
 	const struct dapl_cno *calling; /* whose proxy agent is running */
 	struct dapl_key_table keys;
+	struct dapl_timer progress_timer;
+	atomic_bool progress_timer_is_running;
 
 	struct dapl_entry *entry;
 	unsigned int references; /* under the provider's mutex */

@@ -418,6 +418,8 @@ void dapl_connection_ended(struct dapl_connection *connection, enum dapl_end_rea
 
 /* The same as dapl_connection_ended(), for the QP's own connection. */
 void dapl_qp_ended(const struct dapl_qp *qp, enum dapl_end_reason reason);
+/* For datinfo: how its data travels, in a word, and the peer's process if that is on this host. */
+void dapl_qp_describe(const struct dapl_qp *qp, const char *protocol, pid_t peer_pid);
 /* The QP can carry no more, for a reason that no completion shows. */
 void dapl_qp_failed(const struct dapl_qp *qp);
 

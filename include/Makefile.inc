@@ -20,3 +20,5 @@ dat2include_HEADERS = \
 	include/dat2/udat_config.h \
 	include/dat2/udat_redirection.h \
 	include/dat2/udat_vendor_specific.h
+
+noinst_HEADERS = include/dapl/status.h

@@ -103,6 +103,14 @@ void dapl_qp_ended(const struct dapl_qp *qp, enum dapl_end_reason reason)
 	dapl_connection_end(&qp->ep->connection, reason);
 }
 
+void dapl_qp_describe(const struct dapl_qp *qp, const char *protocol, pid_t peer_pid)
+{
+	struct dapl_connection *connection = &qp->ep->connection;
+
+	memccpy(connection->protocol, protocol, '\0', sizeof(connection->protocol));
+	connection->peer_pid = peer_pid;
+}
+
 void dapl_connection_established(struct dapl_connection *connection, struct dapl_bytes private_data,
 				 const DAT_IB_ADDR_HANDLE *ah)
 {
@@ -116,6 +124,7 @@ void dapl_connection_established(struct dapl_connection *connection, struct dapl
 	dapl_count(ep->object.adapter,
 		   connection->active ? DCNT_IA_CM_ACTIVE_EST : DCNT_IA_CM_PASSIVE_EST);
 	ep->state = DAT_EP_STATE_CONNECTED;
+	ep->last_progress = dapl_now();
 	if (connection->active)
 		keep_data(connection, private_data);
 
@@ -391,6 +400,7 @@ struct dapl_connection *dapl_connection_begin(struct dapl_ep *ep, const union da
 	if (is_datagram(connection))
 		list_append(&ep->ud_connections, &connection->ep_node);
 	connection->address = peer;
+	ep->last_progress = dapl_now();
 	keep_data(connection, private_data);
 	return connection;
 }

@@ -25,6 +25,8 @@ struct dapl_connection {
 	union dapl_address address;
 	DAT_CONN_QUAL local_qualifier;
 	DAT_CONN_QUAL remote_qualifier;
+	pid_t peer_pid; /* these two are for datinfo and the log */
+	char protocol[12];
 
 	struct dapl_timer timeout; /* of the attempt */
 	struct dapl_timer retry;

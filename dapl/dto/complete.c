@@ -4,6 +4,7 @@
 #include "dapl/objects/evd.h"
 #include "dapl/objects/lmr.h"
 #include "dapl/objects/srq.h"
+#include "dapl/status/status.h"
 
 static COLD void fail(struct dapl_wr *wr, DAT_DTO_COMPLETION_STATUS status)
 {
@@ -17,6 +18,7 @@ static COLD void fail(struct dapl_wr *wr, DAT_DTO_COMPLETION_STATUS status)
 
 static ALWAYS_INLINE void finish_request(struct dapl_ep *ep, struct dapl_wr *wr)
 {
+	ep->outstanding[wr->op]--;
 	if (unlikely(wr->op == DAPL_OP_BIND))
 		dapl_drop(wr->bind.previous_lmr);
 	if (wr->flags & DAT_COMPLETION_SUPPRESS_FLAG && likely(!wr->status))
@@ -47,6 +49,7 @@ void dapl_request_done(struct dapl_wr *wr, DAT_DTO_COMPLETION_STATUS status)
 		fail(wr, status);
 	dapl_queue_pop_head(&ep->requests, wr);
 	finish_request(ep, wr);
+	dapl_ep_progressed(ep);
 	if (unlikely(ep->state == DAT_EP_STATE_DISCONNECT_PENDING) && !ep->requests.head)
 		dapl_connection_end(&ep->connection, DAPL_END_DISCONNECTED);
 }
@@ -110,6 +113,7 @@ void dapl_receive_done(struct dapl_wr *wr, DAT_DTO_COMPLETION_STATUS status, uin
 			count_rare_receive(wr);
 	}
 	dapl_evd_push(ep->setup.receive_evd, wr);
+	dapl_ep_progressed(ep);
 }
 
 static struct dapl_wr *pop_flushed(struct dapl_queue *queue)

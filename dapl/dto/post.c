@@ -4,6 +4,7 @@
 
 #include "dapl/calls.h"
 #include "dapl/objects/evd.h"
+#include "dapl/status/status.h"
 
 #define KNOWN_FLAGS 0x3fU
 
@@ -105,6 +106,8 @@ COLD DAT_RETURN dapl_wr_refused(struct dapl_queue *queue, struct dapl_wr *wr, in
 		error = dapl_post_refused(wr, error);
 	if (!error)
 		return DAT_SUCCESS;
+	if (wr->op != DAPL_OP_RECEIVE)
+		wr->ep->outstanding[wr->op]--;
 	dapl_queue_remove(queue, wr);
 	dapl_wr_release(wr);
 	return dapl_transport_error(error, DAT_RESOURCE_MEMORY);
@@ -120,6 +123,8 @@ static ALWAYS_INLINE DAT_RETURN submit(struct dapl_ep *ep, struct dapl_wr *wr,
 
 	count_post(ep, post->op, wr->length);
 	dapl_queue_push(queue, wr);
+	if (!receiving)
+		ep->outstanding[post->op]++;
 	error = receiving ? dapl_qp_post_recv(ep->qp, wr) : dapl_qp_post_send(ep->qp, wr);
 	if (unlikely(error))
 		return dapl_wr_refused(queue, wr, error);
@@ -185,6 +190,7 @@ NOINLINE DAT_RETURN dapl_post_locked(struct dapl_ep *ep, const struct dapl_post 
 	if (ep->qp)
 		return submit(ep, wr, post);
 	dapl_queue_push(receiving ? &ep->receives : &ep->requests, wr);
+	ep->outstanding[post->op] += !receiving;
 	dapl_ep_flush(ep);
 	return DAT_SUCCESS;
 }
@@ -273,6 +279,7 @@ static ALWAYS_INLINE DAT_RETURN send_and_unlock(struct dapl_ep *ep, const struct
 	    unlikely(!dapl_qp_send_eager(ep->qp, post->segments)))
 		return submit_send_and_unlock(ep, post->segments, post->cookie.as_64, post->flags);
 	count_post(ep, DAPL_OP_SEND, length);
+	dapl_ep_progressed(ep);
 	if (!(post->flags & DAT_COMPLETION_SUPPRESS_FLAG))
 		dapl_evd_push(ep->setup.request_evd, reuse_slot(ep, post, length));
 	dapl_unlock_biased();

@@ -22,6 +22,7 @@ struct dapl_ep {
 	struct dapl_object object;
 	DAT_EP_STATE state;
 	uint32_t watermark; /* the lower of the two below */
+	atomic_bool progress_is_recent;
 	struct dapl_qp *qp; /* NULL when it is disconnected */
 	struct dapl_pool *request_pool;
 	struct dapl_pool *receive_pool;
@@ -29,6 +30,8 @@ struct dapl_ep {
 	struct dapl_queue receives;
 	struct dapl_ep_setup setup;
 	uint64_t counters[DCNT_EP_ALL_COUNTERS];
+	uint32_t outstanding[DAPL_OP_SEND_DATAGRAM + 1]; /* the requests, by operation */
+	uint64_t last_progress;
 	uint32_t soft_watermark;
 	uint32_t hard_watermark;
 	struct list rmrs;	    /* confined to it */

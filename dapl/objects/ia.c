@@ -89,6 +89,9 @@ static DAT_RETURN ia_create(struct dapl_adapter *adapter, DAT_COUNT async_length
 	ia->object.provider = &adapter->entry->table;
 	ia->object.adapter = adapter;
 	ia->object.ia = ia;
+	memcpy(ia->name, adapter->entry->info.ia_name, sizeof(ia->name));
+	memccpy(ia->provider_name, dapl_cm_ops.name, '\0', sizeof(ia->provider_name));
+	memcpy(ia->device_name, adapter->info.attr.adapter_name, sizeof(ia->device_name));
 	for (size_t type = 0; type < DAPL_OBJECT_TYPES; type++)
 		list_init(&ia->objects[type]);
 

@@ -12,12 +12,17 @@ struct dapl_ia {
 	struct list objects[DAPL_OBJECT_TYPES];
 	struct dapl_evd *async_evd; /* NULL if it is open for queries only */
 	uint32_t endpoints;
-	/* These two and the list of LMRs are under the lock of the adapter's keys. */
+	/* These three and the list of LMRs are under the lock of the adapter's keys. */
 	uint64_t lmrs_created;
 	uint64_t lmrs_freed;
+	uint64_t registered_bytes;
 	/* While a group of the adapter's counters runs, these are offsets from its totals. */
 	uint64_t counters[DCNT_IA_ALL_COUNTERS];
 	bool counting[DAPL_COUNTER_GROUPS];
+	/* Copies for datinfo, which cannot follow a pointer out of the status file. */
+	char name[DAT_NAME_MAX_LENGTH];
+	char provider_name[8];
+	char device_name[64];
 };
 
 static inline struct dapl_ia *dapl_ia_from(DAT_HANDLE handle)

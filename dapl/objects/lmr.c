@@ -83,6 +83,7 @@ static DAT_RETURN lmr_register(struct dapl_lmr *lmr, const struct dapl_mr_spec *
 	pthread_mutex_lock(&adapter->keys.mutex);
 	list_append(&lmr->object.ia->objects[DAT_HANDLE_TYPE_LMR], &lmr->object.node);
 	lmr->object.ia->lmrs_created++;
+	lmr->object.ia->registered_bytes += spec->length;
 	pthread_mutex_unlock(&adapter->keys.mutex);
 	return DAT_SUCCESS;
 }
@@ -182,6 +183,7 @@ static void lmr_destroy(struct dapl_lmr *lmr)
 	pthread_mutex_lock(&keys->mutex);
 	list_remove(&lmr->object.node);
 	lmr->object.ia->lmrs_freed++;
+	lmr->object.ia->registered_bytes -= lmr->entry.key.length;
 	pthread_mutex_unlock(&keys->mutex);
 	/* First, since the device may give the key to another MR at once. */
 	dapl_key_remove(keys, &lmr->entry);

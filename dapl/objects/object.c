@@ -4,6 +4,7 @@
 
 #include "dapl/calls.h"
 #include "dapl/objects/ia.h"
+#include "dapl/status/status.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,9 +20,8 @@
  * whole pages, and is never freed.
  */
 struct slab {
+	struct dapl_status_slab layout;
 	struct slab *next;
-	size_t stride;
-	size_t count;
 	alignas(CACHE_LINE_PAIR) char objects[];
 };
 
@@ -38,26 +38,57 @@ static _Atomic(struct slab *) slabs;
 
 static struct dapl_object *slab_object(struct slab *slab, size_t index)
 {
-	return (struct dapl_object *)(void *)(slab->objects + index * slab->stride);
+	return (struct dapl_object *)(void *)(slab->objects + index * slab->layout.stride);
 }
 
-static struct slab *slab_create(size_t object_size)
+static size_t slab_size(void)
 {
-	const size_t page = (size_t)getpagesize(), size = MAX(page, SLAB_SIZE_MIN);
-	struct slab *slab;
+	return MAX((size_t)getpagesize(), SLAB_SIZE_MIN);
+}
+
+/* Whether datinfo shows objects of this type, which then go in the status file if they can. */
+static bool is_shown(DAT_HANDLE_TYPE type)
+{
+	return type != DAT_HANDLE_TYPE_LMR && type != DAT_HANDLE_TYPE_RMR &&
+	       type != DAT_HANDLE_TYPE_PZ && type != DAT_HANDLE_TYPE_CNO &&
+	       type != DAT_HANDLE_TYPE_CR;
+}
+
+static struct slab *slab_allocate(void)
+{
 	void *memory;
 
-	if (posix_memalign(&memory, page, size))
+	if (posix_memalign(&memory, (size_t)getpagesize(), slab_size()))
 		return NULL;
-	slab = memset(memory, 0, size);
-	slab->stride = (object_size + CACHE_LINE_PAIR - 1) / CACHE_LINE_PAIR * CACHE_LINE_PAIR;
-	slab->count = (size - sizeof(*slab)) / slab->stride;
-	return slab;
+	return memset(memory, 0, slab_size());
 }
 
-/* Uses *@spare, and clears it, if there is no free object. */
-static struct dapl_object *take_free(struct free_list *list, struct slab **spare)
+static void slab_add(struct slab *slab, DAT_HANDLE_TYPE type, size_t object_size)
 {
+	const size_t stride = (object_size + CACHE_LINE_PAIR - 1) / CACHE_LINE_PAIR * CACHE_LINE_PAIR;
+
+	slab->layout = (struct dapl_status_slab){
+		.size = (uint32_t)slab_size(),
+		.type = type,
+		.first_object = offsetof(struct slab, objects),
+		.stride = (uint32_t)stride,
+		.count = (uint32_t)((slab_size() - sizeof(*slab)) / stride),
+	};
+	slab->next = atomic_load(&slabs);
+	atomic_store(&slabs, slab);
+	free_lists[type].slab = slab;
+	free_lists[type].slab_used = 0;
+}
+
+static bool has_unused(const struct free_list *list)
+{
+	return list->slab && list->slab_used < list->slab->layout.count;
+}
+
+/* Uses *@spare, and clears it, if it needs a slab that the status file does not give. */
+static struct dapl_object *take_free(DAT_HANDLE_TYPE type, size_t size, struct slab **spare)
+{
+	struct free_list *list = &free_lists[type];
 	struct dapl_object *object = NULL;
 
 	pthread_mutex_lock(&free_list_mutex);
@@ -65,16 +96,18 @@ static struct dapl_object *take_free(struct free_list *list, struct slab **spare
 		object = container_of(list->freed.next, struct dapl_object, node);
 		list_remove(&object->node);
 		list->freed_count--;
-	} else if (list->slab && list->slab_used < list->slab->count) {
-		object = slab_object(list->slab, list->slab_used++);
-	} else if (*spare) {
-		list->slab = *spare;
-		list->slab_used = 1;
-		list->slab->next = atomic_load(&slabs);
-		atomic_store(&slabs, list->slab);
-		object = slab_object(list->slab, 0);
-		*spare = NULL;
+	} else if (!has_unused(list)) {
+		struct slab *slab = is_shown(type) ? dapl_status_allocate(slab_size()) : NULL;
+
+		if (!slab) {
+			slab = *spare;
+			*spare = NULL;
+		}
+		if (slab)
+			slab_add(slab, type, size);
 	}
+	if (!object && has_unused(list))
+		object = slab_object(list->slab, list->slab_used++);
 	pthread_mutex_unlock(&free_list_mutex);
 	return object;
 }
@@ -82,11 +115,11 @@ static struct dapl_object *take_free(struct free_list *list, struct slab **spare
 void *dapl_object_create(struct dapl_ia *ia, DAT_HANDLE_TYPE type, size_t size)
 {
 	struct slab *spare = NULL;
-	struct dapl_object *object = take_free(&free_lists[type], &spare);
+	struct dapl_object *object = take_free(type, size, &spare);
 
 	if (!object) {
-		spare = slab_create(size);
-		object = take_free(&free_lists[type], &spare);
+		spare = slab_allocate();
+		object = take_free(type, size, &spare);
 		free(spare);
 	}
 	if (!object)
@@ -140,11 +173,16 @@ void dapl_object_destroy(struct dapl_object *object)
 void dapl_objects_atfork_child(void)
 {
 	for (struct slab *slab = atomic_load(&slabs); slab; slab = slab->next) {
-		for (size_t i = 0; i < slab->count; i++) {
-			if (slab_object(slab, i)->magic)
-				slab_object(slab, i)->magic = 0;
+		const struct slab head = *slab;
+
+		dapl_status_unshare(slab, head.layout.size);
+		*slab = head;
+		for (size_t i = 0; i < head.layout.count; i++) {
+			slab_object(slab, i)->provider = &dapl_calls;
+			slab_object(slab, i)->magic = 0;
 		}
 	}
+	dapl_status_atfork_child();
 	memset(free_lists, 0, sizeof(free_lists));
 	free_list_mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }

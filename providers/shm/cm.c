@@ -292,6 +292,7 @@ static void attach(struct shm_id *id)
 	atomic_store(&qp->our_side->credits, qp->base.receives_posted);
 	atomic_store(&qp->our_side->reaches_peer, atomic_load(&id->peer->reachable));
 	atomic_store(&qp->our_side->attached, id->peer->may_copy);
+	shm_describe(qp);
 	id->attached = true;
 }
 

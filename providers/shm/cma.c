@@ -67,6 +67,12 @@ bool shm_can_reach(const struct shm_peer *peer)
 	       process_vm_writev(peer->pid, &local, 1, &remote, 1, 0) == 1;
 }
 
+void shm_describe(const struct shm_qp *qp)
+{
+	dapl_qp_describe(&qp->base.base, atomic_load(&qp->peer->reachable) ? "attach" : "ring",
+			 qp->peer->pid);
+}
+
 static struct shm_device *device_of(const struct shm_qp *qp)
 {
 	return shm_device(qp->base.base.pd->device);
@@ -167,6 +173,7 @@ enum swrc_result shm_copy_range(struct shm_qp *qp, const struct shm_range *range
 		  "process %d: cross-memory attach is lost; data goes through the ring",
 		  qp->peer->pid);
 	atomic_store(&qp->peer->reachable, false);
+	shm_describe(qp);
 	return SWRC_DECLINED;
 }
 

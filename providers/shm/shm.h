@@ -138,6 +138,8 @@ void shm_peer_put(struct shm_device *device, struct shm_peer *peer);
 unsigned char *shm_guard_create(void);
 void shm_guard_destroy(unsigned char *guard);
 bool shm_can_reach(const struct shm_peer *peer);
+/* Tells the core who the peer is, and whether it can be reached. */
+void shm_describe(const struct shm_qp *qp);
 
 /* A range of a transfer, which is copied @outward to the peer or in from it. */
 struct shm_range {

@@ -3,12 +3,18 @@ datinfo_SOURCES = \
 	tools/datinfo/attributes.c \
 	tools/datinfo/check.c \
 	tools/datinfo/datinfo.h \
+	tools/datinfo/endpoint.c \
+	tools/datinfo/endpoint.h \
 	tools/datinfo/environment.c \
 	tools/datinfo/explain.c \
 	tools/datinfo/generate.c \
 	tools/datinfo/main.c \
+	tools/datinfo/process.c \
+	tools/datinfo/process.h \
 	tools/datinfo/report.c \
 	tools/datinfo/report.h \
+	tools/datinfo/snapshot.c \
+	tools/datinfo/snapshot.h \
 	tools/datinfo/survey.c \
 	tools/datinfo/survey.h \
 	tools/datinfo/table.c
