@@ -65,7 +65,8 @@ static struct slab *slab_allocate(void)
 
 static void slab_add(struct slab *slab, DAT_HANDLE_TYPE type, size_t object_size)
 {
-	const size_t stride = (object_size + CACHE_LINE_PAIR - 1) / CACHE_LINE_PAIR * CACHE_LINE_PAIR;
+	const size_t stride =
+		(object_size + CACHE_LINE_PAIR - 1) / CACHE_LINE_PAIR * CACHE_LINE_PAIR;
 
 	slab->layout = (struct dapl_status_slab){
 		.size = (uint32_t)slab_size(),

@@ -84,7 +84,8 @@ void dapl_status_unshare(void *pages, size_t size)
 			   MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
-/* The program may have closed the descriptor since it last used an adapter, and reused the number. */
+/* The program may have closed the descriptor since it last used an adapter, and reused the number.
+ */
 void dapl_status_atfork_child(void)
 {
 	struct stat status;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Shows the endpoints of another process, and says what each one that has stalled is waiting for. */
+/* Shows the endpoints of another process, and says what each one that has stalled is waiting for.
+ */
 #include "tools/datinfo/endpoint.h"
 
 #include <dat2/dat_ib_extensions.h>
@@ -71,9 +72,9 @@ static const char *state_name(uint64_t state)
 static struct traffic traffic_of(const struct object *ep)
 {
 	static const DAT_EP_COUNTERS with_data[] = {
-		DCNT_EP_POST_SEND, DCNT_EP_POST_SEND_UD, DCNT_EP_POST_WRITE,
-		DCNT_EP_POST_WRITE_IMM, DCNT_EP_POST_READ, DCNT_EP_RECV,
-		DCNT_EP_RECV_UD, DCNT_EP_RECV_IMM, DCNT_EP_RECV_RDMA_IMM,
+		DCNT_EP_POST_SEND,	DCNT_EP_POST_SEND_UD, DCNT_EP_POST_WRITE,
+		DCNT_EP_POST_WRITE_IMM, DCNT_EP_POST_READ,    DCNT_EP_RECV,
+		DCNT_EP_RECV_UD,	DCNT_EP_RECV_IMM,     DCNT_EP_RECV_RDMA_IMM,
 	};
 	uint64_t counters[DCNT_EP_ALL_COUNTERS];
 	struct traffic traffic = {};
@@ -125,8 +126,8 @@ static struct endpoint describe(const struct object *ep, const struct object *ia
 		.writes = NUMBER(WRITES) + NUMBER(IMMEDIATE_WRITES),
 		.reads = NUMBER(READS),
 		.others = NUMBER(FETCH_ADDS) + NUMBER(COMPARE_SWAPS) + NUMBER(BINDS),
-		.receives = NUMBER(RECEIVES) +
-			    (srq ? object_number(srq, DAPL_STATUS_SRQ_RECEIVES) : 0),
+		.receives =
+			NUMBER(RECEIVES) + (srq ? object_number(srq, DAPL_STATUS_SRQ_RECEIVES) : 0),
 		.needs_receive =
 			NUMBER(SENDS) || NUMBER(INVALIDATING_SENDS) || NUMBER(IMMEDIATE_WRITES),
 	};
@@ -170,7 +171,8 @@ static struct peer_text peer_text(const struct endpoint *endpoint)
 	if (endpoint->peer_pid)
 		snprintf(peer.text, sizeof(peer.text), "pid %" PRIu64, endpoint->peer_pid);
 	else
-		snprintf(peer.text, sizeof(peer.text), "%s", *endpoint->host ? endpoint->host : "-");
+		snprintf(peer.text, sizeof(peer.text), "%s",
+			 *endpoint->host ? endpoint->host : "-");
 	return peer;
 }
 
@@ -246,10 +248,10 @@ void report_endpoints(struct report *report, const struct interval *interval,
 		if (!object_belongs(ep, ia, DAT_HANDLE_TYPE_EP))
 			continue;
 		if (!count++) {
-			report_print(report, TONE_HEADING,
-				     "  %-14s %-12s %-15s %-8s SEND WRITE READ OTHER RECV %8s %6s %5s",
-				     "ENDPOINT", "STATE", "PEER", "PROTOCOL", "OPS/S", "MB/S",
-				     "IDLE");
+			report_print(
+				report, TONE_HEADING,
+				"  %-14s %-12s %-15s %-8s SEND WRITE READ OTHER RECV %8s %6s %5s",
+				"ENDPOINT", "STATE", "PEER", "PROTOCOL", "OPS/S", "MB/S", "IDLE");
 			report_newline(report);
 		}
 		endpoint = describe(ep, ia, interval);

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* datinfo shows the DAT adapters of this host, and says why one will not open. */
 #include "tools/datinfo/datinfo.h"
+#include "tools/datinfo/process.h"
 
 #include <errno.h>
 #include <error.h>
 #include <getopt.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -17,16 +19,19 @@ enum mode {
 	MODE_ENVIRONMENT = 'e',
 	MODE_GENERATE = 'g',
 	MODE_NAMES = 'n',
+	MODE_PROCESS = 'p',
 };
 
 struct arguments {
 	enum mode mode;
 	bool json;
+	bool watch;
 	char *operand;
 };
 
 static const char help[] =
 	"Usage: datinfo [--json] [NAME | --check [FILE] | --generate | --env | --names]\n"
+	"       datinfo [--json] --pid [PID [--watch]]\n"
 	"Show this host's DAT adapters, and why one will not open.\n"
 	"\n"
 	"  (nothing)           try every adapter, and show the ready ones first\n"
@@ -35,6 +40,8 @@ static const char help[] =
 	"  -g, --generate      print a dat.conf with the adapters that open here\n"
 	"  -e, --env           show every setting, and variables that are none\n"
 	"  -n, --names         list the names as programs get them, opening none\n"
+	"  -p, --pid [PID]     look inside a running process, or list those that use DAT\n"
+	"  -w, --watch         with a PID, report again each second\n"
 	"  -j, --json          print one JSON object\n"
 	"  -h, --help          show this help\n"
 	"  -V, --version       show the versions of datinfo and of the libdat2 in use\n"
@@ -64,18 +71,23 @@ static struct arguments parse_arguments(int argc, char **argv)
 		{ "env", no_argument, NULL, MODE_ENVIRONMENT },
 		{ "generate", no_argument, NULL, MODE_GENERATE },
 		{ "names", no_argument, NULL, MODE_NAMES },
+		{ "pid", no_argument, NULL, MODE_PROCESS },
+		{ "watch", no_argument, NULL, 'w' },
 		{ "json", no_argument, NULL, 'j' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
 		{ 0 },
 	};
-	struct arguments arguments = { MODE_ADAPTERS, false, NULL };
+	struct arguments arguments = { .mode = MODE_ADAPTERS };
 	int option;
 
-	while ((option = getopt_long(argc, argv, "cegnjhV", options, NULL)) != -1) {
+	while ((option = getopt_long(argc, argv, "cegnpwjhV", options, NULL)) != -1) {
 		switch (option) {
 		case 'j':
 			arguments.json = true;
+			break;
+		case 'w':
+			arguments.watch = true;
 			break;
 		case 'h':
 			fputs(help, stdout);
@@ -87,18 +99,31 @@ static struct arguments parse_arguments(int argc, char **argv)
 			usage_error(NULL);
 		default:
 			if (arguments.mode != MODE_ADAPTERS)
-				usage_error(
-					"give only one of --check, --generate, --env and --names");
+				usage_error("give only one of --check, --generate, --env, --names "
+					    "and --pid");
 			arguments.mode = (enum mode)option;
 		}
 	}
-	if (optind < argc && (arguments.mode == MODE_ADAPTERS || arguments.mode == MODE_CHECK))
+	if (optind < argc && (arguments.mode == MODE_ADAPTERS || arguments.mode == MODE_CHECK ||
+			      arguments.mode == MODE_PROCESS))
 		arguments.operand = argv[optind++];
 	if (optind < argc)
 		usage_error("too many arguments");
 	if (arguments.operand && !*arguments.operand)
 		usage_error("the argument is empty");
+	if (arguments.watch && (arguments.mode != MODE_PROCESS || !arguments.operand))
+		usage_error("--watch needs --pid and a process ID");
 	return arguments;
+}
+
+static pid_t parse_pid(const char *text)
+{
+	char *end;
+	const long long pid = strtoll(text, &end, 10);
+
+	if (*end || pid <= 0 || pid > INT_MAX)
+		usage_error("the argument of --pid is not a process ID");
+	return (pid_t)pid;
 }
 
 static bool wants_colour(FILE *out)
@@ -121,6 +146,10 @@ static bool run(struct report *report, const DAT_CONFIG *config, const struct ar
 		return show_generated(report, config);
 	case MODE_NAMES:
 		return show_names(report, config);
+	case MODE_PROCESS:
+		return arguments->operand ? show_process(report, parse_pid(arguments->operand),
+							 arguments->watch) :
+					    show_processes(report);
 	default:
 		return arguments->operand ? show_adapter(report, config, arguments->operand) :
 					    show_table(report, config);

@@ -83,8 +83,9 @@ static void report_evd(struct report *report, const struct object *evd)
 {
 	const uint64_t events = object_number(evd, DAPL_STATUS_EVD_EVENTS);
 	const char *kind = evd_kind(object_number(evd, DAPL_STATUS_EVD_FLAGS));
-	const bool has_waiter = object_number(evd, DAPL_STATUS_EVD_FIRST_WAITER) !=
-				evd->handle + evd->header->places[DAPL_STATUS_EVD_FIRST_WAITER].offset;
+	const bool has_waiter =
+		object_number(evd, DAPL_STATUS_EVD_FIRST_WAITER) !=
+		evd->handle + evd->header->places[DAPL_STATUS_EVD_FIRST_WAITER].offset;
 
 	if (report->json) {
 		json_open(report->json, NULL, '{');
