@@ -5,6 +5,7 @@ dist_doc_DATA += \
 	docs/configuration.md \
 	docs/diagnostics.md \
 	docs/glossary.md \
+	docs/inspecting.md \
 	docs/installing.md \
 	docs/limits.md \
 	docs/migrating.md \

@@ -176,7 +176,8 @@ void dapl_objects_atfork_child(void)
 	for (struct slab *slab = atomic_load(&slabs); slab; slab = slab->next) {
 		const struct slab head = *slab;
 
-		dapl_status_unshare(slab, head.layout.size);
+		if (!dapl_status_unshare(slab, head.layout.size))
+			continue;
 		*slab = head;
 		for (size_t i = 0; i < head.layout.count; i++) {
 			slab_object(slab, i)->provider = &dapl_calls;

@@ -15,6 +15,7 @@
 
 /* Only the pages that are used take memory. */
 #define FILE_SIZE_MAX ((rlim_t)32 * 1024 * 1024)
+#define FILE_SIZE_MIN ((size_t)256 * 1024)
 
 static struct status_file {
 	struct dapl_status_header *header;
@@ -40,9 +41,9 @@ void dapl_status_open(void)
 	if (file.header)
 		return;
 	new.size = allowed_size();
-	new.fd = new.size > new.used ?
-			 memfd_create(DAPL_STATUS_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING) :
-			 -1;
+	if (new.size < FILE_SIZE_MIN)
+		return;
+	new.fd = memfd_create(DAPL_STATUS_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (new.fd < 0)
 		return;
 	new.header = ftruncate(new.fd, (off_t)new.size) || fstat(new.fd, &status) ?
@@ -77,11 +78,11 @@ void *dapl_status_allocate(size_t size)
 	return (char *)file.header + file.used - size;
 }
 
-void dapl_status_unshare(void *pages, size_t size)
+bool dapl_status_unshare(void *pages, size_t size)
 {
-	if ((uintptr_t)pages - (uintptr_t)file.header < file.size)
-		(void)mmap(pages, size, PROT_READ | PROT_WRITE,
-			   MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	return (uintptr_t)pages - (uintptr_t)file.header >= file.size ||
+	       mmap(pages, size, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS,
+		    -1, 0) != MAP_FAILED;
 }
 
 /* The program may have closed the descriptor since it last used an adapter, and reused the number.

@@ -13,8 +13,8 @@
 void dapl_status_open(void);
 /* Zeroed pages of the file, or NULL if it has none left. Callers take turns. */
 void *dapl_status_allocate(size_t size);
-/* In a forked child: puts zeroed private pages in place of those that are the parent's. */
-void dapl_status_unshare(void *pages, size_t size);
+/* In a forked child: if @pages are in the file, puts zeroed private ones in their place. */
+bool dapl_status_unshare(void *pages, size_t size);
 /* Follows that. */
 void dapl_status_atfork_child(void);
 

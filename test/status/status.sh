@@ -5,8 +5,15 @@
 set -uo pipefail
 # shellcheck source=../lib.sh
 . "${top_srcdir:?}/test/lib.sh"
-adapter=${DAT_TEST_ADAPTER:-ofa-v2-shm} job=$top_builddir/test/status/job
-trap 'kill -KILL $(jobs -p) 2>/dev/null; finish' EXIT
+adapter=${DAT_TEST_ADAPTER:-ofa-v2-shm} job=${top_builddir:?}/test/status/job
+
+end_jobs() {
+	local status=$?
+
+	jobs -p | xargs -r kill -KILL 2>/dev/null
+	return "$status"
+}
+trap 'end_jobs; finish' EXIT
 
 # has PID PATTERN
 has() {
@@ -43,14 +50,11 @@ client=$!
 holds eventually has "$client" 'waits for the peer to take a send, which needs a receive there'
 shows 'completions: 0 queued, and a thread is waiting' ' connected .* 1 +0 +0 +0 +1 +0 +0 '
 
-begin "the receiver says that it has no receive"
-# A device's completion is queued only when the program polls.
-if [[ $adapter == @(ofa-v2-shm|ofa-v2-tcp) ]]; then
+# A device's completion is seen only when the program polls.
+if [[ $adapter == ofa-v2-@(shm|tcp) ]]; then
+	begin "the receiver says that it has no receive"
 	holds eventually has "$server" 'has no receive posted'
 	shows 'completions: 1 queued'
-	end_case
-else
-	case_name=
 fi
 
 begin "a stopped process is shown"

@@ -104,16 +104,16 @@ static int add_file(struct snapshot *snapshot, int fd)
 	return 0;
 }
 
-static int add_descriptor(struct snapshot *snapshot, int folder, const char *name)
+static int add_descriptor(struct snapshot *snapshot, const char *path)
 {
 	char target[sizeof(LINK_TARGET) + 1] = "";
 	int fd, error;
 
-	if (readlinkat(folder, name, target, sizeof(target) - 1) < 0)
+	if (readlink(path, target, sizeof(target) - 1) < 0)
 		return errno == EACCES ? errno : 0;
 	if (strcmp(target, LINK_TARGET) != 0)
 		return 0;
-	fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (fd < 0)
 		return errno;
 	error = add_file(snapshot, fd);
@@ -132,7 +132,7 @@ int snapshot_take(struct snapshot *snapshot, pid_t pid)
 {
 	const struct dirent *entry;
 	struct timespec now;
-	char path[32];
+	char path[32 + NAME_MAX];
 	int error = 0;
 	DIR *folder;
 
@@ -141,8 +141,10 @@ int snapshot_take(struct snapshot *snapshot, pid_t pid)
 	folder = opendir(path);
 	if (!folder)
 		return errno == ENOENT ? ESRCH : errno;
-	while (!error && (entry = readdir(folder)))
-		error = add_descriptor(snapshot, dirfd(folder), entry->d_name);
+	while (!error && (entry = readdir(folder))) {
+		snprintf(path, sizeof(path), "/proc/%d/fd/%s", pid, entry->d_name);
+		error = add_descriptor(snapshot, path);
+	}
 	closedir(folder);
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	snapshot->time = (uint64_t)now.tv_sec * 1'000'000'000 + (uint64_t)now.tv_nsec;

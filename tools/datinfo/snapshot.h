@@ -30,9 +30,9 @@ void snapshot_free(struct snapshot *snapshot);
 /* NULL if there is no such object. */
 const struct object *snapshot_find(const struct snapshot *snapshot, uint64_t handle);
 
-#define for_each_object(snapshot, each)                       \
-	for (const struct object *each = (snapshot)->objects; \
-	     each && each < (snapshot)->objects + (snapshot)->count; each++)
+#define for_each_object(snapshot, each)                         \
+	for (const struct object *(each) = (snapshot)->objects; \
+	     (each) && (each) < (snapshot)->objects + (snapshot)->count; (each)++)
 
 /* Copies as much of the field as fits, and returns its whole size. The rest of @value is zeroed. */
 size_t object_field(const struct object *object, enum dapl_status_field field, void *value,
