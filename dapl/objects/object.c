@@ -2,6 +2,7 @@
 /* The store of objects, and the calls that take a handle of any type. */
 #include "dapl/objects/object.h"
 
+#include "common/pages.h"
 #include "dapl/calls.h"
 #include "dapl/objects/ia.h"
 #include "dapl/status/status.h"
@@ -52,15 +53,6 @@ static bool is_shown(DAT_HANDLE_TYPE type)
 	return type != DAT_HANDLE_TYPE_LMR && type != DAT_HANDLE_TYPE_RMR &&
 	       type != DAT_HANDLE_TYPE_PZ && type != DAT_HANDLE_TYPE_CNO &&
 	       type != DAT_HANDLE_TYPE_CR;
-}
-
-static struct slab *slab_allocate(void)
-{
-	void *memory;
-
-	if (posix_memalign(&memory, (size_t)getpagesize(), slab_size()))
-		return NULL;
-	return memset(memory, 0, slab_size());
 }
 
 static void slab_add(struct slab *slab, DAT_HANDLE_TYPE type, size_t object_size)
@@ -119,7 +111,7 @@ void *dapl_object_create(struct dapl_ia *ia, DAT_HANDLE_TYPE type, size_t size)
 	struct dapl_object *object = take_free(type, size, &spare);
 
 	if (!object) {
-		spare = slab_allocate();
+		spare = pages_alloc(slab_size());
 		object = take_free(type, size, &spare);
 		free(spare);
 	}
