@@ -53,7 +53,7 @@ for library in "$top_builddir"/.libs/libdapl*.so.2; do
 	entry "${library##*/}" '' "$library"
 done >dat.conf
 expect "every setting is described" '' "$(
-	DAT_OVERRIDE=dat.conf datinfo --env | grep -oP '^  \K(DAT|DAPL)_\w+' | sort -u |
+	DAT_OVERRIDE=dat.conf datinfo --env --verbose | grep -oP '^  \K(DAT|DAPL)_\w+' | sort -u |
 		absent is_described
 )"
 
