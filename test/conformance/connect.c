@@ -176,7 +176,11 @@ static void accept_too_late(DAT_CR_HANDLE request)
 	post(b, RECEIVE, .length = 8, .cookie = 1);
 	succeeds(dat_cr_accept(request, b->ep, 0, NULL));
 	event = next_event(b->connect_evd);
-	assert_int_equal(event.event_number, DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
+	/* On iWARP an accept is complete once its reply is sent. */
+	if (is_iwarp() && event.event_number == DAT_CONNECTION_EVENT_ESTABLISHED)
+		expect_disconnect(b);
+	else
+		assert_int_equal(event.event_number, DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
 	assert_int_equal(state_of(b->ep), DAT_EP_STATE_DISCONNECTED);
 	expect_status(b, RECEIVE, 1, DAT_DTO_ERR_FLUSHED);
 	expect_quiet(b->connect_evd);
