@@ -370,13 +370,20 @@ DAT_EVENT expect_done(const struct end *end, enum op_kind kind, uint64_t cookie,
 /* A read is answered after earlier writes are placed. It is flushed if the peer has left since. */
 void await_placement(const struct end *end)
 {
+	static thread_local uint8_t byte;
+	struct memory sink;
+	DAT_LMR_TRIPLET range;
 	DAT_EVENT event;
 
 	if (!is_iwarp())
 		return;
-	post(end, READ);
+	/* Soft-iWARP may answer an empty read with data. */
+	sink = register_memory(query_ep(end->ep).pz_handle, &byte, 1, ALL_ACCESS);
+	range = local_range(&sink, 0, 1);
+	post(end, READ, .local = &range, .length = 1);
 	event = next_event(end->request_evd);
 	check_completion(&event, end, READ, 0, dto_of(event).status);
+	succeeds(dat_lmr_free(sink.lmr));
 }
 
 void perform_op(const struct end *end, struct op op)
