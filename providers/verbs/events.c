@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What a device reports beside completions: asynchronous events and counters. */
+/* What a device reports beside completions: asynchronous events, signals and counters. */
 #include "providers/verbs/verbs.h"
 
 #include <errno.h>
+#include <signal.h>
 
 static void fail_qp(const struct verbs_qp *qp)
 {
@@ -104,6 +105,43 @@ void verbs_serve_events(struct verbs_device *device)
 		dapl_watch_stop(&device->event_watch);
 		dapl_watch_stop(&device->comp_channel_watch);
 	}
+}
+
+static sigset_t sigpipe_alone(void)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGPIPE);
+	return set;
+}
+
+struct verbs_sigpipe_guard verbs_sigpipe_block(const struct verbs_device *device)
+{
+	struct verbs_sigpipe_guard guard = {};
+	sigset_t set, before;
+
+	if (!device->quirks.raises_sigpipe)
+		return guard;
+	set = sigpipe_alone();
+	pthread_sigmask(SIG_BLOCK, &set, &before);
+	guard.unblock = !sigismember(&before, SIGPIPE);
+	/* One that is pending already is the program's. */
+	guard.discard = guard.unblock || (!sigpending(&set) && !sigismember(&set, SIGPIPE));
+	return guard;
+}
+
+void verbs_sigpipe_restore(const struct verbs_sigpipe_guard *guard)
+{
+	sigset_t set;
+
+	if (!guard->discard)
+		return;
+	set = sigpipe_alone();
+	while (sigtimedwait(&set, NULL, &(struct timespec){}) < 0 && errno == EINTR)
+		;
+	if (guard->unblock)
+		pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
 void verbs_read_counters(struct dapl_device *base, uint64_t counters[DCNT_IA_ALL_COUNTERS])

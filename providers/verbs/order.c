@@ -64,15 +64,13 @@ static int post_split_write(struct verbs_qp *qp, struct ibv_send_wr *body, uint3
 /* A read is always signalled, so that the count of those outstanding is true. */
 static int issue(struct verbs_qp *qp, struct dapl_wr *wr, unsigned int flags)
 {
-	const struct verbs_quirks *quirks = &qp->device->quirks;
+	VERBS_SIGPIPE_GUARD(qp->device);
 	struct ibv_send_wr send_wr;
 	int error;
 
 	if (!qp->reads)
 		flags &= ~(unsigned int)IBV_SEND_FENCE;
-	else if (quirks->overtakes_reads && !fetches(wr->op))
-		flags |= IBV_SEND_FENCE;
-	if (quirks->read_needs_segment && wr->op == DAPL_OP_READ)
+	if (qp->device->quirks.read_needs_segment && wr->op == DAPL_OP_READ)
 		add_empty_segment(wr);
 	if (wr->op == DAPL_OP_BIND)
 		return wr == qp->held ? verbs_post_empty_write(qp, (uintptr_t)wr, flags) :
@@ -92,7 +90,10 @@ static int issue(struct verbs_qp *qp, struct dapl_wr *wr, unsigned int flags)
 
 static bool must_wait(const struct verbs_qp *qp, const struct dapl_wr *wr)
 {
-	return wr->flags & FENCE_FLAGS && qp->reads;
+	if (!qp->reads)
+		return false;
+	return wr->flags & FENCE_FLAGS || (qp->device->quirks.overtakes_reads &&
+					   (!fetches(wr->op) || qp->reads >= qp->reads_out));
 }
 
 /* Held requests are signalled, since a drain that began meanwhile could post no drain WR. */

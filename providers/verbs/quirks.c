@@ -52,6 +52,7 @@ static const struct {
 			.emulated = true,
 			.doorbell_is_write = true,
 			.unordered = true,
+			.raises_sigpipe = true,
 			.overtakes_reads = true,
 			.read_needs_segment = true,
 			.ignores_iova = true,

@@ -10,9 +10,14 @@ struct verbs_quirks {
 	bool emulated;
 	/* ibv_post_send() rings the doorbell with write(), which is a cancellation point. */
 	bool doorbell_is_write;
+	/* It writes to a socket in the calling thread, without MSG_NOSIGNAL. */
+	bool raises_sigpipe;
 	/* It stores a write's bytes in any order, and can deadlock at a fence. See order.c. */
 	bool unordered;
-	/* A request completes before an earlier read does, unless it is fenced. */
+	/*
+	 * A request completes before an earlier read does. Its fence is no cure: while a request
+	 * waits there, or for a read's turn, the peer's reads go unanswered.
+	 */
 	bool overtakes_reads;
 	/* It takes a read's length from the first segment, even if there is none. */
 	bool read_needs_segment;

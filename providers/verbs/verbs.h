@@ -361,6 +361,20 @@ static inline uint32_t verbs_mtu_bytes(enum ibv_mtu mtu)
 void verbs_serve_events(struct verbs_device *device);
 void verbs_read_counters(struct dapl_device *base, uint64_t counters[DCNT_IA_ALL_COUNTERS]);
 
+struct verbs_sigpipe_guard {
+	bool discard;
+	bool unblock;
+};
+
+struct verbs_sigpipe_guard verbs_sigpipe_block(const struct verbs_device *device);
+void verbs_sigpipe_restore(const struct verbs_sigpipe_guard *guard);
+
+/* Discards a SIGPIPE that @device raises in the rest of the block. Cancellation must be off. */
+#define VERBS_SIGPIPE_GUARD(device)                                       \
+	[[gnu::cleanup(verbs_sigpipe_restore),                            \
+	  maybe_unused]] const struct verbs_sigpipe_guard sigpipe_guard = \
+		verbs_sigpipe_block(device)
+
 /* mr.c */
 
 int verbs_pd_create(struct dapl_device *device, struct dapl_pd **created);

@@ -143,11 +143,16 @@ TEST(a_read_completes_before_the_requests_behind_it)
 	fill(end->peer->bytes, size, 4);
 	post(end, READ, .length = size, .cookie = 1);
 	post(end, WRITE, .length = 8, .offset = size, .remote_offset = size, .cookie = 2);
-	post(end, READ, .segments = NO_SEGMENTS, .cookie = 3);
 	expect_done(end, READ, 1, size);
 	assert_filled(end->bytes, size, 4);
 	expect_done(end, WRITE, 2, 8);
-	expect_done(end, READ, 3, 0);
+}
+
+TEST(an_empty_read_has_a_segment)
+{
+	use_siw();
+	perform(make_pair(), READ, .segments = NO_SEGMENTS);
+	assert_int_equal(driver_calls.empty_segments, 1);
 }
 
 /* Each takes at least two pages of the device's file, and page 144 cannot start a queue. */

@@ -237,9 +237,12 @@ void cma_accept(struct dapl_cm_id *base, struct dapl_qp *qp, struct dapl_connect
 		struct dapl_bytes private_data)
 {
 	struct cma_id *cm_id = container_of(base, struct cma_id, base);
+	struct verbs_qp *own = verbs_qp_of(qp);
+	VERBS_SIGPIPE_GUARD(own->device);
 	int error;
 
-	attach(cm_id, verbs_qp_of(qp), connection, private_data);
+	attach(cm_id, own, connection, private_data);
+	own->reads_out = MAX(cm_id->param.initiator_depth, 1);
 	if (cm_id->base.state != DAPL_CM_REQ_RCVD) {
 		end(cm_id, DAPL_END_REFUSED, dapl_no_bytes);
 		return;
@@ -258,6 +261,7 @@ void cma_reject(struct dapl_cm_id *base, struct dapl_bytes private_data)
 {
 	struct cma_id *cm_id = container_of(base, struct cma_id, base);
 	uint8_t message[sizeof(reject_prefix) + CMA_REJECT_DATA_MAX];
+	VERBS_SIGPIPE_GUARD(&cm_id->cma->verbs);
 
 	memcpy(message, reject_prefix, sizeof(reject_prefix));
 	if (private_data.size)
@@ -307,6 +311,7 @@ static bool close_iwarp(struct cma_id *cm_id, bool broken)
 void cma_cm_id_close(struct dapl_cm_id *base, bool broken)
 {
 	struct cma_id *cm_id = container_of(base, struct cma_id, base);
+	VERBS_SIGPIPE_GUARD(&cm_id->cma->verbs);
 
 	if (!(cm_id->cma->verbs.iwarp ? close_iwarp(cm_id, broken) : disconnect(cm_id))) {
 		cm_id_free(cm_id);
