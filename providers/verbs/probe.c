@@ -80,7 +80,7 @@ static bool refuses_drain_wr(const struct verbs_device *device, struct ibv_qp *q
 	struct ibv_send_wr wr = { .opcode = IBV_WR_RDMA_WRITE }, *bad_wr;
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
 
-	return !verbs_qp_start(device, qp) && !ibv_modify_qp(qp, &attr, IBV_QP_STATE) &&
+	return !verbs_qp_start(device, qp, 0) && !ibv_modify_qp(qp, &attr, IBV_QP_STATE) &&
 	       ibv_post_send(qp, &wr, &bad_wr);
 }
 

@@ -26,13 +26,13 @@ static int start_datagrams(struct ibv_qp *qp)
 	return ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN);
 }
 
-int verbs_qp_start(const struct verbs_device *device, struct ibv_qp *qp)
+int verbs_qp_start(const struct verbs_device *device, struct ibv_qp *qp, uint16_t pkey_index)
 {
 	bool datagram = qp->qp_type == IBV_QPT_UD;
 	struct ibv_qp_attr attr = {
 		.qp_state = IBV_QPS_INIT,
 		.port_num = device->port,
-		.pkey_index = device->pkey_index,
+		.pkey_index = pkey_index,
 		.qkey = VERBS_QKEY,
 		.qp_access_flags =
 			IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE |
@@ -214,7 +214,7 @@ int verbs_qp_create(const struct dapl_qp_spec *spec, struct dapl_qp **created)
 	if (!error)
 		error = create_qp(qp, spec);
 	if (!error)
-		error = verbs_qp_start(device, qp->ibv_qp);
+		error = verbs_qp_start(device, qp->ibv_qp, device->pkey_index);
 	if (error) {
 		log_topic(DAPL_LOG_EP, "cannot create a queue pair: %s", strerror(error));
 		destroy_own_cq(qp);

@@ -444,7 +444,7 @@ int verbs_qp_create(const struct dapl_qp_spec *spec, struct dapl_qp **created);
 void verbs_qp_destroy(struct dapl_qp *base);
 void verbs_qp_put(struct verbs_qp *qp);
 /* Moves a new RC QP to INIT, or a UD one to RTS. */
-int verbs_qp_start(const struct verbs_device *device, struct ibv_qp *qp);
+int verbs_qp_start(const struct verbs_device *device, struct ibv_qp *qp, uint16_t pkey_index);
 
 /* drain.c */
 

@@ -113,7 +113,7 @@ TEST(siw_has_ordered_writes_and_no_zero_based_memory)
 {
 	use_siw();
 	assert_false(self.attr.zb_supported);
-	perform(make_pair(), WRITE, .length = 64);
+	post(make_pair(), WRITE, .length = 64);
 	assert_int_equal(driver_calls.requests, 2);
 }
 

@@ -18,6 +18,9 @@
 /* A datagram completes with no ack from the peer, so a full ring soon has room. */
 #define SEND_TIMEOUT (100 * DAPL_MILLISECOND)
 
+/* The old dapl sends its messages in the port's first partition, whatever DAPL_IB_PKEY says. */
+#define CM_PKEY_INDEX 0
+
 /* bnxt_re garbles the others in a completion. */
 #define SOURCE_QP_BITS 0xffff
 
@@ -137,7 +140,7 @@ static void restart(struct cm_qp *cm_qp)
 	discard(cm_qp->send_cq);
 	cm_qp->sends_done = cm_qp->sends_posted;
 	if (!error)
-		error = verbs_qp_start(cm_qp->device, cm_qp->qp);
+		error = verbs_qp_start(cm_qp->device, cm_qp->qp, CM_PKEY_INDEX);
 	for (uint32_t i = 0; i < cm_qp->block_count && !error; i++)
 		error = post_receives(cm_qp, &cm_qp->incoming[i]);
 	if (error)
@@ -258,7 +261,7 @@ static int create_queues(struct cm_qp *cm_qp, const struct verbs_device *device)
 	cm_qp->qp = ibv_create_qp(cm_qp->pd->ibv_pd, &attr);
 	if (!cm_qp->qp)
 		return errno;
-	return verbs_qp_start(device, cm_qp->qp);
+	return verbs_qp_start(device, cm_qp->qp, CM_PKEY_INDEX);
 }
 
 int cm_qp_open(struct cm_qp *cm_qp, struct verbs_device *device, uint32_t receives)
