@@ -1,19 +1,21 @@
 EXTRA_DIST += test/conformance/without-cma.sh
 
 # The main program of any suite that is written on the harness.
-harness_runner = test/conformance/harness/runner.c
+harness_runner = test/conformance/harness/runner.c test/conformance/harness/workers.c
 
-if HAVE_CMOCKA
-check_PROGRAMS += test/conformance/conformance
-TESTS += test/conformance/conformance test/conformance/without-cma.sh
+# The suite is compiled once, for the program below and for dattest. Nothing refers to a test,
+# which registers itself, so the linker must be told to take them all.
+conformance_suite = test/conformance/libsuite.a
+conformance_suite_ldflags = -Wl,--whole-archive,$(conformance_suite),--no-whole-archive
 
-test_conformance_conformance_CFLAGS = $(test_cflags)
-test_conformance_conformance_LDFLAGS = $(test_ldflags)
-test_conformance_conformance_LDADD = libdat2.la $(CMOCKA_LIBS)
+noinst_LIBRARIES = test/conformance/libsuite.a
+test_conformance_libsuite_a_AR = $(AR) cr
+test_conformance_libsuite_a_CFLAGS = $(test_cflags)
 # Topics run in this order.
-test_conformance_conformance_SOURCES = \
+test_conformance_libsuite_a_SOURCES = \
 	test/conformance/harness/allocator.c \
 	test/conformance/harness/allocator.h \
+	test/conformance/harness/assertions.h \
 	test/conformance/harness/control.c \
 	test/conformance/harness/control.h \
 	test/conformance/harness/ends.c \
@@ -21,7 +23,9 @@ test_conformance_conformance_SOURCES = \
 	test/conformance/harness/fixture.h \
 	test/conformance/harness/harness.h \
 	test/conformance/harness/ranks.c \
-	test/conformance/harness/runner.c \
+	test/conformance/harness/state.h \
+	test/conformance/harness/workers.c \
+	test/conformance/harness/workers.h \
 	test/conformance/exclusions.c \
 	test/conformance/library.c \
 	test/conformance/ia.c \
@@ -57,4 +61,14 @@ test_conformance_conformance_SOURCES = \
 	test/conformance/mpi.c \
 	test/conformance/model.c \
 	test/conformance/timeouts.c
+
+if HAVE_CMOCKA
+check_PROGRAMS += test/conformance/conformance
+TESTS += test/conformance/conformance test/conformance/without-cma.sh
+
+test_conformance_conformance_SOURCES = test/conformance/harness/runner.c
+test_conformance_conformance_CFLAGS = $(test_cflags)
+test_conformance_conformance_LDFLAGS = $(test_ldflags) $(conformance_suite_ldflags)
+test_conformance_conformance_LDADD = libdat2.la $(CMOCKA_LIBS)
+EXTRA_test_conformance_conformance_DEPENDENCIES = $(conformance_suite)
 endif

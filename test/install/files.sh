@@ -21,7 +21,7 @@ installed() {
 }
 
 tools_find_their_library() {
-	for tool in datinfo dtest dtestx dtestcm dtestsrq dapltest; do
+	for tool in datinfo dtest dtestx dtestcm dtestsrq dapltest dattest; do
 		[[ $(env -i ldd "$prefix/bin/$tool" | awk '$1 == "libdat2.so.2" { print $3 }') -ef \
 			$prefix/lib/libdat2.so.2 ]]
 		installed "$tool" --version
@@ -36,6 +36,13 @@ shm_is_discovered() {
 dtest_runs_on_shm() {
 	installed dtest --loopback -P ofa-v2-shm --sizes 8,64K --iterations 20 | tee output
 	grep PASSED output
+}
+
+dattest_runs_on_shm_as_an_ordinary_user() {
+	env -i ldd "$prefix/bin/dattest" | grep cmocka && return 1
+	# as-user lets its user reach $top_builddir, whatever lies above it.
+	top_builddir=$prefix top_srcdir=$top says 'dattest: PASSED: [0-9]{2} passed' \
+		"$top/test/as-user" env -i "$prefix/bin/dattest" -t '@(library|dto|mpi).*' ofa-v2-shm
 }
 
 an_absent_device_is_explained() {
@@ -88,7 +95,8 @@ soft_roce_comes_first_and_works() {
 }
 
 for case in tools_find_their_library shm_is_discovered dtest_runs_on_shm \
-	an_absent_device_is_explained a_program_builds_with_pkg_config \
+	dattest_runs_on_shm_as_an_ordinary_user an_absent_device_is_explained \
+	a_program_builds_with_pkg_config \
 	an_existing_configuration_is_kept the_tarball_has_every_file \
 	soft_roce_comes_first_and_works; do
 	check "$case" traced "$case"

@@ -52,6 +52,7 @@ pid_t start_rank(struct rank_state *states, int index, int count, void (*body)(v
 
 	if (child)
 		return child;
+	rank_relay = NULL;
 	rank_states = states;
 	rank = index;
 	rank_count = count;
@@ -117,6 +118,13 @@ static bool has_stopped(pid_t pid)
 
 void stop_rank(int other)
 {
+	if (rank_states[other].is_remote) {
+		const unsigned int stops = rank_states[other].stops;
+
+		rank_relay(WORKER_ASKS_STOP, other);
+		await(rank_states[other].stops != stops);
+		return;
+	}
 	assert_true(rank_states[other].pid > 0);
 	assert_return_code(kill(rank_states[other].pid, SIGSTOP), errno);
 	await(has_stopped(rank_states[other].pid));
@@ -124,12 +132,18 @@ void stop_rank(int other)
 
 void resume_rank(int other)
 {
+	if (rank_states[other].is_remote) {
+		rank_relay(WORKER_ASKS_RESUME, other);
+		return;
+	}
 	assert_true(rank_states[other].pid > 0);
 	assert_return_code(kill(rank_states[other].pid, SIGCONT), errno);
 }
 
 bool rank_is_gone(int other)
 {
+	if (rank_states[other].is_remote)
+		return rank_states[other].is_gone;
 	return kill(rank_states[other].pid, 0) && errno == ESRCH;
 }
 

@@ -47,7 +47,6 @@ void release_provider(void);
 extern void (*spare_ia_observer)(DAT_IA_HANDLE ia);
 /* Closes both IAs, so that the next open starts the adapter afresh. */
 void close_adapter(void);
-char *adapter_name(void);
 DAT_IA_HANDLE open_ia(DAT_EVD_HANDLE *async_evd);
 void close_ia(DAT_CLOSE_FLAGS flags);
 /* A named provider attribute, or "". */
@@ -83,8 +82,8 @@ struct memory {
 	DAT_RMR_CONTEXT remote_key;
 };
 
-/* Zeroed pages that last until the test ends. */
-void *allocate(size_t size);
+/* Zeroed pages that last until the test ends. The tools' library has a function of this name. */
+void *allocate(size_t size) __asm__("fixture_allocate");
 struct memory register_memory(DAT_PZ_HANDLE pz, void *bytes, size_t size,
 			      DAT_MEM_PRIV_FLAGS access);
 struct memory make_memory(size_t size, DAT_MEM_PRIV_FLAGS access);

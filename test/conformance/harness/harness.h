@@ -1,20 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * How tests are declared and run. cmocka's process never calls DAT: it hands each test to one or
+ * How tests are declared and run. The supervisor never calls DAT: it hands each test to one or
  * more worker processes, the test's ranks, and replaces them if one fails, crashes or hangs. An
  * assertion may therefore fail in any thread of any rank.
  */
 #ifndef CONFORMANCE_HARNESS_H
 #define CONFORMANCE_HARNESS_H
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "assertions.h"
+#include "state.h"
 
-#include <cmocka.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -29,18 +28,6 @@
 /* How long to watch for something that must not happen. */
 #define QUIET_TIME (10 * MILLISECOND)
 
-#ifndef RANKS_MAX
-#define RANKS_MAX 4
-#endif
-
-struct test {
-	const char *file;
-	const char *function;
-	void (*run)(void);
-	int ranks;
-	char name[128]; /* topic.function */
-};
-
 void register_test(struct test *test);
 
 /* Declares a test whose body runs in @count processes at once. */
@@ -54,20 +41,13 @@ void register_test(struct test *test);
 	static void function(void)
 #define TEST(function) TEST_ON_RANKS(1, function)
 
-/* What the runner and all the ranks can see of one rank. */
-struct rank_state {
-	atomic_uint barriers;
-	atomic_uint step;
-	atomic_bool dying;
-	_Atomic pid_t pid;
-	const char *_Atomic file;
-	atomic_int line;
-	unsigned char offer[256];
-};
-
-extern struct rank_state *rank_states;
 extern int rank;
 extern int rank_count;
+
+/* Set between two hosts. It has the supervisor pass an event about rank @target on. */
+extern void (*rank_relay)(enum worker_event event, int target);
+/* The odd ranks are on a second host, or in a network namespace that stands in for one. */
+bool ranks_span_hosts(void);
 
 /* Evaluates @expression, and leaves its place in the test for the report of a failure. */
 #ifdef INSIDE_HARNESS
@@ -102,8 +82,6 @@ void *join_thread(pthread_t thread);
 
 /* A repeatable number from 0 to @bound - 1. */
 uint32_t random_below(uint64_t *state, size_t bound);
-/* The seed of the random tests: DAT_TEST_SEED, or 1. */
-uint64_t test_seed(void);
 
 /* Why the open adapter cannot run this test, or NULL. */
 const char *exclusion_reason(const char *test_name);

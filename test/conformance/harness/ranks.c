@@ -16,6 +16,7 @@
 struct rank_state *rank_states;
 int rank;
 int rank_count;
+void (*rank_relay)(enum worker_event event, int target);
 
 void trace(const char *file, int line)
 {
@@ -23,10 +24,17 @@ void trace(const char *file, int line)
 	atomic_store_explicit(&rank_states[rank].line, line, memory_order_relaxed);
 }
 
-static void publish(atomic_uint *counter, unsigned int value)
+void set_counter(atomic_uint *counter, unsigned int value)
 {
 	*counter = value;
 	syscall(SYS_futex, counter, FUTEX_WAKE, INT_MAX, NULL);
+}
+
+static void publish(atomic_uint *counter, unsigned int value)
+{
+	set_counter(counter, value);
+	if (rank_relay)
+		rank_relay(WORKER_CHANGED_STATE, rank);
 }
 
 /* A rank that never arrives fails by its own deadline, or by the runner's. */
