@@ -5,6 +5,8 @@ libcommon_la_SOURCES = \
 	common/log.c \
 	common/log.h \
 	common/pages.h \
+	common/rdma_ports.c \
+	common/rdma_ports.h \
 	common/settings.c \
 	common/settings.h \
 	common/table.c \

@@ -80,8 +80,8 @@ uint32_t setting_number(const DAT_SETTING *setting)
 
 	if (text && setting->kind != DAT_SETTING_IGNORED && !setting_parse(setting, text, &value)) {
 		setting_syntax(setting, syntax);
-		log_line("%s: expected %s, found \"%s\"; using %u", setting->name, syntax, text,
-			 value);
+		log_failure("%s: expected %s, found \"%s\"; using %u", setting->name, syntax, text,
+			    value);
 	}
 	return value;
 }

@@ -11,10 +11,13 @@ libdatconf_la_SOURCES = \
 lib_LTLIBRARIES += libdat2.la
 libdat2_la_SOURCES = \
 	dat/conf/discovery.c \
+	dat/conf/order.c \
 	dat/conf/relocate.c \
 	dat/conf/relocate.h \
 	dat/dispatch.c \
 	dat/extension.c \
+	dat/failure.c \
+	dat/failure.h \
 	dat/handle.h \
 	dat/ia.c \
 	dat/library.c \

@@ -17,54 +17,69 @@
 typedef const DAT_PROVIDER_DESCRIPTOR *(*describe_func)(void);
 
 static pthread_once_t located = PTHREAD_ONCE_INIT;
-static char own_directory[PATH_MAX]; /* "" if the registry is part of the program */
+static char directories[PLACE_COUNT][PATH_MAX];
 
 static void locate_self(void)
 {
+	char *loaded = directories[PLACE_AS_LOADED];
+	char *resolved = directories[PLACE_RESOLVED];
+	char path[PATH_MAX];
 	struct link_map *map;
 	Dl_info symbol;
 	void *self;
 
-	if (!dladdr1(own_directory, &symbol, (void **)&map, RTLD_DL_LINKMAP) || !*map->l_name)
+	if (!dladdr1(directories, &symbol, (void **)&map, RTLD_DL_LINKMAP) || !*map->l_name)
 		return;
 	/* The providers of dapl 2.1 do not link libdat2, and need its symbols to be global. */
 	self = dlopen(map->l_name, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
-	if (self && dlinfo(self, RTLD_DI_ORIGIN, own_directory) != 0)
-		own_directory[0] = '\0';
+	if (!self || dlinfo(self, RTLD_DI_ORIGIN, loaded) != 0)
+		loaded[0] = '\0';
+	else if (snprintf(path, sizeof(path), "%s/%s", loaded, basename(map->l_name)) < PATH_MAX &&
+		 realpath(path, resolved))
+		*strrchr(resolved, '/') = '\0';
+	else
+		resolved[0] = '\0';
 }
 
-const char *registry_directory(void)
+const char *registry_directory(enum registry_place place)
 {
 	pthread_once(&located, locate_self);
-	return own_directory;
+	return directories[place];
 }
 
-/* The path of @name if it is beside libdat2, or NULL. The caller frees it. */
-static char *find_beside_self(const char *name)
+/* Gives the path of @name if it is beside libdat2. */
+static bool find_beside_self(const char *name, char path[PATH_MAX])
 {
-	char *path;
+	for (enum registry_place place = 0; place < PLACE_COUNT; place++) {
+		const char *directory = registry_directory(place);
 
-	if (!own_directory[0] || asprintf(&path, "%s/%s", own_directory, name) < 0)
-		return NULL;
-	if (access(path, F_OK) == 0)
-		return path;
-	free(path);
-	return NULL;
+		if (*directory && snprintf(path, PATH_MAX, "%s/%s", directory, name) < PATH_MAX &&
+		    access(path, F_OK) == 0)
+			return true;
+	}
+	return false;
+}
+
+bool provider_library_is_installed(const char *name)
+{
+	char path[PATH_MAX];
+
+	return find_beside_self(name, path);
 }
 
 static void *open_library(const char *name, struct reason *reason)
 {
 	const char *slash = strrchr(name, '/');
-	char *beside = find_beside_self(slash ? slash + 1 : name);
-	void *handle = dlopen(beside && !slash ? beside : name, RTLD_NOW | RTLD_LOCAL);
+	char path[PATH_MAX];
+	const bool is_beside = find_beside_self(slash ? slash + 1 : name, path);
+	void *handle = dlopen(is_beside && !slash ? path : name, RTLD_NOW | RTLD_LOCAL);
 
 	if (!handle) {
 		reason_add(reason, "cannot load the library: %s", dlerror());
-		if (beside && slash && access(name, F_OK) != 0)
-			reason_add(reason, "write just %s, which is installed in %s", slash + 1,
-				   own_directory);
+		if (is_beside && slash && access(name, F_OK) != 0)
+			reason_add(reason, "write just %s, which is installed in %.*s", slash + 1,
+				   (int)(strrchr(path, '/') - path), path);
 	}
-	free(beside);
 	return handle;
 }
 

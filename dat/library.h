@@ -16,8 +16,17 @@ struct provider_library {
 	const DAT_PROVIDER_DESCRIPTOR *descriptor; /* may be NULL */
 };
 
+/* libdat2 may have been reached through a symbolic link in another directory. */
+enum registry_place {
+	PLACE_AS_LOADED,
+	PLACE_RESOLVED,
+	PLACE_COUNT
+};
+
 /* Where libdat2 is, or "" if the registry is part of the program. */
-const char *registry_directory(void);
+const char *registry_directory(enum registry_place place);
+
+bool provider_library_is_installed(const char *name);
 
 /* Call with the registry's lock. A bare name is looked for beside libdat2 first. */
 bool provider_library_load(const char *name, struct provider_library *library,

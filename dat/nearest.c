@@ -55,17 +55,24 @@ static size_t edit_distance(const struct folded *a, const struct folded *b)
 	return row[b->length];
 }
 
+size_t name_distance(const char *first, const char *second)
+{
+	const struct folded a = fold(first);
+	const struct folded b = fold(second);
+
+	return edit_distance(&a, &b);
+}
+
 const DAT_CONFIG_ENTRY *datconf_nearest(const DAT_CONFIG *config, const char *name)
 {
 	const DAT_CONFIG_ENTRY *nearest = NULL;
-	struct folded wanted = fold(name);
-	size_t least = SIZE_MAX;
+	size_t least = MAX(fold(name).length / 2, (size_t)2) + 1;
 
 	for (const DAT_CONFIG_ENTRY *entry = config->entries; entry; entry = entry->next) {
-		struct folded other = fold(entry->ia_name);
-		size_t distance = edit_distance(&wanted, &other);
+		size_t distance = name_distance(name, entry->ia_name);
 
-		if (entry->position && distance < least) {
+		if ((entry->position || (entry->is_discovered && entry->is_unlisted)) &&
+		    distance < least) {
 			least = distance;
 			nearest = entry;
 		}

@@ -5,8 +5,10 @@
 
 #include <dat2/dat_diagnostics.h>
 
-/* The listed entry whose name is fewest edits away, whatever its case, or NULL if none is listed.
- */
+/* The number of edits that make one name the other, whatever their case. */
+size_t name_distance(const char *first, const char *second);
+
+/* The entry whose name is fewest edits away, or NULL if none is near. */
 const DAT_CONFIG_ENTRY *datconf_nearest(const DAT_CONFIG *config, const char *name);
 
 #endif

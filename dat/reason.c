@@ -7,7 +7,10 @@
 
 #include <dat2/dat_diagnostics.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <string.h>
+
+static atomic_bool is_read_by_program;
 
 void reason_add(struct reason *reason, const char *format, ...)
 {
@@ -34,5 +37,11 @@ void reason_publish(const struct reason *reason)
 
 const char *dat_ia_open_failure(void)
 {
+	is_read_by_program = true;
 	return thread_text();
+}
+
+bool reason_is_read_by_program(void)
+{
+	return is_read_by_program;
 }

@@ -16,4 +16,7 @@ void reason_add(struct reason *reason, const char *format, ...) PRINTF_LIKE(2);
 /* Makes it the calling thread's dat_ia_open_failure(). */
 void reason_publish(const struct reason *reason);
 
+/* Whether the program has ever called dat_ia_open_failure(). */
+bool reason_is_read_by_program(void);
+
 #endif

@@ -4,6 +4,7 @@
 
 #include "dat/conf/datconf.h"
 #include "dat/conf/relocate.h"
+#include "dat/failure.h"
 #include "dat/handle.h"
 #include "dat/registration.h"
 #include "dat/settings.h"
@@ -86,13 +87,36 @@ static void log_finding(const DAT_CONFIG_FINDING *finding)
 		     finding->line, severities[finding->severity], finding->text);
 }
 
+#define DEFAULT_DROPINS_MAX 512
+
+/* What the drop-ins of the providers beside libdat2 would say. */
+static const char *default_dropins(char text[DEFAULT_DROPINS_MAX])
+{
+	static const char *const libraries[] = { "libdaplofa.so.2", "libdaploscm.so.2",
+						 "libdaploucm.so.2", "libdaploofi.so.2",
+						 "libdaploshm.so.2" };
+	size_t used = 0;
+
+	text[0] = '\0';
+	for (size_t i = 0; i < ARRAY_SIZE(libraries); i++) {
+		if (provider_library_is_installed(libraries[i]))
+			used += (size_t)snprintf(
+				text + used, DEFAULT_DROPINS_MAX - used,
+				"* u2.0 nonthreadsafe default %s dapl.2.0 \"\" \"\"\n",
+				libraries[i]);
+	}
+	return text;
+}
+
 static void read_files(void)
 {
 	/* Findings point to these. */
 	static char file[PATH_MAX], dropins[PATH_MAX];
 	const char *const candidates[] = { file, "/etc/dat.conf", "/etc/rdma/dat.conf",
 					   "/etc/ofed/dat.conf", NULL };
-	const struct datconf_search search = { registry_override(), candidates, dropins };
+	char text[DEFAULT_DROPINS_MAX];
+	const struct datconf_search search = { registry_override(), candidates, dropins,
+					       default_dropins(text) };
 
 	sysconfdir_path(file, "dat.conf");
 	sysconfdir_path(dropins, "dat.conf.d");
@@ -118,6 +142,8 @@ static void load(enum registry_extent extent)
 
 		is_discovered = true;
 		datconf_discover(&config);
+		if (!config.is_incomplete)
+			datconf_order(&config);
 		is_discovered = !config.is_incomplete;
 		log_entries(*first_new);
 	}
@@ -156,12 +182,13 @@ void registry_entry_info(const DAT_CONFIG_ENTRY *entry, DAT_PROVIDER_INFO *info)
 DAT_RETURN registry_list_providers(DAT_COUNT capacity, DAT_COUNT *count, DAT_PROVIDER_INFO *list[])
 {
 	const DAT_CONFIG *lists;
-	DAT_COUNT filled = 0;
 
 	if (!count)
 		return DAT_FAILURE(DAT_INVALID_PARAMETER, DAT_INVALID_ARG2);
 	registry_lock();
 	lists = registry_config(REGISTRY_DISCOVERED);
+	if (lists)
+		failure_note_listing(lists, MIN(config.listed_count, (DAT_UINT32)MAX(capacity, 0)));
 	registry_unlock();
 	if (!lists)
 		return DAT_FAILURE(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY);
@@ -173,15 +200,14 @@ DAT_RETURN registry_list_providers(DAT_COUNT capacity, DAT_COUNT *count, DAT_PRO
 		return DAT_FAILURE(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3);
 
 	/* A list that is too short is no error: Open MPI has room for 8. */
-	for (const DAT_CONFIG_ENTRY *entry = lists->entries; entry && filled < capacity;
-	     entry = entry->next) {
-		if (!entry->position)
+	for (const DAT_CONFIG_ENTRY *entry = lists->entries; entry; entry = entry->next) {
+		if (!entry->position || entry->position > (DAT_UINT32)capacity)
 			continue;
-		if (!list[filled])
+		if (!list[entry->position - 1])
 			return DAT_FAILURE(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3);
-		registry_entry_info(entry, list[filled++]);
+		registry_entry_info(entry, list[entry->position - 1]);
 	}
-	*count = filled;
+	*count = MIN(*count, capacity);
 	return DAT_SUCCESS;
 }
 

@@ -3,6 +3,7 @@
 #include "dat/resolve.h"
 
 #include "dat/conf/datconf.h"
+#include "dat/failure.h"
 #include "dat/nearest.h"
 #include "dat/registry.h"
 #include "dat/settings.h"
@@ -79,6 +80,7 @@ static DAT_RETURN open_device(struct open_request *request, struct registration 
 {
 	DAT_RETURN status;
 
+	failure_check_spelling(registration->library.descriptor);
 	registration_hold(registration);
 	status = request->open(request, registration, reason);
 	if (status != DAT_SUCCESS) {
@@ -203,20 +205,32 @@ static bool try_entries(struct open_request *request, const DAT_CONFIG *config,
 	return false;
 }
 
+static bool try_best(struct open_request *request, const DAT_CONFIG *config,
+		     struct outcome *outcome)
+{
+	for (const DAT_CONFIG_ENTRY *entry = config->entries; entry; entry = entry->next) {
+		if (entry->is_discovered && !entry->is_unlisted &&
+		    try_entry(request, entry, outcome))
+			return true;
+	}
+	return false;
+}
+
 static void explain_unknown_name(const DAT_CONFIG *config, const char *name, struct reason *reason)
 {
 	const DAT_CONFIG_ENTRY *nearest = datconf_nearest(config, name);
 
-	reason_add(reason, "no such adapter");
-	if (nearest)
-		reason_add(reason, "the nearest name is \"%s\" (%s:%u)", nearest->ia_name,
-			   nearest->file, nearest->line);
-	for (const DAT_CONFIG_ENTRY *entry = config->entries; entry; entry = entry->next) {
-		if (datconf_is_wildcard(entry)) {
-			reason_add(reason, "a port is discovered only if it is active");
-			break;
-		}
+	if (strcmp(name, DAT_BEST_NAME) == 0) {
+		reason_add(reason, "discovery lists no adapter");
+	} else {
+		reason_add(reason, "no such adapter");
+		if (nearest)
+			reason_add(reason, "the nearest name is \"%s\" (%s:%u)", nearest->ia_name,
+				   nearest->file, nearest->line);
 	}
+	/* Only a name of this form can be a discovered port's. */
+	if (strncmp(name, "ofa-v2-", strlen("ofa-v2-")) == 0)
+		failure_explain_ports(config, reason);
 }
 
 /* The cause may be a mistake on a line with this name, or a file that could not be used. */
@@ -253,6 +267,9 @@ static void search(struct open_request *request, struct outcome *outcome)
 		if (try_entries(request, config, extent, outcome))
 			return;
 	}
+	if (!outcome->has_candidate && strcmp(request->name, DAT_BEST_NAME) == 0 &&
+	    try_best(request, config, outcome))
+		return;
 	if (!outcome->has_candidate)
 		explain_unknown_name(config, request->name, &outcome->reason);
 	cite_findings(config, request->name, outcome);
@@ -264,6 +281,7 @@ DAT_RETURN registry_resolve(struct open_request *request)
 
 	registry_lock();
 	search(request, &outcome);
+	failure_note_open(request->name, outcome.status == DAT_SUCCESS ? NULL : &outcome.reason);
 	registry_unlock();
 
 	if (outcome.status == DAT_SUCCESS) {

@@ -55,7 +55,7 @@ static uint32_t destinations;
 
 static void configure_log(void)
 {
-	topics = setting_number(&debug_type);
+	topics = log_is_silenced() && !setting_text(&debug_type) ? 0 : setting_number(&debug_type);
 	destinations = setting_number(&debug_destination);
 }
 
@@ -69,6 +69,28 @@ void registry_log(enum registry_topic topic, const char *format, ...)
 	va_start(arguments, format);
 	log_write("dat", destinations, format, arguments);
 	va_end(arguments);
+}
+
+void registry_log_failure(const char *format, ...)
+{
+	va_list arguments;
+
+	pthread_once(&configured, configure_log);
+	if (!(topics & TOPIC_ERRORS))
+		return;
+	va_start(arguments, format);
+	log_write_failure("dat", destinations, format, arguments);
+	va_end(arguments);
+}
+
+bool registry_has_partition(void)
+{
+	static const DAT_SETTING pkey = { .name = "DAPL_IB_PKEY", .kind = DAT_SETTING_NUMBER };
+	const char *text = setting_text(&pkey);
+	uint32_t zero;
+
+	/* Its range here holds only 0, which is the default partition. */
+	return text && !setting_parse(&pkey, text, &zero);
 }
 
 const char *registry_override(void)

@@ -2,6 +2,7 @@
 /* Keeps the lists of files, entries and findings. */
 #include "dat/conf/datconf.h"
 
+#include "common/rdma_ports.h"
 #include "common/text.h"
 
 #include <search.h>
@@ -35,6 +36,7 @@ void datconf_free(struct datconf *config)
 		if (!entry->position)
 			free((void *)entry);
 	}
+	rdma_ports_free(config->lists.ports);
 	tdestroy(config->listed, free);
 }
 
@@ -112,7 +114,7 @@ void datconf_add_entry(struct datconf *config, const DAT_CONFIG_ENTRY *entry)
 	copy->library = pack(&space, entry->library);
 	copy->provider_version = pack(&space, entry->provider_version);
 	copy->ia_params = pack(&space, entry->ia_params);
-	if (copy->is_default && !datconf_is_wildcard(copy))
+	if (copy->is_default && !copy->is_unlisted && !datconf_is_wildcard(copy))
 		assign_position(config, copy);
 	*config->entries_end = copy;
 	config->entries_end = &copy->next;

@@ -20,6 +20,7 @@ struct datconf {
 	const DAT_CONFIG_FINDING **findings_end;
 	void *listed; /* a tsearch() tree of the entries that have a position */
 	DAT_UINT32 listed_count;
+	bool skips_shipped; /* the lines of our own dat.conf, in the file being read */
 	bool is_incomplete; /* for want of memory or descriptors */
 };
 
@@ -33,6 +34,12 @@ struct datconf_place {
 static inline bool datconf_is_wildcard(const DAT_CONFIG_ENTRY *entry)
 {
 	return strcmp(entry->ia_name, DAT_WILDCARD_NAME) == 0;
+}
+
+/* Of the entry's name in the list, or 0. */
+static inline DAT_UINT32 datconf_position(const DAT_CONFIG_ENTRY *entry)
+{
+	return entry->shadowed_by ? entry->shadowed_by->position : entry->position;
 }
 
 /* datconf.c */
@@ -53,14 +60,20 @@ void datconf_parse(struct datconf *config, const char *file, const char *text, s
 /* search.c */
 
 struct datconf_search {
-	const char *override;	       /* if not NULL, the only file */
-	const char *const *candidates; /* ended by NULL; the first that exists is read */
+	const char *override; /* if not NULL, the only file */
+	const char *const
+		*candidates; /* ended by NULL; read up to the first that is a site's own */
 	const char *dropin_directory;
+	const char
+		*default_dropins; /* if not NULL, the text to read if that directory is missing */
 };
 
 void datconf_read(struct datconf *config, const struct datconf_search *search);
 
 /* discovery.c: appends what the libraries of the wildcard entries offer. */
 void datconf_discover(struct datconf *config);
+
+/* order.c: marks the entries for absent devices, and keeps them from crowding out the others. */
+void datconf_order(struct datconf *config);
 
 #endif

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Asks the libraries of wildcard entries for this host's adapters, and merges their offers. */
 #include "common/list.h"
+#include "common/rdma_ports.h"
 #include "dat/conf/datconf.h"
 #include "dat/library.h"
+#include "dat/settings.h"
 
 #include <stdlib.h>
 
@@ -75,6 +77,14 @@ static void ask(DAT_DISCOVERY *discovery)
 void datconf_discover(struct datconf *config)
 {
 	DAT_DISCOVERY discovery = { .config = config };
+	bool expects_rdma;
+
+	if (!config->lists.ports && !rdma_ports_read(&config->lists.ports)) {
+		config->is_incomplete = true;
+		return;
+	}
+	/* A job that takes the first adapter to open must not end up on TCP unawares. */
+	expects_rdma = config->lists.ports || registry_has_partition();
 
 	list_init(&discovery.offers);
 	for (const DAT_CONFIG_ENTRY *entry = config->lists.entries; entry; entry = entry->next) {
@@ -92,6 +102,8 @@ void datconf_discover(struct datconf *config)
 		entry.ia_params = offer->ia_params;
 		entry.api_minor = DAT_VERSION_MINOR;
 		entry.is_discovered = DAT_TRUE;
+		if (expects_rdma && offer->rank >= DAT_RANK_SOFTWARE)
+			entry.is_unlisted = DAT_TRUE;
 		datconf_add_entry(config, &entry);
 		free(offer);
 	}

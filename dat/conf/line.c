@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -65,6 +66,31 @@ static void note(struct datconf_line *line, unsigned int index, const char *expe
 static bool is_blank(char c)
 {
 	return c == ' ' || c == '\t';
+}
+
+/* Copies the text with a space for each no-break space, as pasted from a web page. */
+static size_t copy_with_plain_spaces(char *out, const char *text, size_t length)
+{
+	static const char *const spaces[] = { "\u00a0", "\u2007", "\u202f" };
+	size_t used = 0;
+
+	for (size_t i = 0; i < length; used++) {
+		size_t width = 1;
+
+		out[used] = text[i];
+		for (size_t j = 0; j < ARRAY_SIZE(spaces); j++) {
+			if (strlen(spaces[j]) <= length - i &&
+			    memcmp(text + i, spaces[j], strlen(spaces[j])) == 0) {
+				out[used] = ' ';
+				width = strlen(spaces[j]);
+			}
+		}
+		/* In Latin-1 it is one byte, which in UTF-8 never follows ASCII. */
+		if (text[i] == '\xa0' && (used == 0 || isascii(out[used - 1])))
+			out[used] = ' ';
+		i += width;
+	}
+	return used;
 }
 
 /* Sets the field's end and copies its value. Returns the end of the copy. */
@@ -259,6 +285,8 @@ static void check_ia_params(struct datconf_line *line)
 
 static void check_platform_params(struct datconf_line *line)
 {
+	line->entry.is_unlisted =
+		strcmp(line->fields[FIELD_PLATFORM_PARAMS].value, "unlisted") == 0;
 	if (line->field_count > FIELD_COUNT)
 		refuse_rest(line, FIELD_COUNT, "the end of the line after 8 fields");
 	else if (line->field_count < FIELD_COUNT ||
@@ -269,7 +297,8 @@ static void check_platform_params(struct datconf_line *line)
 void datconf_parse_line(struct datconf_line *line, const char *text, size_t length)
 {
 	memset(line, 0, offsetof(struct datconf_line, values));
-	line->end = text + length;
+	line->end = line->text +
+		    copy_with_plain_spaces(line->text, text, MIN(length, sizeof(line->text)));
 	for (size_t i = 0; i < ARRAY_SIZE(line->fields); i++)
 		line->fields[i] = (struct line_field){ "", line->end, line->end };
 
@@ -280,7 +309,7 @@ void datconf_parse_line(struct datconf_line *line, const char *text, size_t leng
 			 length);
 		return;
 	}
-	split(line, text);
+	split(line, line->text);
 	if (line->field_count == 0)
 		return;
 

@@ -36,6 +36,7 @@ struct datconf_line {
 	char complaint[512]; /* "" if there is none */
 
 	char values[DATCONF_LINE_MAX + FIELD_COUNT + 1];
+	char text[DATCONF_LINE_MAX];
 };
 
 /* @text has no line end, and may hold any other bytes. */

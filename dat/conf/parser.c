@@ -35,6 +35,16 @@ static bool starts_with(const char *text, size_t size, const char *prefix)
 	return size >= strlen(prefix) && memcmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* One of the lines of etc/dat.conf. */
+static bool is_shipped(const DAT_CONFIG_ENTRY *entry)
+{
+	if (entry->is_unlisted)
+		return strncmp(entry->ia_name, "ofa-v2-", strlen("ofa-v2-")) == 0;
+	return (strcmp(entry->ia_name, "ofa-v2-ib0") == 0 &&
+		strcmp(entry->ia_params, "ib0 0") == 0 &&
+		strcmp(entry->library, "libdaplofa.so.2") == 0);
+}
+
 /* Returns the start of the next line. */
 static const char *take_line(struct parser *parser, const char *start, const char *file_end)
 {
@@ -47,7 +57,7 @@ static const char *take_line(struct parser *parser, const char *start, const cha
 	if (line->complaint[0])
 		report(parser, line->severity, line->fields[FIELD_NAME].value, line->complaint);
 
-	if (line->is_entry) {
+	if (line->is_entry && !(parser->config->skips_shipped && is_shipped(&line->entry))) {
 		line->entry.file = parser->file;
 		line->entry.line = parser->line_number;
 		datconf_add_entry(parser->config, &line->entry);

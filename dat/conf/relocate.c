@@ -22,13 +22,13 @@ static size_t configured_root_length(void)
 }
 
 /* A libdat2 that was copied out of its tree must not trust whatever lies near it. */
-static bool find_moved_sysconfdir(char path[PATH_MAX])
+static bool find_moved_sysconfdir(enum registry_place place, char path[PATH_MAX])
 {
 	const size_t root_length = configured_root_length();
 	const char *libdir = &LIBDIR[root_length];
 	char *tail;
 
-	if (!realpath(registry_directory(), path) || strlen(path) < strlen(libdir))
+	if (!realpath(registry_directory(place), path) || strlen(path) < strlen(libdir))
 		return false;
 	tail = path + strlen(path) - strlen(libdir);
 	if (strcmp(tail, libdir) != 0)
@@ -41,7 +41,8 @@ void sysconfdir_path(char path[PATH_MAX], const char *name)
 {
 	size_t length;
 
-	if (!find_moved_sysconfdir(path))
+	if (!find_moved_sysconfdir(PLACE_AS_LOADED, path) &&
+	    !find_moved_sysconfdir(PLACE_RESOLVED, path))
 		snprintf(path, PATH_MAX, "%s", SYSCONFDIR);
 	length = strlen(path);
 	snprintf(path + length, PATH_MAX - length, "/%s", name);

@@ -39,6 +39,9 @@ typedef struct dat_adapter_offer {
 	DAT_UINT32 rank; /* offers are listed in rising order of rank */
 } DAT_ADAPTER_OFFER;
 
+/* The lowest rank of an adapter that is no RDMA device. It is not listed on a host that has one. */
+#define DAT_RANK_SOFTWARE 10000
+
 typedef struct dat_discovery DAT_DISCOVERY;
 typedef void (*DAT_OFFER_FUNC)(DAT_DISCOVERY *discovery, const DAT_ADAPTER_OFFER *offer);
 

@@ -21,7 +21,8 @@ const DAT_LIBRARY_VERSION *dat_library_version(void);
 
 /*
  * Why the calling thread's last open failed: one printable line, without the IA name in front, or
- * "" if it succeeded. The text lasts until the thread's next open.
+ * "" if it succeeded. The text lasts until the thread's next open. A program that has called this
+ * is taken to report such failures itself, and the library no longer prints them.
  */
 const char *dat_ia_open_failure(void);
 
@@ -34,6 +35,9 @@ typedef struct dat_config_file {
 
 /* The name of an entry that asks its library for this host's adapters. */
 #define DAT_WILDCARD_NAME "*"
+
+/* Opens the first adapter that discovery lists and that opens. */
+#define DAT_BEST_NAME "ofa-v2-best"
 
 typedef struct dat_config_entry {
 	const struct dat_config_entry *next;
@@ -50,7 +54,9 @@ typedef struct dat_config_entry {
 	DAT_BOOLEAN is_discovered; /* offered by the wildcard on that line */
 	DAT_UINT32 position; /* in dat_registry_list_providers(), from 1; 0 if it is not there */
 	const struct dat_config_entry
-		*shadowed_by; /* the listed entry that is tried first, or NULL */
+		*shadowed_by;	 /* the listed entry that is tried first, or NULL */
+	DAT_BOOLEAN is_unlisted; /* it opens by name alone */
+	DAT_BOOLEAN is_absent;	 /* it names an RDMA device or interface that this host lacks */
 } DAT_CONFIG_ENTRY;
 
 typedef enum dat_severity {
@@ -68,10 +74,24 @@ typedef struct dat_config_finding {
 	const char *text;    /* printable */
 } DAT_CONFIG_FINDING;
 
+/* A port in the kernel's list. The texts are the kernel's, or "". */
+typedef struct dat_rdma_port {
+	const struct dat_rdma_port *next;
+	char device[64];
+	DAT_UINT32 number;
+	DAT_BOOLEAN is_active;
+	char state[32];
+	char link_layer[32];
+	char rate[32];
+	char netdev[32];
+	char problem[256]; /* what keeps this process from it, and the cure */
+} DAT_RDMA_PORT;
+
 typedef struct dat_config {
 	const DAT_CONFIG_FILE *files;
 	const DAT_CONFIG_ENTRY *entries;
 	const DAT_CONFIG_FINDING *findings;
+	const DAT_RDMA_PORT *ports;
 } DAT_CONFIG;
 
 /*

@@ -7,7 +7,7 @@ EXTRA_DIST += \
 	test/unit/registry.sh \
 	test/unit/stock-check
 
-unit_scripts = test/unit/datconf.sh test/unit/datinfo.sh test/unit/library.sh
+unit_scripts = test/unit/datconf.sh test/unit/datinfo.sh test/unit/host.sh test/unit/library.sh
 TESTS += $(unit_scripts)
 
 # The fakes are built beside libdat2. The second is like a provider of dapl 2.1: it has no

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <err.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define CALL(function) ((typeof(function) *)dlsym(library, #function))
 
@@ -65,18 +66,51 @@ static void open_adapter(char *name)
 	printf("opens %s\n", attr.adapter_name);
 }
 
+/* As an MPI does: it has room for ten names, and asks for no reasons. It tries @name
+ * three times, or with NULL takes the first that opens. */
+static void run_job(bool lists, char *name)
+{
+	DAT_PROVIDER_INFO infos[10];
+	DAT_PROVIDER_INFO *pointers[10];
+	DAT_COUNT count = 0;
+
+	for (size_t i = 0; i < 10; i++)
+		pointers[i] = &infos[i];
+	if (lists && CALL(dat_registry_list_providers)(10, &count, pointers) != DAT_SUCCESS)
+		errx(1, "cannot list");
+	for (DAT_COUNT i = 0; i < (name ? 3 : count); i++) {
+		char *tried = name ? name : infos[i].ia_name;
+		DAT_EVD_HANDLE async_evd = DAT_HANDLE_NULL;
+		DAT_IA_HANDLE ia;
+
+		if (CALL(dat_ia_openv)(tried, 8, &async_evd, &ia, 2, 0, DAT_FALSE) == DAT_SUCCESS) {
+			printf("runs on %s\n", CALL(dat_ia_config_entry)(ia)->ia_name);
+			CALL(dat_ia_close)(ia, DAT_CLOSE_ABRUPT_FLAG);
+			return;
+		}
+	}
+	puts("fails");
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 2)
-		errx(2, "usage: client LIBDAT2 [NAME]...");
+		errx(2, "usage: client LIBDAT2 [NAME... | --job [NAME] | --listing-job NAME]");
 	/* LeakSanitizer ends a set-user-ID process before stdio is flushed. */
 	setlinebuf(stdout);
 	library = dlopen(argv[1], RTLD_NOW | RTLD_LOCAL);
 	if (!library)
 		errx(1, "%s", dlerror());
-	if (argc == 2)
+	if (argc == 2) {
 		list();
-	for (int i = 2; i < argc; i++)
-		open_adapter(argv[i]);
+	} else if (strcmp(argv[2], "--job") == 0 || strcmp(argv[2], "--listing-job") == 0) {
+		run_job(argc == 3 || strcmp(argv[2], "--job") != 0, argv[3]);
+	} else {
+		/* It prints the reasons itself, which the registry learns from this call. */
+		if (CALL(dat_ia_open_failure))
+			CALL(dat_ia_open_failure)();
+		for (int i = 2; i < argc; i++)
+			open_adapter(argv[i]);
+	}
 	return dlclose(library);
 }

@@ -50,7 +50,7 @@ while IFS=$'\t' read -r file list findings name outcome; do
 	# A pattern could hide a finding, and a program must hear of just the parser's faults.
 	faults=$(tr '|' '\n' <<<"$findings" | grep -E '(error|warning): ' | grep -cvE 'warning: (ia-.|hca0):')
 	expect "$file: number of messages" "${findings//[^|]/} $faults" \
-		"${found//[^|]/} $(grep -c "^dat\[[0-9]*\]: $file:" "$scratch/stderr")"
+		"${found//[^|]/} $(grep -c " dat\[[0-9]*\]: $file:" "$scratch/stderr")"
 	[[ $name == - ]] || expect "$file: open $name" "$outcome" "$(client "$name" 2>/dev/null)"
 done <expected.tsv
 

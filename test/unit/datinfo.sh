@@ -21,15 +21,16 @@ expect_json() {
 } >dat.conf
 export DAT_OVERRIDE=dat.conf
 
-expect_run "the table has the ready adapters first" 0 \
+expect_run "the table is in the order that programs get" 0 \
 	'#  NAME    STATE        PROVIDER       DEVICE     ADDRESS    SOURCE
-2  good    ready        libdatfake.so  mlx5_0 1   127.0.0.1  dat.conf:2
 1  absent  unavailable  libdatfake.so  absent0 1  -          dat.conf:1
-3  gone    no-library   libdatgone.so  -          -          dat.conf:3
+2  good    ready        libdatfake.so  mlx5_0 1   127.0.0.1  dat.conf:2
 2  good    standby      libdatfake.so  mlx5_1 1   127.0.0.1  dat.conf:4
+3  gone    no-library   libdatgone.so  -          -          dat.conf:3
 4  old     wrong-api    libdatfake.so  mlx5_0     -          dat.conf:5
--  off     nondefault   libdatfake.so  mlx5_0     -          dat.conf:6
 5  shy     unavailable  libdatfake.so  decline    -          dat.conf:7
+-  off     nondefault   libdatfake.so  mlx5_0     -          dat.conf:6
+# is the order in which programs try them.
 
 absent: no device absent0 1
 gone: cannot load*' datinfo
@@ -58,6 +59,7 @@ expect_run "a missing library" 1 '*FAILED library  cannot load*What to do: insta
 expect_run "a provider that declines" 1 '*FAILED provider *What to do: *field 7*' datinfo shy
 expect_run "an old entry" 1 '*DAT_MAJOR_NOT_FOUND*FAILED entry *API 1.2*' datinfo old
 expect_run "an unknown name" 1 '*looked in dat.conf*nearest name is "good" (dat.conf:2)*' datinfo god
+expect_run "a name that is near none" 1 '!(*nearest*)' datinfo site-fast
 expect_json "steps as JSON" \
 	'not o["opens"] and o["status"] == "DAT_PROVIDER_NOT_FOUND/DAT_NAME_NOT_REGISTERED" and
 	 o["entries"][0]["failed_step"] == "library"' gone
@@ -95,7 +97,8 @@ DAPL_FAKE_RETRIES=5 DAPL_FAKE_OLD=1 DAPL_TYPO=1 expect_run "--env" 0 \
 	'libdat2.so.2*DAT_OVERRIDE=dat.conf*DAT_DBG_TYPE is unset; value 0x1*libdatfake.so
   DAPL_FAKE_RETRIES=5; value 5, default 3
       How often to try.
-      Takes a number from 0 to 7.*DAPL_FAKE_OLD=1; it has no effect*unknown: DAPL_TYPO is set*' datinfo --env
+      Takes a number from 0 to 7.*DAPL_FAKE_OLD=1; it has no effect*unknown: DAPL_TYPO is set*' datinfo --env -v
+expect_run "--env leaves out what is unset" 0 '!(*is unset*)' datinfo --env
 DAPL_FAKE_RETRIES=9 expect_run "a bad value" 1 '*DAPL_FAKE_RETRIES=9 is not valid; value 3*' datinfo --env
 DAPL_FAKE_RETRIES=5 DAPL_TYPO=1 expect_json "--env as JSON, each setting once" \
 	'"DAPL_TYPO" in o["unknown"] and "DAPL_FAKE_RETRIES" not in o["unknown"] and

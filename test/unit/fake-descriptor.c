@@ -4,16 +4,22 @@
 #include "test/unit/fake.h"
 
 #include <dat2/dat_descriptor.h>
+#include <stdlib.h>
 
 static void discover(DAT_DISCOVERY *discovery, DAT_OFFER_FUNC offer)
 {
 	static const DAT_ADAPTER_OFFER offers[] = {
-		{ "found-third", "mlx5_1 2", 20000 },
+		{ "found-third", "mlx5_1 2", 9000 },
 		{ "found-first", "mlx5_0 1", 100 },
 		{ "found-second", "mlx5_1 1", 200 },
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(offers); i++)
+	/* The ia_params of a host's one port, or "" if that is down. */
+	const char *port = getenv("FAKE_PORT");
+
+	if (port && *port)
+		offer(discovery, &(DAT_ADAPTER_OFFER){ "ofa-v2-port", port, 100 });
+	for (size_t i = 0; !port && i < ARRAY_SIZE(offers); i++)
 		offer(discovery, &offers[i]);
 }
 

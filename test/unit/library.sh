@@ -34,10 +34,10 @@ cp "$top_builddir/.libs/libdatfake.so" elsewhere/libelsewhere.so
 DAT_OVERRIDE=<(entry far mlx5_0 libelsewhere.so) LD_LIBRARY_PATH=$scratch/elsewhere \
 	expect_run "a pipe is read, and the loader's path is searched" 0 'opens mlx5_0' client far
 
-expect "probing is silent" '' "$(client absent unknown 2>&1 >/dev/null)"
+expect "a program that asks for the reasons is left to print them" '' "$(client absent unknown 2>&1 >/dev/null)"
 for mask in open 0x20 error,32; do
 	expect "DAT_DBG_TYPE=$mask gives the reason" \
-		"dat?*?: cannot open absent: no device absent0 ($DAT_OVERRIDE:3)" \
+		"* dat?*?: cannot open absent: no device absent0 ($DAT_OVERRIDE:3)" \
 		"$(DAT_DBG_TYPE=$mask client absent 2>&1 >/dev/null)"
 done
 expect "DAT_DBG_TYPE=all traces an open" \

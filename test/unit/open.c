@@ -165,7 +165,7 @@ TEST(each_cause_has_its_code_and_its_reason)
 		const char *reason;
 	} cases[] = {
 		{ "Plane", 2, 0, DAT_FALSE, UNREGISTERED, "the nearest name is \"plain\"" },
-		{ "found-fourth", 2, 0, DAT_FALSE, UNREGISTERED, "only if it is active" },
+		{ "found-fourth", 2, 0, DAT_FALSE, UNREGISTERED, "no such adapter" },
 		{ "*", 2, 0, DAT_FALSE, UNREGISTERED, "no such adapter" },
 		{ "", 2, 0, DAT_FALSE, UNREGISTERED, "no such adapter" },
 		{ "off", 2, 0, DAT_FALSE, UNREGISTERED, "marked nondefault" },

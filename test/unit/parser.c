@@ -64,7 +64,7 @@ static void write_file(const char *path, const char *contents)
 static void search(const char *override)
 {
 	start_again();
-	datconf_read(&config, &(struct datconf_search){ override, candidates, "d" });
+	datconf_read(&config, &(struct datconf_search){ override, candidates, "d", NULL });
 }
 
 static void assert_names(const char *expected)
@@ -113,6 +113,36 @@ TEST(the_first_candidate_is_read_and_then_the_drop_ins_in_order)
 
 	search("second.conf");
 	assert_names("second ");
+}
+
+#define OURS "# DAT adapters. See dat.conf(5), and so on.\n"
+#define IB0 "ofa-v2-ib0 u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 \"ib0 0\" \"\"\n"
+
+TEST(a_file_that_we_installed_never_hides_a_sites)
+{
+	write_file("first.conf", OURS IB0);
+	assert_int_equal(symlink("first.conf", "second.conf"), 0);
+	search(NULL);
+	assert_names("ofa-v2-ib0 ");
+
+	unlink("second.conf");
+	write_file("second.conf", "site" REST "ofa-v2-ib0" REST);
+	search(NULL);
+	assert_names("site ofa-v2-ib0 ");
+
+	write_file("first.conf", OURS IB0 "added" REST);
+	search(NULL);
+	assert_names("added site ofa-v2-ib0 ");
+}
+
+TEST(a_no_break_space_is_a_space)
+{
+	write_file("first.conf", "\u00a0\n\u00e0\u00a0u2.0\u202fnonthreadsafe\xa0"
+				 "default lib.so dapl.2.0 \"mlx5_0\u00a01\"\u00a0\"\"\u00a0\n");
+	search(NULL);
+	assert_names("\u00e0 ");
+	assert_string_equal(config.lists.entries->ia_params, "mlx5_0 1");
+	assert_only_finding(DAT_SEVERITY_WARNING, 2, "field 1 (name): expected plain ASCII");
 }
 
 TEST(a_file_that_cannot_be_read_costs_that_file_alone)
@@ -183,8 +213,8 @@ TEST(each_odd_line_gets_one_message)
 		ODD("b u2.0 nonthreadsafe default \"\" d.2.0 \"\" \"\"\n", ERROR, "field 5"),
 		ODD("b u2.0 nonthreadsafe default l \"ib0 0\" \"\"\n", ERROR, "field 6"),
 		ODD("b u2.0 nonthreadsafe default d.2.0 \"ib0 0\" \"\"\n", ERROR, "field 6"),
-		ODD("b u2.0 nonthreadsafe default l d.2.0 \"ib0\xc2\xa0\" \"\"\n", WARNING,
-		    "\\xc2\\xa0"),
+		ODD("b u2.0 nonthreadsafe default l d.2.0 \"ib0\xc2\xad\" \"\"\n", WARNING,
+		    "\\xc2\\xad"),
 		ODD("b u2.0 nonthreadsafe default l d.2.0 \"\" \"\\\n", ERROR, "closed"),
 	};
 
@@ -286,6 +316,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		CASE(the_first_candidate_is_read_and_then_the_drop_ins_in_order),
+		CASE(a_file_that_we_installed_never_hides_a_sites),
+		CASE(a_no_break_space_is_a_space),
 		CASE(a_file_that_cannot_be_read_costs_that_file_alone),
 		CASE(a_file_is_refused_just_past_the_limit),
 		CASE(a_line_is_refused_just_past_the_limit),

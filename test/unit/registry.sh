@@ -8,6 +8,8 @@ export LC_ALL=C
 . "$top_srcdir/test/lib.sh"
 
 cd "$scratch" || exit 99
+# Whatever RDMA devices this host has, the tests see none until they make some up.
+export SYSFS_PATH=$scratch/sys
 libdat2=$top_builddir/.libs/libdat2.so.2
 
 # Lists the adapters, or opens those named.

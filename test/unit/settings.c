@@ -7,6 +7,7 @@
 #include "test/unit/unit.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <unistd.h>
 
 static const DAT_SETTING_WORD words[] = { { "error", 1 }, { "cm", 8 }, { NULL, 0 } };
@@ -121,13 +122,33 @@ TEST(a_message_is_one_printable_line_and_keeps_errno)
 	assert_int_equal(errno, EDOM);
 	end_capture();
 	snprintf(expected, sizeof(expected), "test[%d]: a\\x0ab\\x1b[0m\\xff\n", getpid());
-	assert_string_equal(logged, expected);
+	assert_true(fnmatch("[0-2]?:[0-5]?:[0-5]?.???Z ?* test*", logged, 0) == 0);
+	assert_string_equal(strstr(logged, " test[") + 1, expected);
 	assert_string_equal(syslogged, "");
 
 	begin_capture();
 	log_line("%3000d", 1);
 	end_capture();
 	assert_contains(logged, "  ...\n");
+}
+
+TEST(a_failure_is_reported_once_and_a_flood_is_cut_short)
+{
+	setenv("DAPL_DBG_TYPE", "0", 1);
+	begin_capture();
+	log_failure("silenced");
+	unsetenv("DAPL_DBG_TYPE");
+	log_failure("repeated");
+	log_failure("repeated");
+	for (int i = 0; i < 1000; i++)
+		log_failure("failure %d.", i);
+	end_capture();
+	assert_null(strstr(logged, "silenced"));
+	assert_contains(logged, "repeated");
+	assert_null(strstr(strstr(logged, "repeated") + 1, "repeated"));
+	assert_contains(logged, "failure 0.");
+	assert_null(strstr(logged, "failure 20."));
+	assert_string_equal(strrchr(logged, ':'), ": further failures are not reported\n");
 }
 
 TEST(the_log_goes_to_syslog_on_request)
@@ -159,6 +180,7 @@ int main(void)
 		cmocka_unit_test(good_values_are_read_silently),
 		cmocka_unit_test(a_bad_value_is_reported_and_gives_the_default),
 		cmocka_unit_test(a_message_is_one_printable_line_and_keeps_errno),
+		cmocka_unit_test(a_failure_is_reported_once_and_a_flood_is_cut_short),
 		cmocka_unit_test(the_log_goes_to_syslog_on_request),
 		cmocka_unit_test(escaped_text_is_cut_between_bytes),
 	};

@@ -9,6 +9,8 @@ datinfo_SOURCES = \
 	tools/datinfo/explain.c \
 	tools/datinfo/generate.c \
 	tools/datinfo/main.c \
+	tools/datinfo/ports.c \
+	tools/datinfo/ports.h \
 	tools/datinfo/process.c \
 	tools/datinfo/process.h \
 	tools/datinfo/report.c \

@@ -5,6 +5,7 @@
 
 #include <error.h>
 #include <inttypes.h>
+#include <string.h>
 
 #define TEXT(member) report_text(report, #member, attr->member)
 #define NUMBER(member) report_number(report, #member, attr->member)
@@ -12,6 +13,8 @@
 #define HEX(member) report_hex(report, #member, attr->member)
 #define CHOICE(member, ...) \
 	report_choice(report, #member, attr->member, (const char *const[]){ __VA_ARGS__, NULL })
+#define DIGITS(member, ...) \
+	report_digits(report, #member, attr->member, (const char *const[]){ __VA_ARGS__, NULL })
 
 /* As text, since a JSON number cannot be trusted with 64 bits. */
 static void report_hex(struct report *report, const char *key, uint64_t value)
@@ -89,21 +92,49 @@ static void show_ia(struct report *report, const DAT_IA_ATTR *attr)
 	show_named(report, "vendor_attr", "Vendor", attr->vendor_attr, attr->num_vendor_attr);
 }
 
-/* The matrix, as a row of digits for each stream. */
+/* For a text, the pairs that cannot share an EVD; for JSON, a row of digits for each stream. */
 static void show_merging(struct report *report, const DAT_PROVIDER_ATTR *attr)
 {
-	enum {
-		STREAMS = LENGTH(attr->evd_stream_merging_supported)
-	};
-	char text[STREAMS * (STREAMS + 1)];
-	char *at = text;
+	static const char *const streams[] = { "software",   "cr",	 "dto",
+					       "connection", "rmr-bind", "async" };
+	char digits[LENGTH(streams) * (LENGTH(streams) + 1)];
+	char words[512] = "all";
+	char *at = digits;
 
-	for (size_t row = 0; row < STREAMS; row++) {
-		for (size_t column = 0; column < STREAMS; column++)
-			*at++ = attr->evd_stream_merging_supported[row][column] ? '1' : '0';
-		*at++ = row + 1 < STREAMS ? ' ' : '\0';
+	for (size_t row = 0; row < LENGTH(streams); row++) {
+		for (size_t column = 0; column < LENGTH(streams); column++) {
+			const bool merges = attr->evd_stream_merging_supported[row][column];
+			const size_t used = strlen(words);
+
+			*at++ = merges ? '1' : '0';
+			if (!merges && column > row)
+				snprintf(words + used, sizeof(words) - used, "%s %s+%s",
+					 used == strlen("all") ? " but" : ",", streams[row],
+					 streams[column]);
+		}
+		*at++ = row + 1 < LENGTH(streams) ? ' ' : '\0';
 	}
-	report_text(report, "evd_stream_merging_supported", text);
+	report_text(report, "evd_stream_merging_supported", report->json ? digits : words);
+}
+
+/* Each hexadecimal digit stands for one of @names, from the right. JSON has the number. */
+static void report_digits(struct report *report, const char *key, DAT_COUNT value,
+			  const char *const *names)
+{
+	char words[64] = "";
+
+	if (report->json) {
+		report_number(report, key, value);
+		return;
+	}
+	for (; *names && value > 0; names++, value >>= 4) {
+		const size_t used = strlen(words);
+
+		if (value & 0xf)
+			snprintf(words + used, sizeof(words) - used, "%s%s", used ? ", " : "",
+				 *names);
+	}
+	report_text(report, key, words);
 }
 
 static void show_provider(struct report *report, const DAT_PROVIDER_ATTR *attr)
@@ -127,10 +158,10 @@ static void show_provider(struct report *report, const DAT_PROVIDER_ATTR *attr)
 	CHOICE(pz_support, "unique", "shareable");
 	CHOICE(rmr_scope_supported, "ep", "pz", "any");
 	BOOLEAN(srq_supported);
-	NUMBER(srq_watermarks_supported);
+	DIGITS(srq_watermarks_supported, "low", "soft high", "hard high");
 	BOOLEAN(srq_ep_pz_difference_supported);
-	NUMBER(srq_info_supported);
-	NUMBER(ep_recv_info_supported);
+	DIGITS(srq_info_supported, "available", "outstanding");
+	DIGITS(ep_recv_info_supported, "allocated", "span");
 	BOOLEAN(lmr_sync_req);
 	BOOLEAN(dto_async_return_guaranteed);
 	BOOLEAN(rdma_write_for_rdma_read_req);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Lint: the parser's findings, and what trying each entry adds to them. */
 #include "tools/datinfo/datinfo.h"
-#include "tools/datinfo/survey.h"
+#include "tools/datinfo/ports.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -52,7 +52,8 @@ static void check_adapter(struct lint *lint, const struct adapter *adapter)
 			    entry, "%s: same name as %s:%u; used only if that does not open",
 			    entry->ia_name, first->file, first->line);
 
-	if (adapter->status == DAT_SUCCESS || adapter->step == DAT_OPEN_STEP_ENTRY)
+	if (adapter->status == DAT_SUCCESS || adapter->step == DAT_OPEN_STEP_ENTRY ||
+	    (entry->is_unlisted && adapter_is_spare(adapter) && !lint->report->is_verbose))
 		return;
 	if (adapter->chosen)
 		add_finding(lint, DAT_SEVERITY_NOTE, entry, "%s: %s; %s:%u is used instead",
@@ -70,7 +71,8 @@ static void check_order(struct lint *lint, const DAT_CONFIG *config, const struc
 	for (size_t i = 0; i < survey->count; i++) {
 		const struct adapter *adapter = &survey->adapters[i];
 
-		if (adapter_is_ready(adapter) && (!best || adapter->position < best->position))
+		if (adapter_is_ready(adapter) && adapter->position &&
+		    (!best || adapter->position < best->position))
 			best = adapter;
 	}
 	if (!best && config->entries)
@@ -83,6 +85,25 @@ static void check_order(struct lint *lint, const DAT_CONFIG *config, const struc
 			    "%s: the first adapter that opens is number %u, and some MPIs see only "
 			    "the first %d; remove the entries before it",
 			    best->entry->ia_name, best->position, POSITIONS_SEEN);
+}
+
+/* A second port is often left unplugged, so that is only a note while another is healthy. */
+static void check_ports(struct lint *lint, const DAT_RDMA_PORT *ports, const struct survey *survey)
+{
+	bool any_healthy = false;
+
+	for (const DAT_RDMA_PORT *port = ports; port; port = port->next)
+		any_healthy |= port_examine(port, survey).is_healthy;
+	for (const DAT_RDMA_PORT *port = ports; port; port = port->next) {
+		const struct port_health health = port_examine(port, survey);
+
+		if (health.problem[0])
+			count_finding(lint, &(DAT_CONFIG_FINDING){
+						    .severity = any_healthy ? DAT_SEVERITY_NOTE :
+									      DAT_SEVERITY_WARNING,
+						    .file = port->device,
+						    .text = health.problem });
+	}
 }
 
 static void summarise(const struct lint *lint, const struct survey *survey)
@@ -101,7 +122,7 @@ static void summarise(const struct lint *lint, const struct survey *survey)
 	report_newline(report);
 }
 
-bool show_check(struct report *report, const DAT_CONFIG *config)
+bool show_check(struct report *report, const DAT_CONFIG *config, bool checks_host)
 {
 	struct survey survey = survey_take(config);
 	struct lint lint = { .report = report };
@@ -112,6 +133,9 @@ bool show_check(struct report *report, const DAT_CONFIG *config)
 	for (size_t i = 0; i < survey.count; i++)
 		check_adapter(&lint, &survey.adapters[i]);
 	check_order(&lint, config, &survey);
+	/* One file may be for other hosts. */
+	if (checks_host)
+		check_ports(&lint, config->ports, &survey);
 	report_end_list(report);
 	summarise(&lint, &survey);
 	survey_free(&survey);

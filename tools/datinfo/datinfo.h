@@ -6,9 +6,11 @@
 #include "tools/datinfo/report.h"
 
 bool show_table(struct report *report, const DAT_CONFIG *config);
+/* @name is a device or an interface, or NULL for all. */
+bool show_ports(struct report *report, const DAT_CONFIG *config, const char *name);
 bool show_names(struct report *report, const DAT_CONFIG *config);
 bool show_adapter(struct report *report, const DAT_CONFIG *config, char *name);
-bool show_check(struct report *report, const DAT_CONFIG *config);
+bool show_check(struct report *report, const DAT_CONFIG *config, bool checks_host);
 bool show_generated(struct report *report, const DAT_CONFIG *config);
 bool show_environment(struct report *report, const DAT_CONFIG *config);
 

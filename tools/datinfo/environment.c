@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The settings of the registry and of each configured provider, and the variables that are none. */
+/* The settings of the registry and of each configured provider, and the unknown variables. */
 #include "tools/datinfo/datinfo.h"
 
 #include <stdlib.h>
@@ -54,6 +54,12 @@ static void write_json(struct report *report, const char *owner, const DAT_SETTI
 static void print_number(struct report *report, const char *label, const DAT_SETTING *setting,
 			 DAT_UINT32 number)
 {
+	for (const DAT_SETTING_WORD *word = setting->words; word && word->word; word++) {
+		if (setting->kind == DAT_SETTING_NUMBER && word->value == number) {
+			report_print(report, TONE_PLAIN, "%s%s", label, word->word);
+			return;
+		}
+	}
 	report_print(report, TONE_PLAIN, setting->kind == DAT_SETTING_MASK ? "%s%#x" : "%s%u",
 		     label, number);
 }
@@ -87,7 +93,7 @@ static void print_setting(struct report *report, const DAT_SETTING *setting,
 static void show_settings(struct listing *listing, const char *owner, setting_source source)
 {
 	struct report *report = listing->report;
-	size_t shown_before = listing->count;
+	bool has_heading = false;
 	const DAT_SETTING *setting;
 
 	for (DAT_COUNT index = 0; (setting = source(index)); index++) {
@@ -95,20 +101,22 @@ static void show_settings(struct listing *listing, const char *owner, setting_so
 
 		if (is_shown(listing, setting))
 			continue;
-		if (listing->count == shown_before) {
-			report_print(report, TONE_HEADING, "%s", owner);
-			report_newline(report);
-		}
 		listing->shown = allocated(
 			reallocarray(listing->shown, listing->count + 1, sizeof(DAT_SETTING *)));
 		listing->shown[listing->count++] = setting;
 
 		dat_setting_read(setting, &value);
 		listing->all_valid = listing->all_valid && value.is_valid;
-		if (report->json)
+		if (report->json) {
 			write_json(report, owner, setting, &value);
-		else
+		} else if (value.text || report->is_verbose) {
+			if (!has_heading) {
+				report_print(report, TONE_HEADING, "%s", owner);
+				report_newline(report);
+			}
+			has_heading = true;
 			print_setting(report, setting, &value);
+		}
 	}
 }
 
@@ -160,6 +168,11 @@ bool show_environment(struct report *report, const DAT_CONFIG *config)
 	}
 	report_end_list(report);
 	show_unknown(&listing);
+	if (!report->is_verbose) {
+		report_print(report, TONE_PLAIN, "\"datinfo --env -v\" shows all %zu settings.",
+			     listing.count);
+		report_newline(report);
+	}
 	free(listing.shown);
 	return listing.all_valid;
 }

@@ -17,7 +17,7 @@ static const struct {
 					       "field 5 of that line" },
 	[DAT_OPEN_STEP_PROVIDER] = { "provider", "correct field 7 of that line, which is usually "
 						 "\"DEVICE PORT\"" },
-	[DAT_OPEN_STEP_DEVICE] = { "device", "see to the device, or choose an adapter that "
+	[DAT_OPEN_STEP_DEVICE] = { "device", "correct that, or choose an adapter that "
 					     "\"datinfo\" shows as ready" },
 };
 
@@ -104,9 +104,12 @@ bool show_adapter(struct report *report, const DAT_CONFIG *config, char *name)
 {
 	DAT_EVD_HANDLE async_evd = DAT_HANDLE_NULL;
 	DAT_IA_HANDLE ia;
-	DAT_RETURN status = dat_ia_open(name, ASYNC_EVD_QLEN, &async_evd, &ia);
+	DAT_RETURN status;
 	bool is_well;
 
+	/* Once asked for a reason, the registry leaves the reporting of failed opens to us. */
+	dat_ia_open_failure();
+	status = dat_ia_open(name, ASYNC_EVD_QLEN, &async_evd, &ia);
 	report_problems(report, config);
 	if (report->json) {
 		report_text(report, "name", name);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* datinfo shows the DAT adapters of this host, and says why one will not open. */
 #include "tools/datinfo/datinfo.h"
+#include "tools/datinfo/ports.h"
 #include "tools/datinfo/process.h"
 
 #include <errno.h>
@@ -20,28 +21,33 @@ enum mode {
 	MODE_GENERATE = 'g',
 	MODE_NAMES = 'n',
 	MODE_PROCESS = 'p',
+	MODE_RDMA = 'r',
 };
 
 struct arguments {
 	enum mode mode;
 	bool json;
 	bool watch;
+	bool verbose;
 	char *operand;
 };
 
 static const char help[] =
-	"Usage: datinfo [--json] [NAME | --check [FILE] | --generate | --env | --names]\n"
+	"Usage: datinfo [OPTION]... [NAME | DEVICE]\n"
 	"       datinfo [--json] --pid [PID [--watch]]\n"
 	"Show this host's DAT adapters, and why one will not open.\n"
 	"\n"
-	"  (nothing)           try every adapter, and show the ready ones first\n"
+	"  (nothing)           try every adapter, and show the RDMA ports\n"
 	"  NAME                its attributes, or step by step why it will not open\n"
+	"  DEVICE              the same as --rdma DEVICE\n"
+	"  -r, --rdma [DEVICE] show the RDMA ports, and fail unless one is healthy\n"
 	"  -c, --check [FILE]  look for mistakes in the configuration, or in FILE\n"
 	"  -g, --generate      print a dat.conf with the adapters that open here\n"
-	"  -e, --env           show every setting, and variables that are none\n"
-	"  -n, --names         list the names as programs get them, opening none\n"
+	"  -e, --env           show the DAT_ and DAPL_ variables that are set\n"
+	"  -n, -l, --names     list the names as programs get them, opening none\n"
 	"  -p, --pid [PID]     look inside a running process, or list those that use DAT\n"
 	"  -w, --watch         with a PID, report again each second\n"
+	"  -v, --verbose       also show entries for absent devices, and unset settings\n"
 	"  -j, --json          print one JSON object\n"
 	"  -h, --help          show this help\n"
 	"  -V, --version       show the versions of datinfo and of the libdat2 in use\n"
@@ -73,6 +79,8 @@ static struct arguments parse_arguments(int argc, char **argv)
 		{ "names", no_argument, NULL, MODE_NAMES },
 		{ "pid", no_argument, NULL, MODE_PROCESS },
 		{ "watch", no_argument, NULL, 'w' },
+		{ "rdma", no_argument, NULL, MODE_RDMA },
+		{ "verbose", no_argument, NULL, 'v' },
 		{ "json", no_argument, NULL, 'j' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
@@ -81,13 +89,16 @@ static struct arguments parse_arguments(int argc, char **argv)
 	struct arguments arguments = { .mode = MODE_ADAPTERS };
 	int option;
 
-	while ((option = getopt_long(argc, argv, "cegnpwjhV", options, NULL)) != -1) {
+	while ((option = getopt_long(argc, argv, "cegnlrvpwjhV", options, NULL)) != -1) {
 		switch (option) {
 		case 'j':
 			arguments.json = true;
 			break;
 		case 'w':
 			arguments.watch = true;
+			break;
+		case 'v':
+			arguments.verbose = true;
 			break;
 		case 'h':
 			fputs(help, stdout);
@@ -99,13 +110,13 @@ static struct arguments parse_arguments(int argc, char **argv)
 			usage_error(NULL);
 		default:
 			if (arguments.mode != MODE_ADAPTERS)
-				usage_error("give only one of --check, --generate, --env, --names "
-					    "and --pid");
-			arguments.mode = (enum mode)option;
+				usage_error("give only one of --check, --generate, --env, --names, "
+					    "--pid and --rdma");
+			arguments.mode = option == 'l' ? MODE_NAMES : (enum mode)option;
 		}
 	}
 	if (optind < argc && (arguments.mode == MODE_ADAPTERS || arguments.mode == MODE_CHECK ||
-			      arguments.mode == MODE_PROCESS))
+			      arguments.mode == MODE_RDMA || arguments.mode == MODE_PROCESS))
 		arguments.operand = argv[optind++];
 	if (optind < argc)
 		usage_error("too many arguments");
@@ -135,11 +146,25 @@ static bool wants_colour(FILE *out)
 	       strcmp(terminal, "dumb") != 0;
 }
 
+/* An adapter of the same name comes first. */
+static bool is_device(const DAT_CONFIG *config, const char *name)
+{
+	const DAT_RDMA_PORT *port = config->ports;
+
+	for (const DAT_CONFIG_ENTRY *entry = config->entries; entry; entry = entry->next) {
+		if (strcmp(entry->ia_name, name) == 0)
+			return false;
+	}
+	while (port && !port_has_name(port, name))
+		port = port->next;
+	return port;
+}
+
 static bool run(struct report *report, const DAT_CONFIG *config, const struct arguments *arguments)
 {
 	switch (arguments->mode) {
 	case MODE_CHECK:
-		return show_check(report, config);
+		return show_check(report, config, !arguments->operand);
 	case MODE_ENVIRONMENT:
 		return show_environment(report, config);
 	case MODE_GENERATE:
@@ -150,7 +175,11 @@ static bool run(struct report *report, const DAT_CONFIG *config, const struct ar
 		return arguments->operand ? show_process(report, parse_pid(arguments->operand),
 							 arguments->watch) :
 					    show_processes(report);
+	case MODE_RDMA:
+		return show_ports(report, config, arguments->operand);
 	default:
+		if (arguments->operand && is_device(config, arguments->operand))
+			return show_ports(report, config, arguments->operand);
 		return arguments->operand ? show_adapter(report, config, arguments->operand) :
 					    show_table(report, config);
 	}
@@ -171,7 +200,8 @@ int main(int argc, char **argv)
 		       strcmp(arguments.operand, "-") == 0 ? "/dev/stdin" : arguments.operand, 1);
 
 	json = (struct json){ .out = claim_stdout() };
-	report = (struct report){ json.out, wants_colour(json.out), arguments.json ? &json : NULL };
+	report = (struct report){ json.out, wants_colour(json.out), arguments.json ? &json : NULL,
+				  arguments.verbose };
 	config = dat_registry_config();
 	if (!config)
 		error(EXIT_FAILURE, ENOMEM, "cannot read the configuration");

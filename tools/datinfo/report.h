@@ -22,6 +22,7 @@ struct report {
 	FILE *out;
 	bool has_colour;
 	struct json *json; /* NULL for text; the top-level object is already open */
+	bool is_verbose;
 };
 
 /* Ends the program if @memory is NULL. */
