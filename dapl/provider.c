@@ -55,7 +55,14 @@ static const DAT_SETTING log_destination = {
 	.words = log_destination_words,
 };
 
-static const DAT_SETTING *const core_settings[] = { &log_type, &log_level, &log_destination };
+static const DAT_SETTING log_low_memory = {
+	.name = "DAPL_DBG_SYS_MEM",
+	.help = "There is no warning of low memory",
+	.kind = DAT_SETTING_IGNORED,
+};
+
+static const DAT_SETTING *const core_settings[] = { &log_type, &log_level, &log_destination,
+						    &log_low_memory };
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;

@@ -2,6 +2,8 @@
 /* Finds the device and port that ia_params names, or says why not. */
 #include "providers/verbs/verbs.h"
 
+#include "common/rdma_ports.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,6 +31,24 @@ DAT_RETURN verbs_parse_params(const char *ia_params, struct verbs_params *params
 	return DAT_SUCCESS;
 }
 
+/* libibverbs leaves out a device whose file or driver is missing. */
+static void explain_empty_list(void)
+{
+	const DAT_RDMA_PORT *ports;
+
+	rdma_ports_read(&ports);
+	if (!ports)
+		dapl_open_failed(VERBS_NO_RDMA, "this host has no RDMA device; load the adapter's "
+						"driver and ib_uverbs, or use ofa-v2-best");
+	else if (ports->problem[0])
+		dapl_open_failed(VERBS_NO_RDMA, "%s", ports->problem);
+	else
+		dapl_open_failed(VERBS_NO_RDMA,
+				 "libibverbs cannot use %s; install its driver (ibverbs-providers)",
+				 ports->device);
+	rdma_ports_free(ports);
+}
+
 static DAT_RETURN list_devices(struct ibv_device ***list)
 {
 	*list = ibv_get_device_list(NULL);
@@ -36,8 +56,7 @@ static DAT_RETURN list_devices(struct ibv_device ***list)
 		return DAT_SUCCESS;
 	if (*list)
 		ibv_free_device_list(*list);
-	dapl_open_failed(VERBS_NO_RDMA, "this host has no RDMA device; load the adapter's driver "
-					"and ib_uverbs, or use ofa-v2-shm");
+	explain_empty_list();
 	return VERBS_NO_RDMA;
 }
 

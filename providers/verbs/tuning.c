@@ -3,6 +3,7 @@
 #include "providers/verbs/tuning.h"
 
 #include "common/settings.h"
+#include "providers/verbs/verbs.h"
 
 #include <stddef.h>
 
@@ -77,7 +78,7 @@ static const DAT_SETTING gid_index = {
 	.maximum = UINT8_MAX,
 	.words = (const DAT_SETTING_WORD[]){ { "auto", GID_INDEX_AUTO }, { NULL, 0 } },
 };
-static const DAT_SETTING ib_pkey = NUMBER_SETTING(
+const DAT_SETTING tuning_pkey = NUMBER_SETTING(
 	"DAPL_IB_PKEY", "Partition key; 0 is the first of the port's", 0, 0, UINT16_MAX);
 static const DAT_SETTING ib_sl = NUMBER_SETTING("DAPL_IB_SL", "Service level", 0, 0, 15);
 static const DAT_SETTING global_routing = NUMBER_SETTING(
@@ -88,14 +89,27 @@ static const DAT_SETTING tclass =
 	NUMBER_SETTING("DAPL_TCLASS", "Traffic class of the routing header", 0, 0, UINT8_MAX);
 
 const DAT_SETTING *const tuning_path_settings[] = {
-	&ib_mtu, &gid_index, &ib_pkey, &ib_sl, &global_routing, &hop_limit, &tclass, NULL,
+	&ib_mtu, &gid_index, &tuning_pkey, &ib_sl, &global_routing, &hop_limit, &tclass, NULL,
 };
+
+/* The default partition is no substitute for a key that cannot be read. */
+DAT_RETURN tuning_read_pkey(struct tuning *tuning)
+{
+	const char *text = setting_text(&tuning_pkey);
+	uint32_t pkey = 0;
+
+	if (text && !setting_parse(&tuning_pkey, text, &pkey))
+		return dapl_open_failed(VERBS_BAD_SETTING,
+					"DAPL_IB_PKEY is \"%s\"; write a 16-bit key, as in 0x8002",
+					text);
+	tuning->pkey = (uint16_t)pkey;
+	return DAT_SUCCESS;
+}
 
 void tuning_read_path(struct tuning *tuning)
 {
 	tuning->mtu = setting_number(&ib_mtu);
 	tuning->gid_index = setting_number(&gid_index);
-	tuning->pkey = (uint16_t)setting_number(&ib_pkey);
 	tuning->service_level = (uint8_t)setting_number(&ib_sl);
 	tuning->global_routing = setting_number(&global_routing);
 	tuning->hop_limit = (uint8_t)setting_number(&hop_limit);

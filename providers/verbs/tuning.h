@@ -26,6 +26,9 @@ enum tuning_switch {
 	TUNING_AUTO,
 };
 
+/* The membership bit of a partition key. */
+#define PKEY_FULL_MEMBER 0x8000
+
 struct tuning {
 	uint32_t inline_max;
 	uint32_t depth_max;
@@ -49,10 +52,12 @@ struct tuning {
 
 /* For cma and scm; ucm has a setting of its own. */
 extern const DAT_SETTING tuning_keepalive_time;
+extern const DAT_SETTING tuning_pkey;
 extern const DAT_SETTING *const tuning_device_settings[];
 extern const DAT_SETTING *const tuning_path_settings[];
 
 void tuning_read_device(struct tuning *tuning);
+DAT_RETURN tuning_read_pkey(struct tuning *tuning);
 void tuning_read_path(struct tuning *tuning);
 
 #endif

@@ -30,6 +30,14 @@ opens oscm 'rxe0 2' "$no_device: rxe0 has no port 2; *"
 opens oscm rxe0 "$no_device: there is no network interface eth9; *" env DAPL_SCM_NETDEV=eth9
 opens oscm rxe0 "$bad_setting: port 1 of rxe0 has no partition key 0x8002; *" env DAPL_IB_PKEY=0x8002
 opens oucm rxe0 "$bad_setting: port 1 of rxe0 has no partition key 0x0002; *" env DAPL_IB_PKEY=2
+opens ofa rdma0 'opened rxe0' env DAPL_IB_PKEY=0x7fff
+opens ofa rdma0 "$bad_setting: the interface is in partition 0xffff, *" env DAPL_IB_PKEY=0x8002
+for entry in ofa:rdma0 oscm:rxe0 oucm:rxe0; do
+	opens "${entry%:*}" "${entry#*:}" "$bad_setting: DAPL_IB_PKEY is \"80a2\"; *" env DAPL_IB_PKEY=80a2
+done
+# shellcheck disable=SC2016 # for the inner shell
+opens oscm rxe0 '*: rxe0 needs /dev/infiniband/uverbs?, which is missing; *' \
+	unshare --mount sh -c 'mount -t tmpfs tmpfs /dev/infiniband && exec "$@"' sh
 opens oucm rxe0 "$bad_setting: port 1 of rxe0 has no GID at index 99; *" env DAPL_GID_INDEX=99
 for entry in ofa:rdma0 oscm:rxe0 oucm:rxe0; do
 	opens "${entry%:*}" "${entry#*:}" "$no_memory: the memlock limit of 64 KiB is too low *" \

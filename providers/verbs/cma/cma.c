@@ -4,6 +4,7 @@
 
 #include "common/pages.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <limits.h>
 #include <net/if.h>
@@ -32,6 +33,7 @@ static const DAT_SETTING *const cma_settings[] = {
 	&route_retries,
 	&type_of_service,
 	&tuning_keepalive_time,
+	&tuning_pkey,
 	IGNORED_SETTING("DAPL_MAX_CM_RESPONSE_TIME", "The kernel sets RDMA-CM's timeout"),
 	IGNORED_SETTING("DAPL_MAX_CM_RETRIES", "The kernel sets RDMA-CM's retries"),
 	IGNORED_SETTING("DAPL_LOOPBACK", "Connections within a host always work"),
@@ -183,6 +185,24 @@ static uint32_t keepalive_time(const struct verbs_device *device)
 	return setting_number(&tuning_keepalive_time);
 }
 
+/* RDMA-CM uses the partition of the IPoIB interface, and on Ethernet the default one. */
+static DAT_RETURN check_partition(struct cma_device *cma)
+{
+	const uint16_t own = cma->verbs.ethernet ?
+				     UINT16_MAX :
+				     be16toh(cma->bound_id->route.addr.addr.ibaddr.pkey);
+	DAT_RETURN status = tuning_read_pkey(&cma->verbs.tuning);
+	const uint16_t wanted = cma->verbs.tuning.pkey;
+
+	if (status != DAT_SUCCESS || !wanted ||
+	    (wanted | PKEY_FULL_MEMBER) == (own | PKEY_FULL_MEMBER))
+		return status;
+	return dapl_open_failed(VERBS_BAD_SETTING,
+				"the interface is in partition %#06x, and DAPL_IB_PKEY asks for "
+				"%#06x; name an interface in that one, or use scm or ucm",
+				own, wanted);
+}
+
 /* The verbs context is our own, since librdmacm's shares its events with the whole process. */
 static DAT_RETURN start(struct cma_device *cma, const char *ia_params,
 			struct dapl_device_info *info)
@@ -195,6 +215,8 @@ static DAT_RETURN start(struct cma_device *cma, const char *ia_params,
 	cma->verbs.tuning.gid_index = GID_INDEX_AUTO;
 	status = verbs_device_open(&cma->verbs, ibv_get_device_name(cma->bound_id->verbs->device),
 				   cma->bound_id->port_num, info);
+	if (status == DAT_SUCCESS)
+		status = check_partition(cma);
 	if (status != DAT_SUCCESS)
 		return status;
 	verbs_keepalives_init(&cma->verbs, keepalive_time(&cma->verbs));

@@ -5,8 +5,6 @@
 #include <endian.h>
 #include <errno.h>
 
-#define FULL_MEMBER 0x8000
-
 /* The handshake has no field for it. */
 #define FIRST_SEQUENCE_NUMBER 1
 
@@ -20,7 +18,7 @@ static DAT_RETURN choose_partition(struct verbs_device *device)
 	index = ibv_get_pkey_index(device->context, device->port, htobe16(pkey));
 	if (index < 0)
 		index = ibv_get_pkey_index(device->context, device->port,
-					   htobe16(pkey ^ FULL_MEMBER));
+					   htobe16(pkey ^ PKEY_FULL_MEMBER));
 	if (index < 0)
 		return dapl_open_failed(
 			VERBS_BAD_SETTING,
@@ -54,6 +52,8 @@ DAT_RETURN path_device_open(struct verbs_device *device, const char *ia_params,
 	struct verbs_params params;
 	DAT_RETURN status = verbs_parse_params(ia_params, &params);
 
+	if (status == DAT_SUCCESS)
+		status = tuning_read_pkey(&device->tuning);
 	if (status != DAT_SUCCESS)
 		return status;
 	tuning_read_path(&device->tuning);
