@@ -1,3 +1,2 @@
-# two-hosts.sh needs network namespaces, so scripts/test runs it.
-TESTS += test/dattest/one-host.sh
+# scripts/test runs these, once: the first in the check stage and the second in the ofi stage.
 EXTRA_DIST += test/dattest/one-host.sh test/dattest/two-hosts.sh test/dattest/rogue.py

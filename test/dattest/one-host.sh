@@ -66,7 +66,7 @@ serve dattest -s --json
 dattest -h 127.0.0.1 --port "$port" -t "$slow_test" >"$scratch/client" 2>&1 &
 client=$!
 has_worker() {
-	[[ $(pgrep -P "$background") ]]
+	grep -qsE "^PPid:\s$background$" /proc/[0-9]*/status
 }
 await has_printed 'client .*, device '
 await has_worker
@@ -97,3 +97,5 @@ for misdeed in kind facts unplanned rank own-rank status; do
 done
 refused text 'some tests failed'
 shows 'client: \?\[2J'$'\n''    client: dattest: PASSED'
+# That client claims an RDMA device, and no unlimited locked memory.
+shows "raise 'ulimit -l' on \?\[2J"

@@ -20,9 +20,11 @@ def numbers(*values: int) -> bytes:
     return struct.pack(f"={len(values)}I", *values)
 
 
-def opening(tests: int, facts: int = 1) -> bytes:
+def opening(tests: int, facts: int = 2) -> bytes:
     name = b"\0name".ljust(64, b"\0") + FORGERY.ljust(256, b"x")
-    return frame(HOST, numbers(facts) + name, 4 + FACTS_SIZE) + frame(PLAN, numbers(tests, 60))
+    guid = b"\2DAT_IB_NODE_GUID".ljust(64, b"\0") + b"1"
+    host = frame(HOST, numbers(facts) + name + guid, 4 + FACTS_SIZE)
+    return host + frame(PLAN, numbers(tests, 60))
 
 
 def run(name: bytes) -> bytes:

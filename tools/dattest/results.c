@@ -235,6 +235,20 @@ static void write_report(const char *error, double seconds)
 	json_close(&json, '}');
 }
 
+/* The usual limit is too low for the larger tests, which then fail on a sound RDMA device. */
+static void point_at_locked_memory(void)
+{
+	for (enum role role = 0; role < ROLE_COUNT; role++) {
+		const struct host *host = hosts[role];
+
+		if (host && *host_fact(host, SECTION_ATTRIBUTES, "DAT_IB_NODE_GUID") &&
+		    strcmp(host_fact(host, SECTION_SYSTEM, "locked_memory"), "unlimited") != 0)
+			printf("%s: if tests failed for lack of resources, raise 'ulimit -l' on "
+			       "%s\n",
+			       tool.name, host_fact(host, SECTION_SYSTEM, "name"));
+	}
+}
+
 static const char *reason_to_fail(void)
 {
 	if (totals[STATUS_FAILED])
@@ -255,6 +269,8 @@ int results_finish(const char *error)
 		snprintf(located, sizeof(located), "%s, in %s", error, current);
 		error = located;
 	}
+	if (totals[STATUS_FAILED])
+		point_at_locked_memory();
 	if (!error)
 		error = reason_to_fail();
 	if (error)
