@@ -41,7 +41,7 @@ done < <(grep -oE -- '--[a-z]+' <<<"$output")
 # This test keeps its peer stopped for many seconds.
 slow_test=timeouts.a_graceful_disconnect_waits_for_a_stopped_peer
 try 1 dattest --timeout 1 -t "$slow_test" "$adapter"
-shows "FAILED $slow_test" 'the test hangs' 'timeouts.c:[0-9]+: the last place that rank 0 passed'
+shows "FAILED $slow_test" 'the test hangs'
 
 # A provider that corrupts a byte.
 {
@@ -51,6 +51,7 @@ shows "FAILED $slow_test" 'the test hangs' 'timeouts.c:[0-9]+: the last place th
 spoilt_tests='@(transfers.eight_mebibytes|cno.carries_a_ping_pong)'
 DAT_OVERRIDE=$scratch/dat.conf try 1 dattest --json -t "$spoilt_tests" faulty
 shows 'FAILED transfers.eight_mebibytes' 'byte 4321 of [0-9]+ is ' 'FAILED: 1 passed, 1 failed'
+shows 'transfers.c:[0-9]+: the last place that rank 1 passed'
 records json "rows[0]['status'] == 'failed' and len(rows[0]['failures']) == 1"
 records json "'byte 4321 of ' in rows[0]['failures'][0]['details']['both']"
 

@@ -20,6 +20,8 @@
 
 #include "tools/lib/adapter.h"
 
+#define OPEN_SECONDS 120U
+
 /* Shared with the child that fills it. */
 static struct host *own;
 
@@ -159,7 +161,7 @@ const struct host *host_survey(const char *preferred_adapter)
 	if (own == MAP_FAILED || (child = fork()) < 0)
 		fail("cannot start a process: %s", strerror(errno));
 	if (!child) {
-		alarm(settings.timeout);
+		alarm(OPEN_SECONDS);
 		adapter_open(preferred_adapter);
 		survey_system();
 		survey_device();
@@ -170,7 +172,7 @@ const struct host *host_survey(const char *preferred_adapter)
 	}
 	waitpid(child, &status, 0);
 	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
-		fail("the adapter did not open and close within %u s", settings.timeout);
+		fail("the adapter did not open and close within %u s", OPEN_SECONDS);
 	if (WIFSIGNALED(status))
 		fail("opening and closing the adapter crashed: %s", strsignal(WTERMSIG(status)));
 	/* The child has said why. */
