@@ -4,6 +4,8 @@ libcommon_la_SOURCES = \
 	common/list.h \
 	common/log.c \
 	common/log.h \
+	common/names.c \
+	common/names.h \
 	common/pages.h \
 	common/rdma_ports.c \
 	common/rdma_ports.h \

@@ -17,6 +17,7 @@ libdapl_core_la_SOURCES = \
 	dapl/cm/connection.h \
 	dapl/cm/cr.c \
 	dapl/cm/cr.h \
+	dapl/cm/report.c \
 	dapl/cm/sp.c \
 	dapl/cm/sp.h \
 	dapl/dto/complete.c \

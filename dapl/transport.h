@@ -205,7 +205,8 @@ struct dapl_conn_req {
 
 /* All [control], unless noted. */
 struct dapl_cm_ops {
-	const char *name; /* the value of DAT_IB_PROVIDER_NAME */
+	const char *name;	    /* the value of DAT_IB_PROVIDER_NAME */
+	const char *if_unreachable; /* what a user should do then, or NULL for the usual advice */
 	/* Each is ended by NULL, as is the list of them. */
 	const DAT_SETTING *const *const *settings;
 

@@ -2,6 +2,7 @@
 /* The connection state machine: each connection has one outcome, and at most one last event. */
 #include "dapl/cm/connection.h"
 
+#include "common/names.h"
 #include "dapl/dto/post.h"
 #include "dapl/objects/ep.h"
 #include "dapl/objects/evd.h"
@@ -48,7 +49,7 @@ static void post_event(struct dapl_connection *connection, struct dapl_event **s
 	struct dapl_evd *evd = connection->ep->setup.connect_evd;
 	struct dapl_event *entry = *spare;
 
-	log_topic(DAPL_LOG_CM, "EP %p: connection event %#x", (void *)connection->ep, number);
+	log_topic(DAPL_LOG_CM, "EP %p: %s", (void *)connection->ep, event_words(number));
 	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a connection is closed once */
 	entry->event.event_number = number;
 	entry->event.event_data.connect_event_data = (DAT_CONNECTION_EVENT_DATA){
@@ -232,8 +233,7 @@ DAT_RETURN dapl_connection_release(struct dapl_ep *ep, const void *handle)
 static DAT_EVENT_NUMBER last_event(const struct dapl_connection *connection)
 {
 	if (connection->established)
-		return (connection->reason == DAPL_END_DISCONNECTED &&
-			!connection->operation_failed) ||
+		return (connection->reason == DAPL_END_DISCONNECTED && !connection->failure) ||
 				       connection->disconnect_called ?
 			       DAT_CONNECTION_EVENT_DISCONNECTED :
 			       DAT_CONNECTION_EVENT_BROKEN;
@@ -259,6 +259,7 @@ static void close_with_event(struct dapl_connection *connection, bool aborted)
 
 	close_endpoint(ep);
 	number = aborted ? DAT_CONNECTION_EVENT_DISCONNECTED : last_event(connection);
+	dapl_connection_report(connection, number);
 	if (number != DAT_CONNECTION_EVENT_PEER_REJECTED)
 		connection->data_size = 0;
 	ep->object.ia->counters[DCNT_IA_ASYNC_QP_ERROR] += connection->qp_failed;
@@ -277,6 +278,7 @@ static void close_ud_connection(struct dapl_connection *connection)
 		post_datagram_event(connection, DAT_IB_UD_CONNECTION_REJECT_EVENT,
 				    DAT_IB_UD_CONNECT_REJECT, NULL);
 	} else if (!connection->established) {
+		dapl_connection_report(connection, last_event(connection));
 		connection->data_size = 0;
 		post_datagram_event(connection, DAT_IB_UD_CONNECTION_ERROR_EVENT,
 				    DAT_IB_UD_CONNECT_ERROR, NULL);

@@ -16,9 +16,10 @@ struct dapl_connection {
 	bool established;
 	bool ended;
 	bool qp_failed;
-	bool operation_failed; /* perhaps seen only after the peer's disconnect */
 	bool disconnect_called;
 	enum dapl_end_reason reason;
+	/* Of the first operation that failed, perhaps seen only after the peer's disconnect. */
+	DAT_DTO_COMPLETION_STATUS failure;
 	struct list ended_node;
 	struct list ep_node;
 
@@ -75,5 +76,8 @@ DAT_RETURN dapl_connection_release(struct dapl_ep *ep, const void *handle);
 /* With the lock of the endpoint's group: leaves it for dapl_connections_close_ended(). */
 void dapl_connection_end(struct dapl_connection *connection, enum dapl_end_reason reason);
 void dapl_connections_close_ended(struct dapl_group *group);
+
+/* report.c: prints a line if the connection's last event, @number, is a failure. */
+void dapl_connection_report(const struct dapl_connection *connection, DAT_EVENT_NUMBER number);
 
 #endif

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The data path from the transport to an EVD. */
+#include "common/names.h"
 #include "dapl/dto/post.h"
 #include "dapl/objects/evd.h"
 #include "dapl/objects/lmr.h"
@@ -8,11 +9,14 @@
 
 static COLD void fail(struct dapl_wr *wr, DAT_DTO_COMPLETION_STATUS status)
 {
-	log_topic(DAPL_LOG_DTO, "EP %p: operation %u of %u bytes failed with status %u",
-		  (void *)wr->ep, wr->op, wr->length, status);
+	struct dapl_connection *connection = &wr->ep->connection;
+	const bool is_receive = wr->op == DAPL_OP_RECEIVE || wr->op >= DAPL_OP_RECEIVE_INVALIDATE;
+
+	log_topic(DAPL_LOG_DTO, "EP %p: a %s of %u bytes failed with %s", (void *)wr->ep,
+		  is_receive ? "receive" : "request", wr->length, status_words(status));
 	wr->status = (uint8_t)status;
 	wr->length = 0;
-	wr->ep->connection.operation_failed = true;
+	connection->failure = connection->failure ?: status;
 	dapl_ep_break(wr->ep);
 }
 

@@ -2,6 +2,7 @@
 /* Event dispatchers: their life and their settings, and how events get onto them. */
 #include "dapl/objects/evd.h"
 
+#include "common/names.h"
 #include "dapl/calls.h"
 #include "dapl/cm/cr.h"
 #include "dapl/dto/wait.h"
@@ -314,7 +315,7 @@ struct dapl_event *dapl_event_create(void)
 void dapl_event_post(struct dapl_evd *evd, struct dapl_event *entry)
 {
 	ASSERT_GROUP_LOCKED(evd);
-	log_topic(DAPL_LOG_EVD, "EVD %p: event %#x", (void *)evd, entry->event.event_number);
+	log_topic(DAPL_LOG_EVD, "EVD %p: %s", (void *)evd, event_words(entry->event.event_number));
 	entry->wr.op = DAPL_OP_EVENT;
 	entry->event.evd_handle = evd;
 	dapl_evd_push(evd, &entry->wr);
@@ -358,8 +359,8 @@ static void deliver_async(struct dapl_event *entry)
 		post_counted(evd, entry);
 		return;
 	}
-	log_topic(DAPL_LOG_EVD, "the asynchronous EVD is full: event %#x is lost",
-		  entry->event.event_number);
+	log_topic(DAPL_LOG_EVD, "the asynchronous EVD is full: %s is lost",
+		  event_words(entry->event.event_number));
 	free(entry);
 }
 

@@ -2,92 +2,20 @@
 /* Puts a call's arguments, results and events into its line. */
 #include "dat/trace/describe.h"
 
+#include "common/names.h"
+
 #include <dat2/dat_diagnostics.h>
 #include <dat2/dat_ib_operations.h>
 
 #define SEGMENTS_SHOWN 4
 
-struct constant {
-	unsigned int value;
-	const char *name;
-};
-
-#define NAMED(constant) { constant, #constant }
-
-static const struct constant event_numbers[] = {
-	NAMED(DAT_DTO_COMPLETION_EVENT),
-	NAMED(DAT_RMR_BIND_COMPLETION_EVENT),
-	NAMED(DAT_CONNECTION_REQUEST_EVENT),
-	NAMED(DAT_CONNECTION_EVENT_ESTABLISHED),
-	NAMED(DAT_CONNECTION_EVENT_PEER_REJECTED),
-	NAMED(DAT_CONNECTION_EVENT_NON_PEER_REJECTED),
-	NAMED(DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR),
-	NAMED(DAT_CONNECTION_EVENT_DISCONNECTED),
-	NAMED(DAT_CONNECTION_EVENT_BROKEN),
-	NAMED(DAT_CONNECTION_EVENT_TIMED_OUT),
-	NAMED(DAT_CONNECTION_EVENT_UNREACHABLE),
-	NAMED(DAT_ASYNC_ERROR_EVD_OVERFLOW),
-	NAMED(DAT_ASYNC_ERROR_IA_CATASTROPHIC),
-	NAMED(DAT_ASYNC_ERROR_EP_BROKEN),
-	NAMED(DAT_ASYNC_ERROR_TIMED_OUT),
-	NAMED(DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR),
-	NAMED(DAT_HA_DOWN_TO_1),
-	NAMED(DAT_HA_UP_TO_MULTI_PATH),
-	NAMED(DAT_SOFTWARE_EVENT),
-	NAMED(DAT_IB_DTO_EVENT),
-	NAMED(DAT_IB_UD_CONNECTION_REQUEST_EVENT),
-	NAMED(DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED),
-	NAMED(DAT_IB_UD_CONNECTION_REJECT_EVENT),
-	NAMED(DAT_IB_UD_CONNECTION_ERROR_EVENT),
-	NAMED(DAT_IB_COLLECTIVE_EVENT),
-	{},
-};
-
-static const struct constant operations[] = {
-	NAMED(DAT_DTO_SEND),
-	NAMED(DAT_DTO_RDMA_WRITE),
-	NAMED(DAT_DTO_RDMA_READ),
-	NAMED(DAT_DTO_RECEIVE),
-	NAMED(DAT_DTO_RECEIVE_WITH_INVALIDATE),
-	NAMED(DAT_DTO_BIND_MW),
-	NAMED(DAT_DTO_LMR_FMR),
-	NAMED(DAT_DTO_LMR_INVALIDATE),
-	NAMED(DAT_IB_DTO_RDMA_WRITE_IMMED),
-	NAMED(DAT_IB_DTO_RECV_IMMED),
-	NAMED(DAT_IB_DTO_FETCH_ADD),
-	NAMED(DAT_IB_DTO_CMP_SWAP),
-	NAMED(DAT_IB_DTO_RECV_MSG_IMMED),
-	NAMED(DAT_IB_DTO_SEND_UD),
-	NAMED(DAT_IB_DTO_RECV_UD),
-	NAMED(DAT_IB_DTO_RECV_UD_IMMED),
-	NAMED(DAT_IB_DTO_COLLECTIVES),
-	{},
-};
-
-static const struct constant statuses[] = {
-	NAMED(DAT_DTO_SUCCESS),
-	NAMED(DAT_DTO_ERR_FLUSHED),
-	NAMED(DAT_DTO_ERR_LOCAL_LENGTH),
-	NAMED(DAT_DTO_ERR_LOCAL_EP),
-	NAMED(DAT_DTO_ERR_LOCAL_PROTECTION),
-	NAMED(DAT_DTO_ERR_BAD_RESPONSE),
-	NAMED(DAT_DTO_ERR_REMOTE_ACCESS),
-	NAMED(DAT_DTO_ERR_REMOTE_RESPONDER),
-	NAMED(DAT_DTO_ERR_TRANSPORT),
-	NAMED(DAT_DTO_ERR_RECEIVER_NOT_READY),
-	NAMED(DAT_DTO_ERR_PARTIAL_PACKET),
-	NAMED(DAT_RMR_OPERATION_FAILED),
-	NAMED(DAT_DTO_ERR_LOCAL_MM_ERROR),
-	{},
-};
-
 static void add_constant(struct json *line, const char *key, const struct constant *known,
 			 unsigned int value)
 {
-	while (known->name && known->value != value)
-		known++;
-	if (known->name)
-		json_text(line, key, known->name);
+	const char *name = constant_name(known, value);
+
+	if (name)
+		json_text(line, key, name);
 	else
 		json_hex(line, key, value);
 }
@@ -173,10 +101,10 @@ static void add_completion(struct json *line, const DAT_DTO_COMPLETION_EVENT_DAT
 {
 	json_pointer(line, "ep", dto->ep_handle);
 	json_hex(line, "cookie", dto->user_cookie.as_64);
-	add_constant(line, "status", statuses, dto->status);
+	add_constant(line, "status", status_names, dto->status);
 	if (dto->status != DAT_DTO_SUCCESS)
 		return;
-	add_constant(line, "operation", operations, dto->operation);
+	add_constant(line, "operation", operation_names, dto->operation);
 	json_uint(line, "length", dto->transfered_length);
 }
 
@@ -185,7 +113,7 @@ static void add_event(struct json *line, const char *key, const DAT_EVENT *event
 	const DAT_EVENT_DATA *data = &event->event_data;
 
 	json_open(line, key, '{');
-	add_constant(line, "number", event_numbers, event->event_number);
+	add_constant(line, "number", event_names, event->event_number);
 	switch ((unsigned int)event->event_number) {
 	case DAT_DTO_COMPLETION_EVENT:
 	case DAT_IB_DTO_EVENT:
@@ -194,7 +122,7 @@ static void add_event(struct json *line, const char *key, const DAT_EVENT *event
 	case DAT_RMR_BIND_COMPLETION_EVENT:
 		json_pointer(line, "rmr", data->rmr_completion_event_data.rmr_handle);
 		json_hex(line, "cookie", data->rmr_completion_event_data.user_cookie.as_64);
-		add_constant(line, "status", statuses, data->rmr_completion_event_data.status);
+		add_constant(line, "status", status_names, data->rmr_completion_event_data.status);
 		break;
 	case DAT_CONNECTION_REQUEST_EVENT:
 	case DAT_IB_UD_CONNECTION_REQUEST_EVENT:

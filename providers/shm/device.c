@@ -110,6 +110,8 @@ struct sockcm *sockcm_of(struct dapl_device *device)
 
 const struct dapl_cm_ops dapl_cm_ops = {
 	.name = "SHM",
+	.if_unreachable =
+		"shared memory reaches only this host, so use an RDMA adapter or ofa-v2-tcp",
 	.settings = setting_groups,
 	.discover = discover,
 	.open = device_open,

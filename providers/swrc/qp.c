@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* A QP's life: how it is connected, and each way in which that ends. */
+#include "common/names.h"
 #include "providers/swrc/swrc.h"
 
 #include <errno.h>
@@ -147,8 +148,8 @@ COLD void swrc_refuse(struct swrc_qp *qp, enum swrc_op op, enum swrc_result resu
 		qp->nak = DAT_DTO_ERR_REMOTE_ACCESS;
 	else
 		qp->nak = DAT_DTO_ERR_REMOTE_RESPONDER;
-	log_topic(DAPL_LOG_DTO, "EP %p: refused operation %u with status %u", (void *)qp->base.ep,
-		  op, qp->nak);
+	log_topic(DAPL_LOG_DTO, "EP %p: refused the peer's request with %s", (void *)qp->base.ep,
+		  status_words(qp->nak));
 	swrc_qp_break(qp);
 }
 

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 int verbs_pd_create(struct dapl_device *device, struct dapl_pd **created)
 {
@@ -73,6 +74,20 @@ static struct ibv_mr *register_range(const struct dapl_mr_spec *spec, bool *refu
 	return mr;
 }
 
+/* The size is left out, so that a cache of registrations that evicts and tries again gets one line.
+ */
+static void report_memlock(int error)
+{
+	struct rlimit limit;
+
+	if ((error == ENOMEM || error == EPERM) && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
+	    limit.rlim_cur != RLIM_INFINITY)
+		log_failure("cannot register memory: locked memory is limited to %ju KiB; set "
+			    "`ulimit -l unlimited` for the job, or LimitMEMLOCK=infinity for the "
+			    "service that starts it",
+			    (uintmax_t)limit.rlim_cur / 1024);
+}
+
 int verbs_mr_create(const struct dapl_mr_spec *spec, struct dapl_mr **created,
 		    struct dapl_keys *keys)
 {
@@ -85,8 +100,9 @@ int verbs_mr_create(const struct dapl_mr_spec *spec, struct dapl_mr **created,
 	if (!mr->ibv_mr) {
 		int error = errno;
 
-		log_topic(DAPL_LOG_DEVICE, "cannot register %zu bytes at %p: %s%s", spec->length,
-			  spec->base, strerror(error), error == ENOMEM ? "; check ulimit -l" : "");
+		log_topic(DAPL_LOG_DEVICE, "cannot register %zu bytes at %p: %s", spec->length,
+			  spec->base, strerror(error));
+		report_memlock(error);
 		free(mr);
 		return error;
 	}

@@ -92,6 +92,7 @@ on_verbs_provider() {
 	use_build release
 	conformance conformance "$stage"
 	tool_tests dtest dtestx dtestcm dtestsrq dapltest corruption endings
+	commands+=("DAT_TEST_ADAPTER=$adapter bash ${top@Q}/test/status/failures.sh")
 	[[ $stage != cma ]] || commands+=("DAT_TEST_ADAPTER=$adapter bash ${top@Q}/test/status/status.sh")
 	in_guest tools "${commands[@]}"
 }
@@ -188,6 +189,7 @@ stage_ofi() {
 		step rxm "$isolate" --pair test/ofi/suite '*halfway*'
 	} &
 	use_ofi_adapter ofa-v2-tcp
+	step failures "$isolate" "$top/test/status/failures.sh"
 	step status "$isolate" "$top/test/status/status.sh"
 	step debian "$isolate" --pair "$top/test/interop/suites.sh" tcp "$debian_dapl"
 }

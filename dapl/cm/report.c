@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Tells the user why a connection failed, since few programs do. */
+#include "common/names.h"
+#include "dapl/cm/connection.h"
+#include "dapl/inet.h"
+#include "dapl/objects/ep.h"
+#include "dapl/objects/ia.h"
+
+#include <inttypes.h>
+#include <netdb.h>
+#include <stdio.h>
+
+#define PEER_TEXT_SIZE 96
+
+static void name_peer(const struct dapl_connection *connection, char text[static PEER_TEXT_SIZE])
+{
+	char host[INET6_ADDRSTRLEN + 16] = "an unknown address";
+
+	getnameinfo(&connection->address.any, inet_length(&connection->address), host, sizeof(host),
+		    NULL, 0, NI_NUMERICHOST);
+	if (connection->peer_pid)
+		snprintf(text, PEER_TEXT_SIZE, "process %d", connection->peer_pid);
+	else if (connection->active)
+		snprintf(text, PEER_TEXT_SIZE, "%s, qualifier %" PRIu64 ",", host,
+			 connection->remote_qualifier);
+	else
+		snprintf(text, PEER_TEXT_SIZE, "%s", host);
+}
+
+static const char *why_broken(DAT_DTO_COMPLETION_STATUS status)
+{
+	switch (status) {
+	case DAT_DTO_ERR_LOCAL_LENGTH:
+		return "a message was longer than its receive; give all ranks the same buffer "
+		       "sizes";
+	case DAT_DTO_ERR_LOCAL_PROTECTION:
+		return "a transfer used memory that is not registered for it; "
+		       "try the program without its registration cache";
+	case DAT_DTO_ERR_REMOTE_ACCESS:
+		return "the peer refused access to its memory; "
+		       "try the program without its registration cache";
+	case DAT_DTO_ERR_REMOTE_RESPONDER:
+		return "the peer could not take a request; see its messages";
+	case DAT_DTO_ERR_TRANSPORT:
+		return "the peer stopped answering; check that it is running, and the link";
+	default:
+		return "see the peer's messages, and check its host and the link";
+	}
+}
+
+void dapl_connection_report(const struct dapl_connection *connection, DAT_EVENT_NUMBER number)
+{
+	const char *adapter = connection->ep->object.ia->name;
+	char peer[PEER_TEXT_SIZE];
+
+	/* A rejection is the peer program's own choice, as when two connects cross. */
+	if (number == DAT_CONNECTION_EVENT_DISCONNECTED ||
+	    number == DAT_CONNECTION_EVENT_PEER_REJECTED)
+		return;
+	name_peer(connection, peer);
+	if (number == DAT_CONNECTION_EVENT_BROKEN && connection->failure)
+		log_failure("%s: the connection to %s broke with %s: %s", adapter, peer,
+			    status_words(connection->failure), why_broken(connection->failure));
+	else if (number == DAT_CONNECTION_EVENT_BROKEN)
+		log_failure("%s: the connection to %s broke; %s", adapter, peer,
+			    why_broken(DAT_DTO_SUCCESS));
+	else if (!connection->active)
+		log_failure("%s: %s gave up its connect before it was accepted; see its messages",
+			    adapter, peer);
+	else if (number == DAT_CONNECTION_EVENT_TIMED_OUT)
+		log_failure("%s: the connect to %s timed out; check that the peer is running and "
+			    "accepts, and that no firewall is in the way",
+			    adapter, peer);
+	else if (number == DAT_CONNECTION_EVENT_UNREACHABLE)
+		log_failure("%s: %s is unreachable; %s", adapter, peer,
+			    dapl_cm_ops.if_unreachable ?:
+							 "check the address, the route and the link");
+	else
+		log_failure("%s: the connect to %s was refused; check that the peer is listening, "
+			    "on an adapter of the same kind",
+			    adapter, peer);
+}
