@@ -82,6 +82,9 @@ AS_IF([test "$enable_relocatable" = yes], [
 AC_SUBST([RUNPATH_LDFLAGS])
 AC_SUBST([PC_PREFIX])
 
+AS_IF([test "$enable_shared" = yes],
+	[AC_DEFINE([LIBDAT2_IS_SHARED], [1], [Define if the tools link to a shared libdat2.])])
+
 AC_CONFIG_FILES([Makefile dat/dat2.pc])
 AC_OUTPUT
 

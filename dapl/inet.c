@@ -2,8 +2,12 @@
 /* IP addresses, and the interfaces that have them. */
 #include "dapl/inet.h"
 
-#include <net/if.h>
+#include <linux/if.h>
 #include <string.h>
+#include <unistd.h>
+
+#define UNASSIGNED_HOST 0xcb007101U /* 203.0.113.1, which is kept for documentation */
+#define LINK_LOCAL_PREFIX 0xa9feU   /* 169.254 */
 
 bool inet_copy(union dapl_address *to, const struct sockaddr *from, uint16_t port)
 {
@@ -70,21 +74,50 @@ static int merit(const struct ifaddrs *entry)
 	return IN6_IS_ADDR_LINKLOCAL(&address.ipv6.sin6_addr) ? 1 : 2;
 }
 
-/* Host names mostly resolve to an Ethernet interface, so those come before IPoIB. */
+/* The source address of the default route, or none. A UDP connect sends nothing. */
+static union dapl_address routed_address(void)
+{
+	const struct sockaddr_in nowhere = { .sin_family = AF_INET,
+					     .sin_addr = { htonl(UNASSIGNED_HOST) } };
+	const int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	union dapl_address source = {};
+	socklen_t length = sizeof(source);
+
+	if (fd < 0)
+		return source;
+	if (!connect(fd, (const struct sockaddr *)&nowhere, sizeof(nowhere)))
+		getsockname(fd, &source.any, &length);
+	close(fd);
+	return source;
+}
+
+/* How likely other hosts are to reach an address. Host names mostly resolve to Ethernet, not IPoIB.
+ */
+static int reach(const struct ifaddrs *entry, const union dapl_address *routed)
+{
+	union dapl_address address;
+
+	if (!entry->ifa_addr || entry->ifa_addr->sa_family != AF_INET ||
+	    (entry->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP)
+		return 0;
+	inet_copy(&address, entry->ifa_addr, 0);
+	if (!(entry->ifa_flags & IFF_LOWER_UP) ||
+	    ntohl(address.ipv4.sin_addr.s_addr) >> 16 == LINK_LOCAL_PREFIX)
+		return 1;
+	if (inet_same_host(&address, routed))
+		return 4;
+	return strstr(entry->ifa_name, "ib") ? 2 : 3;
+}
+
 const char *inet_default_interface(const struct ifaddrs *all)
 {
-	const char *fallback = NULL;
+	const union dapl_address routed = routed_address();
+	const struct ifaddrs *best = NULL;
 
-	for (; all; all = all->ifa_next) {
-		if (!all->ifa_addr || all->ifa_addr->sa_family != AF_INET ||
-		    (all->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP)
-			continue;
-		if (!strstr(all->ifa_name, "ib"))
-			return all->ifa_name;
-		if (!fallback)
-			fallback = all->ifa_name;
-	}
-	return fallback;
+	for (; all; all = all->ifa_next)
+		if (reach(all, &routed) > (best ? reach(best, &routed) : 0))
+			best = all;
+	return best ? best->ifa_name : NULL;
 }
 
 const struct ifaddrs *inet_best_of(const struct ifaddrs *all, const char *interface)

@@ -21,4 +21,4 @@ dat2include_HEADERS = \
 	include/dat2/udat_redirection.h \
 	include/dat2/udat_vendor_specific.h
 
-noinst_HEADERS = include/dapl/status.h
+noinst_HEADERS = include/dapl/address.h include/dapl/status.h

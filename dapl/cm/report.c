@@ -2,29 +2,27 @@
 /* Tells the user why a connection failed, since few programs do. */
 #include "common/names.h"
 #include "dapl/cm/connection.h"
-#include "dapl/inet.h"
 #include "dapl/objects/ep.h"
 #include "dapl/objects/ia.h"
 
+#include <dapl/address.h>
 #include <inttypes.h>
-#include <netdb.h>
 #include <stdio.h>
 
 #define PEER_TEXT_SIZE 96
 
 static void name_peer(const struct dapl_connection *connection, char text[static PEER_TEXT_SIZE])
 {
-	char host[INET6_ADDRSTRLEN + 16] = "an unknown address";
+	char host[INET6_ADDRSTRLEN];
 
-	getnameinfo(&connection->address.any, inet_length(&connection->address), host, sizeof(host),
-		    NULL, 0, NI_NUMERICHOST);
+	format_address(&connection->address.any, host);
 	if (connection->peer_pid)
 		snprintf(text, PEER_TEXT_SIZE, "process %d", connection->peer_pid);
 	else if (connection->active)
 		snprintf(text, PEER_TEXT_SIZE, "%s, qualifier %" PRIu64 ",", host,
 			 connection->remote_qualifier);
 	else
-		snprintf(text, PEER_TEXT_SIZE, "%s", host);
+		snprintf(text, PEER_TEXT_SIZE, "%s", *host ? host : "a peer");
 }
 
 static const char *why_broken(DAT_DTO_COMPLETION_STATUS status)

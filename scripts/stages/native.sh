@@ -147,6 +147,8 @@ stage_interop() {
 	use_build release
 	use_debian
 	step programs "$isolate" "$top/test/interop/suites.sh" host "$debian_dapl"
+	step datinfo refuses "libdat2.so.2 is not dapl-ng's" \
+		env LD_LIBRARY_PATH="$debian_dapl/usr/lib/x86_64-linux-gnu" datinfo
 	step abi "$top/test/unit/abi-check" "$debian_dapl"
 	step stock "$top/test/unit/stock-check" "$debian_dapl"
 }

@@ -40,3 +40,17 @@ prints 'too many parameters' '*ia_params is "tcp wire 0"*' open_with 'tcp wire 0
 FI_PROVIDER=^ofi_rxd prints 'an unreliable fabric' '*udp cannot carry DAT*FI_EP_RDM*' open_with udp
 LD_LIBRARY_PATH=$scratch/broken:$LD_LIBRARY_PATH \
 	prints 'no usable libfabric' '*libfabric.so.1*install libfabric*' open_with tcp
+
+# with_interfaces COMMANDS: a container's bridge with no carrier comes first, then a management link.
+with_interfaces() {
+	unshare --net bash -ec "
+		add() { ip link add \$1 up type veth peer name \$1p && ip address add \$2 dev \$1; }
+		add docker0 172.17.0.1/16 && add usb0 169.254.3.1/16 && add lan0 192.0.2.7/24 &&
+			add lan1 198.51.100.7/24
+		for link in usb0 lan0 lan1; do ip link set \${link}p up; done
+		$1
+		datinfo"
+}
+
+prints 'no carrier and link-local come last' '*tcp/lan0*' with_interfaces :
+prints 'the default route comes first' '*tcp/lan1*' with_interfaces 'ip route add default via 198.51.100.1'

@@ -5,7 +5,7 @@ set -uo pipefail
 # shellcheck source=../lib.sh
 . "${top_srcdir:?}/test/lib.sh"
 adapter=${DAT_TEST_ADAPTER:-ofa-v2-shm}
-prefix="^[0-9:.]+Z $HOSTNAME dapl\[[0-9]+\]: "
+prefix="^[0-9:.]+Z ${HOSTNAME//[()]/.} dapl\[[0-9]+\]: "
 
 # meet HOW [WRAPPER...]
 meet() {
@@ -20,11 +20,11 @@ lacks .
 begin "a refused connect is reported once, with the peer"
 meet refused
 shows_lines 1 .
-shows "$prefix$adapter: the connect to [0-9a-f.:]+, qualifier 4711, was refused; check that"
+shows "$prefix$adapter: the connect to [0-9.]+, qualifier 4711, was refused; check that"
 
 begin "a connect that times out"
 meet timeout
-shows "$prefix$adapter: the connect to [0-9a-f.:]+, qualifier 4711, timed out; check that"
+shows "$prefix$adapter: the connect to [0-9.]+, qualifier 4711, timed out; check that"
 
 begin "a broken connection gives its cause"
 meet broken

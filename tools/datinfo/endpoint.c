@@ -3,9 +3,9 @@
  */
 #include "tools/datinfo/endpoint.h"
 
+#include <dapl/address.h>
 #include <dat2/dat_ib_extensions.h>
 #include <inttypes.h>
-#include <netdb.h>
 
 #define SECOND 1e9
 /* The time of the last progress may be a second early. */
@@ -15,7 +15,7 @@ struct endpoint {
 	uint64_t handle;
 	uint64_t state;
 	const char *state_name;
-	char host[INET6_ADDRSTRLEN + 16];
+	char host[INET6_ADDRSTRLEN];
 	uint64_t peer_pid;
 	uint64_t qualifier;
 	struct field_text protocol;
@@ -135,9 +135,7 @@ static struct endpoint describe(const struct object *ep, const struct object *ia
 	struct sockaddr_storage address;
 
 	object_field(ep, DAPL_STATUS_EP_PEER_ADDRESS, &address, sizeof(address));
-	if (getnameinfo((const struct sockaddr *)&address, sizeof(address), endpoint.host,
-			sizeof(endpoint.host), NULL, 0, NI_NUMERICHOST))
-		*endpoint.host = '\0';
+	format_address((const struct sockaddr *)&address, endpoint.host);
 	if (!*endpoint.protocol.text)
 		endpoint.protocol = object_text(ia, DAPL_STATUS_IA_PROVIDER);
 	measure(&endpoint, ep, interval);
@@ -161,7 +159,7 @@ static const char *waiting_for(const struct endpoint *endpoint)
 }
 
 struct peer_text {
-	char text[INET6_ADDRSTRLEN + 16];
+	char text[INET6_ADDRSTRLEN];
 };
 
 static struct peer_text peer_text(const struct endpoint *endpoint)

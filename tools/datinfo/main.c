@@ -4,6 +4,7 @@
 #include "tools/datinfo/ports.h"
 #include "tools/datinfo/process.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <error.h>
 #include <getopt.h>
@@ -185,6 +186,21 @@ static bool run(struct report *report, const DAT_CONFIG *config, const struct ar
 	}
 }
 
+static void require_our_libdat2(void)
+{
+#if LIBDAT2_IS_SHARED
+	Dl_info library = { .dli_fname = "the libdat2 in use" };
+
+	if (dat_library_version)
+		return;
+	dladdr(dlsym(RTLD_NEXT, "dat_strerror"), &library);
+	error(EXIT_FAILURE, 0,
+	      "%s is not dapl-ng's, and programs here will load it too; take its folder out of "
+	      "LD_LIBRARY_PATH, or remove the old package",
+	      library.dli_fname);
+#endif
+}
+
 int main(int argc, char **argv)
 {
 	struct arguments arguments;
@@ -194,6 +210,7 @@ int main(int argc, char **argv)
 	bool is_well;
 
 	program_invocation_name = argv[0] = program_invocation_short_name;
+	require_our_libdat2();
 	arguments = parse_arguments(argc, argv);
 	if (arguments.mode == MODE_CHECK && arguments.operand)
 		setenv("DAT_OVERRIDE",

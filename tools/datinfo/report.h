@@ -7,6 +7,23 @@
 
 #include <dat2/dat_diagnostics.h>
 
+/*
+ * The libdat2 of dapl 2.1 lacks these calls. They are weak and have no version, so that datinfo
+ * starts there all the same, and can say so.
+ */
+#if LIBDAT2_IS_SHARED
+#define OPTIONAL(call)                   \
+	[[gnu::weak]] typeof(call) call; \
+	__asm__(".symver " #call ", " #call "@")
+OPTIONAL(dat_ia_config_entry);
+OPTIONAL(dat_ia_open_failure);
+OPTIONAL(dat_library_version);
+OPTIONAL(dat_registry_config);
+OPTIONAL(dat_registry_probe);
+OPTIONAL(dat_registry_setting);
+OPTIONAL(dat_setting_read);
+#endif
+
 #define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 

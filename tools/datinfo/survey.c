@@ -12,28 +12,6 @@ bool entry_is_wildcard(const DAT_CONFIG_ENTRY *entry)
 	return strcmp(entry->ia_name, DAT_WILDCARD_NAME) == 0;
 }
 
-/* On RoCE, ucm's address is an IPv4-mapped GID, with that IPv4 address at the front too. */
-static bool is_ucm_ipv4(const struct in6_addr *address)
-{
-	const uint32_t *words = address->s6_addr32;
-
-	return words[0] == words[3] && words[1] == 0 && words[2] == htonl(0xffff);
-}
-
-void format_address(const struct sockaddr *address, char text[INET6_ADDRSTRLEN])
-{
-	const struct sockaddr_in6 *ipv6 = (const struct sockaddr_in6 *)address;
-
-	text[0] = '\0';
-	if (address && address->sa_family == AF_INET)
-		inet_ntop(AF_INET, &((const struct sockaddr_in *)address)->sin_addr, text,
-			  INET6_ADDRSTRLEN);
-	else if (address && address->sa_family == AF_INET6 && is_ucm_ipv4(&ipv6->sin6_addr))
-		inet_ntop(AF_INET, &ipv6->sin6_addr, text, INET6_ADDRSTRLEN);
-	else if (address && address->sa_family == AF_INET6)
-		inet_ntop(AF_INET6, &ipv6->sin6_addr, text, INET6_ADDRSTRLEN);
-}
-
 /* @device may go on after a blank. A @number of 0 is the device's first port. */
 static const DAT_RDMA_PORT *find_port(const DAT_RDMA_PORT *port, const char *device,
 				      unsigned long number)

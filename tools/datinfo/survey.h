@@ -4,6 +4,7 @@
 #define TOOLS_DATINFO_SURVEY_H
 
 #include <arpa/inet.h>
+#include <dapl/address.h>
 #include <dat2/dat_diagnostics.h>
 
 struct adapter {
@@ -47,8 +48,5 @@ struct survey survey_take(const DAT_CONFIG *config);
 /* In the order of the list that programs get, with the unlisted last. The caller frees it. */
 const struct adapter **survey_sort(const struct survey *survey);
 void survey_free(struct survey *survey);
-
-/* Gives "" for anything but an IP address. */
-void format_address(const struct sockaddr *address, char text[INET6_ADDRSTRLEN]);
 
 #endif
