@@ -64,14 +64,16 @@ TEST(advertise_what_works)
 	assert_int_equal(self.provider.iov_ownership_on_return, DAT_IOV_CONSUMER);
 	assert_int_equal(self.provider.ep_creator, DAT_PSP_CREATES_EP_IFASKED);
 	assert_false(self.provider.lmr_sync_req);
-	assert_true(self.provider.srq_supported);
-	assert_true(self.provider.srq_watermarks_supported);
-	assert_true(self.provider.srq_info_supported);
+	/* Only the port of an RDMA device may lack SRQs. */
+	assert_true(self.provider.srq_supported || *named_attribute("DAT_IB_PORT_NUMBER"));
+	assert_true(self.provider.srq_watermarks_supported || !self.provider.srq_supported);
+	assert_true(self.provider.srq_info_supported || !self.provider.srq_supported);
 	assert_true(self.provider.ep_recv_info_supported);
 	/* Soft-iWARP ignores the address that a region is given. */
 	assert_int_equal(self.attr.zb_supported, strncmp(self.attr.adapter_name, "siw", 3) != 0);
 	assert_true(self.attr.max_rmrs > 0);
-	assert_true(self.attr.max_srqs > 0 && self.attr.max_ep_per_srq > 0);
+	assert_int_equal(self.attr.max_srqs > 0 && self.attr.max_ep_per_srq > 0,
+			 self.provider.srq_supported);
 	assert_true(advertises(DAT_IB_ATTR_COUNTERS));
 }
 
@@ -133,7 +135,10 @@ TEST(queue_limits_are_exact)
 	fails_with(dat_evd_create(self.ia, self.attr.max_evd_qlen + 1, DAT_HANDLE_NULL,
 				  DAT_EVD_DTO_FLAG, &handle),
 		   DAT_INVALID_PARAMETER);
-	succeeds(dat_srq_create(self.ia, self.pz, &attr, &handle));
+	fails_with(dat_srq_create(self.ia, self.pz, &attr, &handle),
+		   self.provider.srq_supported ? DAT_SUCCESS : DAT_MODEL_NOT_SUPPORTED);
+	if (!self.provider.srq_supported)
+		return;
 	attr.max_recv_dtos++;
 	fails_with(dat_srq_create(self.ia, self.pz, &attr, &handle), DAT_INVALID_PARAMETER);
 }

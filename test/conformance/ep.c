@@ -26,7 +26,8 @@ TEST(defaults_are_valid_as_explicit_attributes)
 	assert_memory_equal(param.local_ia_address_ptr, &self.address, sizeof(struct sockaddr));
 	assert_int_equal(param.ep_attr.service_type, DAT_SERVICE_TYPE_RC);
 	assert_true(param.ep_attr.max_recv_dtos >= 16 && param.ep_attr.max_request_dtos >= 16);
-	assert_true(param.ep_attr.max_recv_iov >= 4 && param.ep_attr.max_request_iov >= 4);
+	assert_true(param.ep_attr.max_recv_iov >= usual_ep_attr().max_recv_iov);
+	assert_true(param.ep_attr.max_request_iov >= usual_ep_attr().max_request_iov);
 	assert_true(param.ep_attr.max_rdma_read_in >= 4 && param.ep_attr.max_rdma_read_out >= 4);
 	assert_true(param.ep_attr.max_message_size >= 64 * KiB);
 	assert_true(param.ep_attr.max_rdma_size >= 64 * KiB);

@@ -7,8 +7,10 @@
 #include <fnmatch.h>
 #include <linux/seccomp.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,11 +18,15 @@
 #define DEVICE "DAT_IB_DEVICE_NAME"
 #define SECCOMP "seccomp"
 #define NAMESPACES "namespaces"
+#define DEVICE_AND_KERNEL "device and kernel"
 #define IWARP "iWARP"
 #define ZERO_BASED "zero-based addresses"
 #define EP_RMRS "RMRs of an endpoint"
+#define SRQS "shared receive queues"
+#define SEGMENTS "segments of a transfer"
 #define SRQ_GROWTH "growing an SRQ"
 
+#define NO_INLINE "the device takes no data inline"
 #define SEND_NEEDS_RECEIVE "on iWARP a send that finds no receive ends the connection"
 #define COMPLETES_EARLY "on iWARP a send or write completes without waiting for the peer"
 
@@ -58,6 +64,16 @@ static const struct exclusion {
 	  "it takes 12 s in the emulated guest, and verbs passes no descriptor between processes" },
 	{ "*.may_be_zero_based*", ZERO_BASED, "", "the device has no zero-based addresses" },
 	{ "rmr.@(for_ep_*|an_invalidation_*)", EP_RMRS, "", "the device has no type 2 windows" },
+	{ "@(srq.*|*_srq_*|*_shared_receive_queue|allocation.each_failure_*)", SRQS, "",
+	  "the device has no SRQs" },
+	{ "handles.!(a_freed_one_does_not_*|may_be_made_*)", SRQS, "",
+	  "it needs an object of each type, and the device has no SRQs" },
+	{ "@(dto.a_refused_post_*|dto.the_segment_list_*|ep.modify_changes_depths_*)", SEGMENTS,
+	  "1", "the device takes one segment" },
+	{ "consumers.netpipe_has_*", SEGMENTS, "[123]",
+	  "the device takes fewer than four segments" },
+	{ "dto.a_small_buffer_*", DEVICE, "@(hfi1|qib|mana)*", NO_INLINE },
+	{ "dto.a_small_buffer_*", "$DAT_TEST_PROFILE", "@(hfi1|qib|mana)", NO_INLINE },
 	{ "@(srq.resize_keeps_*|allocation.a_failed_srq_resize_*)", SRQ_GROWTH, "",
 	  "the device cannot grow an SRQ" },
 	{ "connect.*_before_any_receive", IWARP, "TRUE", SEND_NEEDS_RECEIVE },
@@ -78,6 +94,9 @@ static const struct exclusion {
 	  "Soft-iWARP has no solicited notification, so every message wakes the waiter" },
 	{ "@(mpi.*|stopped.twenty_writers_*)", DEVICE, "siw*",
 	  "Soft-iWARP overlooks data that arrives before its accept has returned" },
+	{ "polled.the_last_byte_of_a_message_*", DEVICE_AND_KERNEL, "@(rxe|siw)+([! ]) !(6.1.*)",
+	  "the kernel places a message with memcpy, which after Linux 6.1 may store its end "
+	  "first" },
 	{ "*.shm_*", PROVIDER, "!(SHM)",
 	  "only shm copies across processes, keeps memory in files and listens on Unix sockets" },
 	{ "*_seccomp*", SECCOMP, "", "seccomp filters cannot be installed here" },
@@ -127,6 +146,16 @@ static bool grows_srqs(void)
 	return DAT_GET_TYPE(status) != DAT_MODEL_NOT_SUPPORTED;
 }
 
+static const char *device_and_kernel(void)
+{
+	static char text[DAT_NAME_MAX_LENGTH + sizeof(struct utsname)];
+	struct utsname system;
+
+	assert_return_code(uname(&system), errno);
+	snprintf(text, sizeof(text), "%s %s", self.attr.adapter_name, system.release);
+	return text;
+}
+
 static const char *value_of(const char *subject)
 {
 	const char *value;
@@ -135,12 +164,22 @@ static const char *value_of(const char *subject)
 		return has_seccomp() ? "TRUE" : "";
 	if (!strcmp(subject, NAMESPACES))
 		return child_succeeds(sets_last_pid_in_namespaces) ? "TRUE" : "";
+	if (!strcmp(subject, DEVICE_AND_KERNEL))
+		return device_and_kernel();
 	if (!strcmp(subject, IWARP))
 		return is_iwarp() ? "TRUE" : "";
 	if (!strcmp(subject, ZERO_BASED))
 		return self.attr.zb_supported ? "TRUE" : "";
 	if (!strcmp(subject, EP_RMRS))
 		return self.provider.rmr_scope_supported == DAT_RMR_SCOPE_ANY ? "TRUE" : "";
+	if (!strcmp(subject, SRQS))
+		return self.provider.srq_supported ? "TRUE" : "";
+	if (!strcmp(subject, SEGMENTS)) {
+		static char count[12];
+
+		snprintf(count, sizeof(count), "%d", self.attr.max_iov_segments_per_dto);
+		return count;
+	}
 	if (!strcmp(subject, SRQ_GROWTH))
 		return grows_srqs() ? "TRUE" : "";
 	value = subject[0] == '$' ? getenv(subject + 1) : named_attribute(subject);
