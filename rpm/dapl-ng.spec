@@ -54,7 +54,7 @@ Provides:       dapl-utils = %{version}-%{release}
 Obsoletes:      dapl-utils < 3
 
 %description utils
-datinfo, dapltest and the dtest family.
+datinfo, dattest, dapltest and the dtest family.
 
 %prep
 %autosetup

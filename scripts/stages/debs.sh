@@ -48,6 +48,7 @@ install_fresh() {
 	fresh_root
 	inside 'dpkg -i /new/libdapl2_*.deb && ls /usr/lib/*/libdat2.so && dpkg -i /new/*.deb'
 	use_root
+	says 'dattest: PASSED' inside "$in_root_as_user dattest ofa-v2-shm"
 	says '^$' inside 'datinfo --names 2>&1 >/dev/null'
 	inside 'dpkg --purge libdapl2 libdapl-dev dapl2-utils'
 	says '^$' find "$root" -name 'libdat2*' -o -name 'libdaplo*' -o -name 'dat.conf*'

@@ -38,6 +38,7 @@ stage_self() {
 stage_check() {
 	use_build release
 	make_check
+	step dattest "$isolate" bash "$top/test/dattest/one-host.sh"
 }
 
 stage_sanitize() {
@@ -193,6 +194,7 @@ stage_ofi() {
 	use_ofi_adapter ofa-v2-tcp
 	step failures "$isolate" "$top/test/status/failures.sh"
 	step status "$isolate" "$top/test/status/status.sh"
+	step dattest "$isolate" --pair --user bash "$top/test/dattest/two-hosts.sh"
 	step debian "$isolate" --pair "$top/test/interop/suites.sh" tcp "$debian_dapl"
 }
 

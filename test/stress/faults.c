@@ -294,7 +294,6 @@ static bool run_part(const struct part *part)
 
 int main(int argc, char **argv)
 {
-	setenv("CMOCKA_TEST_ABORT", "1", 1);
 	setvbuf(stdout, NULL, _IONBF, 0);
 	rank_states = allocate_shared(sizeof(*rank_states));
 	progress = allocate_shared(sizeof(*progress));
