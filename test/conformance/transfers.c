@@ -177,6 +177,9 @@ TEST_ON_RANKS(2, floods_in_both_directions)
 			.offset = total,
 			.cookie = i,
 		};
+		/* A busy Soft-iWARP answers an empty read with data. */
+		if (ops[i].kind == READ && !strncmp(self.attr.adapter_name, "siw", 3))
+			ops[i].length = MAX(ops[i].length, 1);
 		total += ops[i].length;
 	}
 	assert_true(total <= half);
