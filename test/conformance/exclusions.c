@@ -16,6 +16,7 @@
 
 #define PROVIDER "DAT_IB_PROVIDER_NAME"
 #define DEVICE "DAT_IB_DEVICE_NAME"
+#define TWO_HOSTS "two hosts"
 #define SECCOMP "seccomp"
 #define NAMESPACES "namespaces"
 #define DEVICE_AND_KERNEL "device and kernel"
@@ -26,6 +27,7 @@
 #define SEGMENTS "segments of a transfer"
 #define SRQ_GROWTH "growing an SRQ"
 
+#define NO_SOLICITED_ARMING "mana cannot wait for solicited messages alone"
 #define NO_INLINE "the device takes no data inline"
 #define SEND_NEEDS_RECEIVE "on iWARP a send that finds no receive ends the connection"
 #define COMPLETES_EARLY "on iWARP a send or write completes without waiting for the peer"
@@ -55,7 +57,7 @@ static const struct exclusion {
 	  "on Soft-RoCE the closing word is a second write, and only that one fails" },
 	{ "library.descriptors_close_on_exec", PROVIDER, "OFI",
 	  "libfabric opens its own descriptors without O_CLOEXEC" },
-	{ "service_points.processes_at_one_*", "$DAT_TEST_PEER_NETNS", "?*",
+	{ "service_points.processes_at_one_*", TWO_HOSTS, "TRUE",
 	  "the ranks are on different hosts" },
 	{ "fence.*_atomic", DAT_IB_ATTR_FETCH_AND_ADD, "!(TRUE)", "the device has no atomics" },
 	{ "polled.no_aligned_closing_word_*", PROVIDER, "@(CMA|SCM|UCM)",
@@ -92,6 +94,8 @@ static const struct exclusion {
 	  "Soft-iWARP frees a region without waiting for a copy that has begun" },
 	{ "evd.a_solicited_wait_sleeps_*", DEVICE, "siw*",
 	  "Soft-iWARP has no solicited notification, so every message wakes the waiter" },
+	{ "evd.a_solicited_wait_sleeps_*", DEVICE, "mana*", NO_SOLICITED_ARMING },
+	{ "evd.a_solicited_wait_sleeps_*", "$DAT_TEST_PROFILE", "mana", NO_SOLICITED_ARMING },
 	{ "@(mpi.*|stopped.twenty_writers_*)", DEVICE, "siw*",
 	  "Soft-iWARP overlooks data that arrives before its accept has returned" },
 	{ "polled.the_last_byte_of_a_message_*", DEVICE_AND_KERNEL, "@(rxe|siw)+([! ]) !(6.1.*)",
@@ -162,6 +166,8 @@ static const char *value_of(const char *subject)
 
 	if (!strcmp(subject, SECCOMP))
 		return has_seccomp() ? "TRUE" : "";
+	if (!strcmp(subject, TWO_HOSTS))
+		return ranks_span_hosts() ? "TRUE" : "";
 	if (!strcmp(subject, NAMESPACES))
 		return child_succeeds(sets_last_pid_in_namespaces) ? "TRUE" : "";
 	if (!strcmp(subject, DEVICE_AND_KERNEL))
