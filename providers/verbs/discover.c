@@ -74,7 +74,7 @@ void verbs_offer_ports(DAT_DISCOVERY *discovery, DAT_OFFER_FUNC offer, enum verb
 		if (!context)
 			continue;
 		if (!verbs_query_device(context, &attr) &&
-		    (manager != MANAGER_UCM || verbs_has_datagrams(context)))
+		    (manager != MANAGER_UCM || verbs_has_datagrams(context, &attr)))
 			for (unsigned int port = 1; port <= attr.phys_port_cnt; port++)
 				offer_port(discovery, offer, manager, context, (uint8_t)port);
 		ibv_close_device(context);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Finds by trial what a device's attributes leave out or overstate. A trial that fails for want of
- * memory or descriptors proves nothing, and the attributes stand.
+ * memory or descriptors proves nothing, and the attributes stand. The emulated devices need none:
+ * their attributes are true, and their deepest queue takes hundreds of megabytes.
  */
 #include "providers/verbs/verbs.h"
 
@@ -49,13 +50,13 @@ static struct ibv_qp *create_qp(const struct trial *trial, enum ibv_qp_type type
 	return ibv_create_qp(trial->pd, &attr);
 }
 
-bool verbs_has_datagrams(struct ibv_context *context)
+bool verbs_has_datagrams(struct ibv_context *context, const struct ibv_device_attr *attr)
 {
 	struct trial trial;
 	struct ibv_qp *qp;
 	bool has;
 
-	if (!trial_begin(&trial, context))
+	if (verbs_quirks_of(context, attr).emulated || !trial_begin(&trial, context))
 		return true;
 	qp = create_qp(&trial, IBV_QPT_UD, 1);
 	has = qp || !is_unsupported(errno);
@@ -112,15 +113,12 @@ void verbs_probe(struct verbs_device *device)
 {
 	struct trial trial;
 
-	if (!trial_begin(&trial, device->context))
+	if (device->quirks.emulated || !trial_begin(&trial, device->context))
 		return;
 	device->mws = device->mws && has_mws(&trial, IBV_MW_TYPE_1);
 	device->ep_mws = device->ep_mws && has_mws(&trial, IBV_MW_TYPE_2);
-	/* The emulated devices are known, and their deepest queue takes hundreds of megabytes. */
-	if (!device->quirks.emulated) {
-		try_deepest_qp(device, &trial);
-		if (!device->quirks.flush_hides_progress)
-			try_draining(device, &trial);
-	}
+	try_deepest_qp(device, &trial);
+	if (!device->quirks.flush_hides_progress)
+		try_draining(device, &trial);
 	trial_end(&trial);
 }

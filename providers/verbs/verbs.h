@@ -280,7 +280,7 @@ uint64_t verbs_port_number(const struct ibv_context *context, uint8_t port, cons
 
 /* Corrects the device's limits, windows and quirks. */
 void verbs_probe(struct verbs_device *device);
-bool verbs_has_datagrams(struct ibv_context *context);
+bool verbs_has_datagrams(struct ibv_context *context, const struct ibv_device_attr *attr);
 
 /* fork.c */
 

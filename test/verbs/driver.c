@@ -22,12 +22,12 @@ static struct ibv_context_ops real_ops;
 static typeof(((struct verbs_context *)NULL)->query_port) real_query_port;
 static _Atomic(struct ibv_ah *) roce_v1_ah;
 
-void use_driver_with(const char *adapter, struct driver_rules next, const char *const settings[])
+void use_rules(const char *adapter, struct driver_rules next)
 {
 	close_adapter();
 	rules = next;
 	roce_v1_ah = NULL;
-	use_adapter_with(adapter, settings);
+	use_adapter(adapter);
 	driver_calls = (struct driver_calls){ .cqs = driver_calls.cqs };
 }
 

@@ -54,10 +54,9 @@ extern struct driver_calls driver_calls;
 /* The calling thread's calls of ibv_get_async_event(). */
 extern thread_local unsigned int driver_event_reads;
 
-/* use_adapter_with(), under the @next rules. The calls are counted from the end of the open. */
-void use_driver_with(const char *adapter, struct driver_rules next, const char *const settings[]);
-#define use_driver(adapter, ...) \
-	use_driver_with(adapter, (struct driver_rules){ __VA_ARGS__ }, (const char *[]){ NULL })
+/* use_adapter(), under the @next rules. The calls are counted from the end of the open. */
+void use_rules(const char *adapter, struct driver_rules next);
+#define use_driver(adapter, ...) use_rules(adapter, (struct driver_rules){ __VA_ARGS__ })
 
 bool has_failed(struct ibv_qp *qp);
 

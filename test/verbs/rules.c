@@ -178,13 +178,11 @@ static void read_through_an_rmr(const struct end *end, const struct memory *sour
 	assert_memory_equal(end->peer->bytes, source->bytes, 64);
 }
 
-static const char *const windows_on[] = { "DAPL_MEMORY_WINDOWS", "on", NULL };
-
 TEST(rmrs_work_where_windows_are_only_claimed)
 {
 	struct end *end;
 
-	use_driver_with("scm", (struct driver_rules){ .no_mws = true }, windows_on);
+	use_driver("scm", .hardware = true, .no_mws = true);
 	assert_int_equal(self.provider.rmr_scope_supported, DAT_RMR_SCOPE_PZ);
 	end = make_pair();
 	fill(end->bytes, 64, 1);
@@ -199,7 +197,7 @@ TEST(an_rmr_on_read_only_memory_breaks_nothing)
 	struct end *end;
 	uint8_t *bytes;
 
-	use_driver_with("scm", (struct driver_rules){}, windows_on);
+	use_driver("scm", .hardware = true);
 	end = make_pair();
 	bytes = allocate(4 * KiB);
 	fill(bytes, 64, 2);
@@ -383,7 +381,7 @@ TEST(a_device_without_ud_offers_none)
 	DAT_EVD_HANDLE async_evd = DAT_HANDLE_NULL;
 	DAT_IA_HANDLE ia;
 
-	use_driver("scm", .no_datagrams = true);
+	use_driver("scm", .hardware = true, .no_datagrams = true);
 	assert_false(advertises(DAT_IB_ATTR_UD));
 	assert_usable(make_pair());
 	fails_with(dat_ia_open((char[]){ "ucm" }, 8, &async_evd, &ia), DAT_MODEL_NOT_SUPPORTED);
@@ -392,7 +390,7 @@ TEST(a_device_without_ud_offers_none)
 /* The receiver makes no call while the messages arrive. */
 TEST(an_srq_grows_where_the_devices_queue_cannot)
 {
-	const uint64_t depth = 40;
+	const size_t depth = 40;
 	struct end *sender, *receiver;
 	DAT_SRQ_HANDLE srq;
 
@@ -403,15 +401,15 @@ TEST(an_srq_grows_where_the_devices_queue_cannot)
 	connect_ends(sender, receiver);
 	succeeds(dat_srq_resize(srq, (DAT_COUNT)depth));
 	for (int round = 0; round < 2; round++) {
-		for (uint64_t i = 0; i < depth; i++) {
+		for (size_t i = 0; i < depth; i++) {
 			DAT_LMR_TRIPLET range = local_range(&receiver->memory, 8 * i, 8);
 
 			succeeds(dat_srq_post_recv(srq, 1, &range, COOKIE(i)));
 		}
 		fill(sender->bytes, 8 * depth, (uint64_t)round);
-		for (uint64_t i = 0; i < depth; i++)
+		for (size_t i = 0; i < depth; i++)
 			perform(sender, SEND, .length = 8, .offset = 8 * i);
-		for (uint64_t i = 0; i < depth; i++)
+		for (size_t i = 0; i < depth; i++)
 			expect_done(receiver, RECEIVE, i, 8);
 		assert_filled(receiver->bytes, 8 * depth, (uint64_t)round);
 	}

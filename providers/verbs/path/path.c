@@ -66,7 +66,7 @@ DAT_RETURN path_device_open(struct verbs_device *device, const char *ia_params,
 	info->connect_data_max = MESSAGE_DATA_MAX;
 	info->accept_data_max = MESSAGE_DATA_MAX;
 	info->reject_data_max = MESSAGE_DATA_MAX;
-	if (verbs_has_datagrams(device->context))
+	if (verbs_has_datagrams(device->context, &device->limits))
 		info->datagram_size_max = verbs_mtu_bytes(device->mtu);
 	return choose_partition(device);
 }
