@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#undef ibv_get_device_list
 #undef ibv_query_port
 
 const struct profile *profile;
@@ -168,6 +169,17 @@ EXPORT int ibv_query_port(struct ibv_context *context, uint8_t port,
 {
 	return query_port(context, port, (struct ibv_port_attr *)attr,
 			  offsetof(struct ibv_port_attr, port_cap_flags2));
+}
+
+EXPORT struct ibv_device **ibv_get_device_list(int *count)
+{
+	struct ibv_device **list = REAL(ibv_get_device_list)(count);
+
+	for (struct ibv_device **device = list; profile->iwarp && device && *device; device++) {
+		(*device)->node_type = IBV_NODE_RNIC;
+		(*device)->transport_type = IBV_TRANSPORT_IWARP;
+	}
+	return list;
 }
 
 static void install(struct ibv_context *ibv)

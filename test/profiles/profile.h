@@ -36,6 +36,8 @@ struct profile {
 	uint32_t vendor_id;
 	uint32_t vendor_part_id;
 
+	/* The device says so, but beneath it the protocol and the connection manager are RoCE's. */
+	bool iwarp;
 	bool infiniband;
 	bool grh_required;
 	uint16_t roce_lid;

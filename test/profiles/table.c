@@ -48,6 +48,7 @@ const struct profile profiles[] = {
 	},
 	{
 		.name = "irdma-x722",
+		.iwarp = true,
 		.vendor_id = 0x8086,
 		.vendor_part_id = 0x37d0,
 		.roce_lid = 1,
@@ -63,6 +64,7 @@ const struct profile profiles[] = {
 	},
 	{
 		.name = "cxgb4",
+		.iwarp = true,
 		.vendor_id = 0x1425,
 		.vendor_part_id = 0x6401,
 		.inline_max = 280,
@@ -103,6 +105,7 @@ const struct profile profiles[] = {
 	},
 	{
 		.name = "erdma",
+		.iwarp = true,
 		.vendor_id = 0x1ded,
 		.vendor_part_id = 0x107f,
 		.inline_max = 96,
