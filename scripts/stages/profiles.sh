@@ -19,7 +19,7 @@ declare -A profile_providers=([mlx5-ib]=scm [mlx5-ib-vf]=scm [mlx5-roce]=cma [ml
 # fence when it retransmits. The tests that show it run with the provider's own cure for those.
 profile_tests() {
 	local suite="DAT_TEST_ADAPTER=ofa-v2-$2 ${as_user@Q} ${with_profile@Q} $1"
-	local beneath='model.*|rmr.opens_nothing_beside_its_range|rmr.a_bind_takes_its_turn_*'
+	local beneath='model.*|fence.*_sends_*|rmr.@(opens_nothing_beside_*|a_bind_takes_its_turn_*)'
 
 	suite+=' test/conformance/conformance'
 	commands+=("$suite '!($beneath|!(${3:-*}))'")
@@ -52,7 +52,8 @@ stage_profiles() {
 
 make_verbs_coverage_build() {
 	local goals=(lib{dat2,daplofa,daploscm,daploucm,daploshm}.la datinfo test/{env,dat.conf}
-		test/conformance/conformance test/profiles/libprofile.la test/verbs/{open-adapter,peers})
+		test/conformance/conformance test/profiles/libprofile.la
+		test/verbs/{open-adapter,peers,drivers})
 
 	configure_and_make "$work/coverage-verbs" --with-{verbs,cmocka} --disable-lto \
 		--enable-assertions 'CFLAGS=-O0 -g --coverage -fprofile-update=atomic' LDFLAGS=--coverage
@@ -61,15 +62,18 @@ make_verbs_coverage_build() {
 # The counters are written in the guest's memory, by several users, and come back in an archive.
 stage_coverage_verbs() {
 	local step_seconds=1800 commands=() script
+	local own="DAT_OVERRIDE=${top@Q}/test/verbs/guest.conf DAT_TEST_ADAPTER=scm test/verbs"
 
 	prepare build-coverage-verbs make_verbs_coverage_build
 	enter_build "$work/coverage-verbs"
 	profile_tests mlx5-ib ucm
+	profile_tests mlx5-roce cma '@(connect|disconnect|service_points).*'
 	profile_tests cxgb4 cma '@(connect|disconnect|service_points|evd|srq|library|allocation).*'
 	commands+=("DAT_TEST_ADAPTER=ofa-v2-scm ${as_user@Q} test/conformance/conformance \
 		'@(connect|fence|model|polled|protection|rmr|ud|counters).*'"
 		"bash ${top@Q}/test/verbs/opening.sh"
-		"DAT_OVERRIDE=${top@Q}/test/verbs/guest.conf DAT_TEST_ADAPTER=scm test/verbs/peers '!(loss.*)'")
+		"$own/peers '!(loss.*)'" "$own/drivers 'rules.*'"
+		"${top@Q}/test/vm/link lose 10 && $own/peers 'loss.*'")
 	printf -v script '(%s) || status=$?\n' "${commands[@]}"
 
 	find . -name '*.gcda' -delete

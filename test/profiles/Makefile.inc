@@ -1,15 +1,19 @@
+dist_doc_DATA += docs/adapters.md
+dist_developerdoc_DATA += docs/developer/profiles.md
 EXTRA_DIST += test/profiles/with
 
 if HAVE_VERBS
 check_LTLIBRARIES += test/profiles/libprofile.la
 test_profiles_libprofile_la_CFLAGS = $(AM_CFLAGS) $(VERBS_CFLAGS) -fvisibility=hidden
-test_profiles_libprofile_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -rpath /nowhere
+# It finds librdmacm with dlsym() alone, and that must search it even if a provider loads it locally.
+test_profiles_libprofile_la_LDFLAGS = -Wl,--no-as-needed -module -avoid-version -rpath /nowhere
 test_profiles_libprofile_la_LIBADD = $(VERBS_LIBS)
 test_profiles_libprofile_la_SOURCES = \
 	common/table.c \
 	test/profiles/data.c \
 	test/profiles/events.c \
 	test/profiles/fabric.c \
+	test/profiles/iwarp.c \
 	test/profiles/layer.c \
 	test/profiles/layer.h \
 	test/profiles/objects.c \

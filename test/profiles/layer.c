@@ -8,7 +8,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#undef ibv_get_device_list
 #undef ibv_query_port
 
 const struct profile *profile;
@@ -79,6 +78,14 @@ struct layer_context *context_of(const struct ibv_context *ibv)
 		if (context->ibv == ibv)
 			return context;
 	layer_fatal("the context is not open");
+}
+
+struct layer_qp *qp_of_device(const struct ibv_device *device, uint32_t qp_num)
+{
+	list_for_each(&contexts, struct layer_context, context, node)
+		if (context->ibv->device == device && qp_of(context->ibv, qp_num))
+			return qp_of(context->ibv, qp_num);
+	return NULL;
 }
 
 /* Only Soft-RoCE has this file. */
@@ -169,17 +176,6 @@ EXPORT int ibv_query_port(struct ibv_context *context, uint8_t port,
 {
 	return query_port(context, port, (struct ibv_port_attr *)attr,
 			  offsetof(struct ibv_port_attr, port_cap_flags2));
-}
-
-EXPORT struct ibv_device **ibv_get_device_list(int *count)
-{
-	struct ibv_device **list = REAL(ibv_get_device_list)(count);
-
-	for (struct ibv_device **device = list; profile->iwarp && device && *device; device++) {
-		(*device)->node_type = IBV_NODE_RNIC;
-		(*device)->transport_type = IBV_TRANSPORT_IWARP;
-	}
-	return list;
 }
 
 static void install(struct ibv_context *ibv)

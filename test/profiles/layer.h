@@ -41,6 +41,9 @@ struct layer_qp {
 	bool failed;
 	uint32_t partition;
 
+	struct table_node id_node; /* by its rdma_cm_id, on iWARP */
+	bool has_id;
+
 	struct list last_wqe_node;
 	unsigned int unacked_events;
 
@@ -76,7 +79,9 @@ static inline void *refuse(int error)
 /* These need the lock. */
 struct layer_context *context_of(const struct ibv_context *ibv);
 struct layer_qp *qp_of(const struct ibv_context *context, uint32_t qp_num);
+struct layer_qp *qp_of_device(const struct ibv_device *device, uint32_t qp_num);
 void qp_fail(struct layer_qp *qp);
+void iwarp_detach(struct layer_qp *qp);
 
 int events_open(struct layer_context *context);
 void events_close(struct layer_context *context);

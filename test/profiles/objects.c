@@ -139,6 +139,7 @@ EXPORT int ibv_destroy_qp(struct ibv_qp *ibv)
 	layer_lock();
 	qp = qp_of(ibv->context, ibv->qp_num);
 	qp->failed = true;
+	iwarp_detach(qp);
 	events_forget(qp);
 	layer_unlock();
 	error = REAL(ibv_destroy_qp)(ibv);
