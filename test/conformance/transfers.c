@@ -80,13 +80,12 @@ static void attend(const struct end *end, enum manner manner, size_t length)
 static void transfer(const struct end *end, enum op_kind kind, enum manner manner, size_t length,
 		     uint64_t *random)
 {
-	DAT_COUNT most = kind == READ ?
-				 MIN(SEGMENTS_MAX, self.attr.max_iov_segments_per_rdma_read) :
-				 SEGMENTS_MAX;
+	const DAT_EP_ATTR attr = usual_ep_attr();
+	DAT_COUNT most = kind == READ ? attr.max_rdma_read_iov : attr.max_request_iov;
 	size_t spare = kind == SEND ? random_below(random, 2) * random_below(random, 100) : 0;
 	struct layout active = draw_layout(end, random, length, most);
 	struct layout passive =
-		draw_layout(end, random, length + spare, kind == SEND ? SEGMENTS_MAX : 1);
+		draw_layout(end, random, length + spare, kind == SEND ? attr.max_recv_iov : 1);
 	struct layout *mine = rank == 0 ? &active : &passive;
 	uint64_t seed = random_below(random, 60000);
 

@@ -8,19 +8,21 @@
 
 DAT_EP_ATTR usual_ep_attr(void)
 {
+	const DAT_COUNT segments = MIN(4, self.attr.max_iov_segments_per_dto);
+
 	return (DAT_EP_ATTR){
 		.service_type = DAT_SERVICE_TYPE_RC,
 		.max_message_size = self.attr.max_message_size,
 		.max_rdma_size = self.attr.max_rdma_size,
 		.max_recv_dtos = 16,
 		.max_request_dtos = 16,
-		.max_recv_iov = 4,
-		.max_request_iov = 4,
+		.max_recv_iov = segments,
+		.max_request_iov = segments,
 		.max_rdma_read_in = 4,
 		.max_rdma_read_out = 4,
 		.srq_soft_hw = DAT_HW_DEFAULT,
-		.max_rdma_read_iov = 4,
-		.max_rdma_write_iov = 4,
+		.max_rdma_read_iov = MIN(4, self.attr.max_iov_segments_per_rdma_read),
+		.max_rdma_write_iov = segments,
 	};
 }
 
