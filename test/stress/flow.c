@@ -103,7 +103,7 @@ static bool complete(struct flow *flow, struct flow_queue *queue, enum op_kind k
 	return true;
 }
 
-static void check_bytes(struct flow *flow, size_t offset, size_t length, uint64_t seed)
+static void check_pattern(struct flow *flow, size_t offset, size_t length, uint64_t seed)
 {
 	assert_filled(flow->end.bytes + offset, length, seed);
 	flow->hub->bytes += length;
@@ -116,7 +116,7 @@ static void request_completed(struct flow *flow, const DAT_EVENT *event)
 	if (!complete(flow, &flow->requests, op->kind, event))
 		return;
 	if (op->kind == READ)
-		check_bytes(flow, op->offset, op->length, op->value);
+		check_pattern(flow, op->offset, op->length, op->value);
 	if (op->kind == FETCH_ADD)
 		assert_int_equal(*(const uint64_t *)(flow->end.bytes + op->offset),
 				 flow->additions++);
@@ -131,7 +131,7 @@ static void receive_completed(struct flow *flow, const DAT_EVENT *event)
 	if (!complete(flow, &flow->receives, RECEIVE, event))
 		return;
 	assert_int_equal(dto_of(*event).transfered_length, length);
-	check_bytes(flow, slot(flow, FOR_RECEIVES, number), length, number);
+	check_pattern(flow, slot(flow, FOR_RECEIVES, number), length, number);
 	if (!flow->ending)
 		post_receive(flow);
 }
