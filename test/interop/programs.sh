@@ -7,8 +7,8 @@
 # dtest and dtestx give out their address before they listen, and an old client does not try again
 # (0x4003 is NON_PEER_REJECTED). dtestcm's server fails if the first disconnection (0x4005)
 # overtakes the last establishment, which travels on another connection.
-# And dtest's server sends first, which iWARP forbids: Soft-iWARP refuses the connection (0x4008 is
-# UNREACHABLE) if that message comes with the reply.
+# And the servers of dtest and dapltest send first, which iWARP forbids: Soft-iWARP refuses the
+# connection (0x4008 is UNREACHABLE) if that message comes with the reply.
 lost_its_own_race() {
 	if [[ $1 == dtest && -d /sys/module/siw ]] && grep -qs CONNECTED "$log.server" &&
 		grep -qsE 'unexpected .*conn.* 0x400[38]' "$log.client"; then
@@ -17,6 +17,10 @@ lost_its_own_race() {
 	case $1 in
 	dtest | dtestx) [[ $client == */old ]] && grep -qsE 'unexpected .*conn.* 0x4003' "$log.client" ;;
 	dtestcm) grep -qsE 'unexpected .* event : 0x4005' "$log.server" ;;
+	dapltest)
+		[[ -d /sys/module/siw ]] && grep -qs Sync_Msg "$log.server" &&
+			grep -qs 'conn_event_wait DAT_CONNECTION_EVENT_UNREACHABLE' "$log.client"
+		;;
 	*) false ;;
 	esac
 }
