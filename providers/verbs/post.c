@@ -85,14 +85,21 @@ static ALWAYS_INLINE struct ibv_recv_wr receive_for(struct dapl_wr *wr, enum ver
 	};
 }
 
-int dapl_qp_post_recv(struct dapl_qp *qp, struct dapl_wr *wr)
+static ALWAYS_INLINE int post_receive(const struct verbs_qp *qp, struct dapl_wr *wr)
 {
-	const struct verbs_qp *own = verbs_qp_of(qp);
-	struct ibv_recv_wr ibv_wr = receive_for(wr, own->receive_tag);
+	struct ibv_recv_wr ibv_wr = receive_for(wr, qp->receive_tag);
 	struct ibv_recv_wr *bad_wr;
 
-	ASSERT(dapl_qp_is_locked(qp));
-	return ibv_post_recv(own->ibv_qp, &ibv_wr, &bad_wr);
+	ASSERT(dapl_qp_is_locked(&qp->base));
+	return ibv_post_recv(qp->ibv_qp, &ibv_wr, &bad_wr);
+}
+
+/* mlx4 reads a segment's length of 0 as 2 GiB. The core's quick post does not drop such a one. */
+int dapl_qp_post_recv(struct dapl_qp *qp, struct dapl_wr *wr)
+{
+	if (unlikely(!wr->length))
+		wr->segment_count = 0;
+	return post_receive(verbs_qp_of(qp), wr);
 }
 
 /* siw refuses a receive that has no segments, and takes one with an empty segment. */
@@ -160,7 +167,7 @@ int verbs_post_refused(struct dapl_qp *base, struct dapl_wr *wr, int error)
 {
 	const struct verbs_qp *qp = verbs_qp_of(base);
 
-	if (pad_receive(wr) && !dapl_qp_post_recv(base, wr))
+	if (pad_receive(wr) && !post_receive(qp, wr))
 		return 0;
 	/* A window's bind has to give a key. Some drivers return a negative errno. */
 	if ((wr->op == DAPL_OP_BIND && wr->bind.binding->mw) || !has_failed(qp, error))

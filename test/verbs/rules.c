@@ -344,6 +344,7 @@ TEST(empty_segments_do_not_reach_the_device)
 	expect_done(end, RECEIVE, 0, 8);
 	assert_filled(end->bytes + 64, 8, 3);
 	perform(end, WRITE, .local = segments, .segments = 3, .length = 8);
+	post(end, RECEIVE, .local = segments);
 	srq = make_srq(4);
 	succeeds(dat_srq_post_recv(srq, 3, segments, COOKIE(0)));
 	succeeds(dat_srq_post_recv(srq, 1, segments, COOKIE(0)));
