@@ -41,16 +41,19 @@ void log_configure(const char *prefix, uint32_t topics, const DAT_SETTING *desti
 static void write_to_stderr(const char *prefix, const char *text)
 {
 	char host[HOST_NAME_MAX + 1] = "";
+	char line[LOG_LINE_MAX + 128];
 	struct timespec now;
-	int seconds;
+	int seconds, length;
 
 	gethostname(host, sizeof(host) - 1);
 	clock_gettime(CLOCK_REALTIME, &now);
 	seconds = (int)(now.tv_sec % (24 * 3600));
-	/* One write, so that the lines of many ranks do not mix. */
-	dprintf(STDERR_FILENO, "%02d:%02d:%02d.%03dZ %s %s[%d]: %s\n", seconds / 3600,
-		seconds / 60 % 60, seconds % 60, (int)(now.tv_nsec / 1000000), host, prefix,
-		getpid(), text);
+	length = snprintf(line, sizeof(line), "%02d:%02d:%02d.%03dZ %s %s[%d]: %s\n",
+			  seconds / 3600, seconds / 60 % 60, seconds % 60,
+			  (int)(now.tv_nsec / 1000000), host, prefix, getpid(), text);
+	/* One write, so that the lines of many ranks do not mix. dprintf() leaks if it fails. */
+	if (length > 0 && (size_t)length < sizeof(line))
+		(void)!write(STDERR_FILENO, line, (size_t)length);
 }
 
 static void write_message(const char *prefix, uint32_t destinations, const char *message)
