@@ -18,6 +18,7 @@ address add 198.51.100.1/24 dev far
 link set near up
 link set far up
 END
+export LSAN_OPTIONS=fast_unwind_on_malloc=0:print_suppressions=0:suppressions=$top_srcdir/test/stress/tcp.supp
 export DAT_OVERRIDE=$scratch/dat.conf
 {
 	entry near 'tcp near' libdaploofi.so.2
