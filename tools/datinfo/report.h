@@ -12,8 +12,8 @@
  * starts there all the same, and can say so.
  */
 #if LIBDAT2_IS_SHARED
-#define OPTIONAL(call)                   \
-	[[gnu::weak]] typeof(call) call; \
+#define OPTIONAL(call)                    \
+	[[gnu::weak]] typeof(call)(call); \
 	__asm__(".symver " #call ", " #call "@")
 OPTIONAL(dat_ia_config_entry);
 OPTIONAL(dat_ia_open_failure);
