@@ -106,7 +106,7 @@ COLD DAT_RETURN dapl_wr_refused(struct dapl_queue *queue, struct dapl_wr *wr, in
 		error = dapl_post_refused(wr, error);
 	if (!error)
 		return DAT_SUCCESS;
-	if (wr->op != DAPL_OP_RECEIVE)
+	if (wr->ep && wr->op != DAPL_OP_RECEIVE)
 		wr->ep->outstanding[wr->op]--;
 	dapl_queue_remove(queue, wr);
 	dapl_wr_release(wr);

@@ -192,8 +192,8 @@ stage_ofi() {
 		step rxm "$isolate" --pair test/ofi/suite '*halfway*'
 	} &
 	use_ofi_adapter ofa-v2-tcp
-	step failures "$isolate" "$top/test/status/failures.sh"
-	step status "$isolate" "$top/test/status/status.sh"
+	step failures "$isolate" --pair "$top/test/status/failures.sh"
+	step status "$isolate" --pair "$top/test/status/status.sh"
 	step dattest "$isolate" --pair --user bash "$top/test/dattest/two-hosts.sh"
 	step debian "$isolate" --pair "$top/test/interop/suites.sh" tcp "$debian_dapl"
 }
