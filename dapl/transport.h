@@ -189,6 +189,7 @@ struct dapl_qp_spec {
 enum dapl_end_reason {
 	DAPL_END_DISCONNECTED, /* the peer closed it, or died */
 	DAPL_END_BROKEN,
+	DAPL_END_PEER_BROKEN, /* the peer closed it for a failure at its end */
 	DAPL_END_REJECTED,    /* by the peer's consumer */
 	DAPL_END_REFUSED,     /* by the peer's provider */
 	DAPL_END_NO_LISTENER, /* the core tries again for a moment */

@@ -163,7 +163,8 @@ static void close_cm_id(struct dapl_connection *connection)
 
 	connection->cm_id = NULL;
 	if (cm_id)
-		dapl_cm_ops.cm_id_close(cm_id, connection->reason == DAPL_END_BROKEN);
+		dapl_cm_ops.cm_id_close(cm_id, connection->reason == DAPL_END_BROKEN ||
+						       connection->reason == DAPL_END_PEER_BROKEN);
 }
 
 /* Afterwards only its data and its unposted events are left. */

@@ -20,6 +20,7 @@ struct dapl_connection {
 	enum dapl_end_reason reason;
 	/* Of the first operation that failed, perhaps seen only after the peer's disconnect. */
 	DAT_DTO_COMPLETION_STATUS failure;
+	bool failure_is_receive;
 	struct list ended_node;
 	struct list ep_node;
 

@@ -37,13 +37,24 @@ static const char *why_broken(DAT_DTO_COMPLETION_STATUS status)
 	case DAT_DTO_ERR_REMOTE_ACCESS:
 		return "the peer refused access to its memory; "
 		       "try the program without its registration cache";
-	case DAT_DTO_ERR_REMOTE_RESPONDER:
-		return "the peer could not take a request; see its messages";
 	case DAT_DTO_ERR_TRANSPORT:
 		return "the peer stopped answering; check that it is running, and the link";
 	default:
 		return "see the peer's messages, and check its host and the link";
 	}
+}
+
+/*
+ * A healthy MVAPICH2 job frees its receive buffers under the last messages. So that is no news at
+ * the receiver, and the sender leaves the cause of any failed receive to the receiver.
+ */
+static bool may_be_teardown(const struct dapl_connection *connection)
+{
+	if (!connection->failure)
+		return connection->reason == DAPL_END_PEER_BROKEN;
+	return connection->failure == (connection->failure_is_receive ?
+					       DAT_DTO_ERR_LOCAL_PROTECTION :
+					       DAT_DTO_ERR_REMOTE_RESPONDER);
 }
 
 void dapl_connection_report(const struct dapl_connection *connection, DAT_EVENT_NUMBER number)
@@ -53,7 +64,7 @@ void dapl_connection_report(const struct dapl_connection *connection, DAT_EVENT_
 
 	/* A rejection is the peer program's own choice, as when two connects cross. */
 	if (number == DAT_CONNECTION_EVENT_DISCONNECTED ||
-	    number == DAT_CONNECTION_EVENT_PEER_REJECTED)
+	    number == DAT_CONNECTION_EVENT_PEER_REJECTED || may_be_teardown(connection))
 		return;
 	name_peer(connection, peer);
 	if (number == DAT_CONNECTION_EVENT_BROKEN && connection->failure)

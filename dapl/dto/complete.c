@@ -16,7 +16,10 @@ static COLD void fail(struct dapl_wr *wr, DAT_DTO_COMPLETION_STATUS status)
 		  is_receive ? "receive" : "request", wr->length, status_words(status));
 	wr->status = (uint8_t)status;
 	wr->length = 0;
-	connection->failure = connection->failure ?: status;
+	if (!connection->failure) {
+		connection->failure = status;
+		connection->failure_is_receive = is_receive;
+	}
 	dapl_ep_break(wr->ep);
 }
 

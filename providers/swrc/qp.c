@@ -168,5 +168,5 @@ void swrc_peer_closed(struct swrc_qp *qp, bool broken, uint32_t nak)
 	ASSERT(dapl_qp_is_locked(&qp->base));
 	if (broken && nak_applies(qp, nak))
 		swrc_fail_request(qp, nak);
-	dapl_qp_ended(&qp->base, broken ? DAPL_END_BROKEN : DAPL_END_DISCONNECTED);
+	dapl_qp_ended(&qp->base, broken ? DAPL_END_PEER_BROKEN : DAPL_END_DISCONNECTED);
 }

@@ -43,6 +43,30 @@ static void read_with_a_bad_key(void)
 	await_event(active.connection_evd, DAT_CONNECTION_EVENT_BROKEN);
 }
 
+static void free_a_receive_under_a_message(char *adapter)
+{
+	static char bytes[8];
+	const DAT_REGION_DESCRIPTION region = { .for_va = bytes };
+	DAT_LMR_TRIPLET range = { (uintptr_t)bytes, sizeof(bytes) };
+	DAT_LMR_HANDLE lmr;
+	DAT_EP_PARAM param;
+
+	connect_both(adapter);
+	endpoint_send(&active, "one");
+	CHECK(dat_ep_query(passive.ep, DAT_EP_FIELD_ALL, &param));
+	CHECK(dat_lmr_create(passive.ia, DAT_MEM_TYPE_VIRTUAL, region, sizeof(bytes),
+			     param.pz_handle, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr,
+			     &range.lmr_context, NULL, NULL, NULL));
+	CHECK(dat_ep_post_recv(passive.ep, 1, &range, (DAT_DTO_COOKIE){},
+			       DAT_COMPLETION_DEFAULT_FLAG));
+	CHECK(dat_lmr_free(lmr));
+	range = (DAT_LMR_TRIPLET){ (uintptr_t)active.buffer.outgoing, sizeof(bytes), active.key };
+	CHECK(dat_ep_post_send(active.ep, 1, &range, (DAT_DTO_COOKIE){},
+			       DAT_COMPLETION_DEFAULT_FLAG));
+	await_event(active.send_evd, DAT_DTO_COMPLETION_EVENT);
+	await_event(active.connection_evd, DAT_CONNECTION_EVENT_BROKEN);
+}
+
 static void register_too_much(void)
 {
 	const DAT_REGION_DESCRIPTION region = { .for_va = malloc(REGION_SIZE) };
@@ -82,6 +106,8 @@ int main(int, char **argv)
 		try_to_connect(own_address, SHORT_TIMEOUT_US, DAT_CONNECTION_EVENT_TIMED_OUT);
 	} else if (!strcmp(how, "memlock")) {
 		register_too_much();
+	} else if (!strcmp(how, "teardown")) {
+		free_a_receive_under_a_message(argv[1]);
 	} else if (!strcmp(how, "broken")) {
 		connect_both(argv[1]);
 		read_with_a_bad_key();

@@ -38,6 +38,12 @@ begin "the log has events in words"
 meet broken env DAPL_DBG_TYPE=cm,dto
 shows ': DAT_CONNECTION_EVENT_ESTABLISHED' 'request of 8 bytes failed with DAT_DTO_ERR_REMOTE_ACCESS'
 
+if [[ $adapter == ofa-v2-@(shm|tcp) ]]; then
+	begin "a receive that is freed under a last message is silent"
+	meet teardown
+	lacks .
+fi
+
 if [[ $adapter == ofa-v2-shm ]]; then
 	begin "shm says that it cannot reach another host"
 	meet unreachable
